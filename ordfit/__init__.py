@@ -1,0 +1,1 @@
+"""Ordinal regression as a service."""

@@ -1,0 +1,1 @@
+"""From a request and its data to a checked design."""

@@ -1,0 +1,1 @@
+"""What a fit says: estimates under the user's names and labels."""
