@@ -1,0 +1,5 @@
+"""The way in which setting up or starting on this machine can go wrong."""
+
+
+class StartError(Exception):
+    """Something could not be installed or started. The message tells the user why, and what to do."""
