@@ -1,0 +1,243 @@
+"""A fit as the worker makes it (`Fit`), and as everything after it reads it (`StoredFit`)."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from threading import RLock
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.model.design import Design
+from ordfit.model.names import flatten, unflatten
+from ordfit.model.spec import Model
+from ordfit.results import parts
+from ordfit.results.parts import Layout
+from ordfit.results.schema import Result
+from ordfit.stats.arrays import UNSEEN, Floats, GroupRows, Ints, Parameters, Predictors
+from ordfit.stats.diagnostics import Summaries
+from ordfit.stats.loo import PointwiseLoo
+
+Value = TypeVar("Value")
+Read = Callable[[Sequence[str]], Mapping[str, bytes]]
+
+# Parsed JSON takes about this many times the room of its text.
+_JSON_GROWTH = 8
+
+
+class FitGone(LookupError):
+    """A part of the fit is no longer stored: the job was deleted while it was being read."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The result, and all else that is stored with it. A maximum-likelihood estimate is one draw."""
+
+    model: Model
+    result: Result
+    parameters: Parameters
+    chains: int = 1
+    covariance_root: Floats | None = None  # see `StoredFit.covariance_root`
+    statistics: Mapping[str, Floats] = field(default_factory=dict)
+    groups: tuple[Summaries, ...] = ()  # for each term; level by level, then coefficient by coefficient
+    loo: PointwiseLoo | None = None
+    predictions: bytes | None = None  # JSON
+
+    def parts(self) -> Iterator[tuple[str, bytes]]:
+        """Every part but `design`, made one at a time so that large draws are never held twice."""
+        return ((name, write()) for name, write in self.writers().items())
+
+    def writers(self) -> dict[str, Callable[[], bytes]]:
+        """For each part, the function that makes it."""
+        matrix = flatten(self.model, self.parameters).T
+        effects = [group.effects for group in self.parameters.groups]
+        optional = self._optional_writers()
+        layout = Layout(
+            chains=self.chains,
+            draws=len(self.parameters) // self.chains,
+            parameters=len(matrix),
+            parameters_per_block=max(1, parts.DRAWS_BLOCK_BYTES // matrix[0].nbytes),
+            levels_per_block=tuple(max(1, parts.EFFECTS_BLOCK_BYTES // e[0].nbytes) for e in effects),
+            optional=tuple(optional),
+        )
+        writers: dict[str, Callable[[], bytes]] = {
+            "layout": lambda: layout.model_dump_json().encode(),
+            "model": lambda: self.model.model_dump_json().encode(),
+            "result": lambda: self.result.model_dump_json().encode(),
+            **optional,
+            **_blocks("draws", matrix, layout.parameters_per_block),
+        }
+        for term, size in enumerate(layout.levels_per_block):
+            writers |= _blocks(f"effects/{term}", effects[term], size)
+        for term, summaries in enumerate(self.groups):
+            writers[f"groups/{term}"] = partial(parts.pack_named, vars(summaries))
+        return writers
+
+    def _optional_writers(self) -> dict[str, Callable[[], bytes]]:
+        writers: dict[str, Callable[[], bytes]] = {}
+        if self.statistics:
+            writers["statistics"] = partial(parts.pack_named, self.statistics)
+        if self.covariance_root is not None:
+            writers["covariance_root"] = partial(parts.pack, self.covariance_root)
+        if self.loo is not None:
+            writers["loo"] = partial(parts.pack_named, vars(self.loo))
+        if self.predictions is not None:
+            writers["predictions"] = partial(bytes, self.predictions)
+        return writers
+
+
+def _blocks(prefix: str, array: NDArray[Any], size: int) -> dict[str, Callable[[], bytes]]:
+    return {
+        f"{prefix}/{start // size}": partial(parts.pack, array[start : start + size])
+        for start in range(0, len(array), size)
+    }
+
+
+class StoredFit:
+    """Reads a fit's parts as they are first needed, and keeps them. Threads may share one.
+
+    Every member may block on `read`. Arrays that it returns may be shared, and are then read-only.
+    """
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._held: dict[str, Any] = {}
+        self._sizes: dict[str, int] = {}
+        # One lock for each kind of part, so that reading a large design holds up no prediction.
+        self._locks: dict[str, RLock] = defaultdict(RLock)
+
+    @classmethod
+    def of(cls, fit: Fit, design: Design) -> Self:
+        """A fit that is still in memory, read as it will be once stored."""
+        writers = fit.writers()
+        stored = cls(lambda names: {name: writers[name]() for name in names})
+        stored._held.update(design=design, model=fit.model, result=fit.result)
+        return stored
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds now. This grows as more is read, and never blocks."""
+        return sum(self._sizes.copy().values())
+
+    @property
+    def layout(self) -> Layout:
+        return self._part("layout", _parse_layout, _JSON_GROWTH)
+
+    @property
+    def model(self) -> Model:
+        return self._part("model", Model.model_validate_json, _JSON_GROWTH)
+
+    @property
+    def result(self) -> Result:
+        return self._part("result", Result.model_validate_json, _JSON_GROWTH)
+
+    @property
+    def design(self) -> Design:
+        """The fitted rows. This can be large: prefer `model` where it will do."""
+        return self._part("design", Design.from_bytes)
+
+    @property
+    def draws(self) -> Floats:
+        """(draws, parameters), chain after chain, in the order of `parameter_names`."""
+        count = -(-self.layout.parameters // self.layout.parameters_per_block)
+        blocks = self._parts([f"draws/{block}" for block in range(count)], parts.unpack)
+        return (blocks[0] if count == 1 else np.concatenate(blocks)).T
+
+    @property
+    def covariance_root(self) -> Floats | None:
+        """For maximum likelihood: L (parameters, free parameters), where L @ L.T is the covariance.
+
+        It is in the user's units and in the order of `parameter_names`. The delta method's SE is the norm of
+        gradient @ L, which keeps its digits where gradient @ covariance @ gradient would cancel them.
+        """
+        return self._optional("covariance_root", parts.unpack)
+
+    @property
+    def statistics(self) -> Mapping[str, Floats]:
+        """The sampler's, each (chains, draws). Empty for maximum likelihood."""
+        return self._optional("statistics", parts.unpack_named) or {}
+
+    @property
+    def loo(self) -> PointwiseLoo | None:
+        """For one observation in each of the design's cells."""
+        return self._optional("loo", lambda data: PointwiseLoo(**parts.unpack_named(data)))
+
+    @property
+    def predictions(self) -> bytes | None:
+        """The answer to the request's `predict`, as JSON."""
+        return self._optional("predictions", bytes)
+
+    def group_summaries(self, term: int) -> Summaries:
+        """Of one term's effects, in the order of `effect_names`."""
+        return self._part(f"groups/{term}", lambda data: Summaries(**parts.unpack_named(data)))
+
+    def effects(self, term: int, levels: Ints, *, keep: bool = True) -> NDArray[np.float32]:
+        """(levels, coefficients, draws). Without `keep`, blocks that must be read are not held afterwards."""
+        layout = self.layout
+        block_of, place = np.divmod(levels, layout.levels_per_block[term])
+        order = np.argsort(block_of, kind="stable")
+        needed, starts = np.unique(block_of[order], return_index=True)
+        blocks = self._parts([f"effects/{term}/{block}" for block in needed], parts.unpack, keep=keep)
+        coefficients = len(self.model.groups[term].columns)
+        effects = np.empty((len(levels), coefficients, layout.chains * layout.draws), np.float32)
+        for block, rows in zip(blocks, np.split(order, starts[1:]), strict=False):
+            effects[rows] = block[place[rows]]
+        return effects
+
+    def parameters(self, levels: Sequence[Ints] | None = None) -> Parameters:
+        """The draws, with the effects of just these levels of each term, in that order. By default, of none."""
+        if levels is None:
+            levels = [np.empty(0, np.int64)] * len(self.model.groups)
+        effects = tuple(self.effects(term, wanted) for term, wanted in enumerate(levels))
+        return unflatten(self.model, self.draws, effects)
+
+    def at_rows(self, predictors: Predictors) -> tuple[Parameters, Predictors]:
+        """The draws with the effects that these rows need, and the rows with their levels renumbered to match.
+
+        `UNSEEN` stays `UNSEEN`.
+        """
+        levels = [np.unique(group.level[group.level != UNSEEN]) for group in predictors.groups]
+        groups = tuple(map(_renumbered, predictors.groups, levels))
+        return self.parameters(levels), replace(predictors, groups=groups)
+
+    def _optional(self, name: str, parse: Callable[[bytes], Value]) -> Value | None:
+        return self._part(name, parse) if name in self.layout.optional else None
+
+    def _part(self, name: str, parse: Callable[[bytes], Value], growth: int = 1) -> Value:
+        return self._parts([name], parse, growth)[0]
+
+    def _parts(
+        self, names: Sequence[str], parse: Callable[[bytes], Value], growth: int = 1, keep: bool = True
+    ) -> list[Value]:
+        fresh: dict[str, Value] = {}
+        if any(name not in self._held for name in names):
+            with self._locks[names[0].partition("/")[0]]:
+                for name, data in self._fetch([name for name in names if name not in self._held]):
+                    fresh[name] = parse(data)
+                    if keep:
+                        self._held[name], self._sizes[name] = fresh[name], growth * len(data)
+        return [fresh[name] if name in fresh else self._held[name] for name in names]
+
+    def _fetch(self, names: Sequence[str], batch: int = 32) -> Iterator[tuple[str, bytes]]:
+        """A few at a time, so that the bytes of many blocks are never held beside their arrays."""
+        for start in range(0, len(names), batch):
+            wanted = names[start : start + batch]
+            found = self._read(wanted)
+            for name in wanted:
+                if name not in found:
+                    raise FitGone(name)
+                yield name, found[name]
+
+
+def _parse_layout(data: bytes) -> Layout:
+    layout = Layout.model_validate_json(data)
+    if layout.format > parts.FORMAT:
+        raise ValueError(f"This fit is stored in format {layout.format}, which needs a newer ordfit.")
+    return layout
+
+
+def _renumbered(group: GroupRows, levels: Ints) -> GroupRows:
+    level = np.where(group.level == UNSEEN, UNSEEN, np.searchsorted(levels, group.level))
+    return replace(group, level=level, levels=len(levels))

@@ -1,0 +1,176 @@
+"""The result of a job, as its caller reads it.
+
+Results are stored as JSON and must open in every later release: a new field needs a default.
+"""
+
+import math
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from ordfit.stats.arrays import FamilyName, LinkName, ThresholdStructure
+
+Label = bool | int | float | str
+"""A category or a level, as the caller wrote it."""
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+Number = Annotated[float | None, AfterValidator(_finite)]
+"""A figure that may not exist. NaN and the infinities become null."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class ModelSummary(Record):
+    """The model that was fitted."""
+
+    formula: str
+    family: FamilyName
+    link: LinkName
+    thresholds: ThresholdStructure
+    method: str
+    prior_only: bool = False
+    interval: float
+    """The width of every interval."""
+    categories: list[Label]
+    counts: list[int]
+    """The observations in each category."""
+    observations: int
+    """Rows used, each as many times as its weight."""
+    dropped_rows: int = 0
+    """Rows left out under `missing: drop`."""
+    groups: dict[str, int] = Field(default_factory=dict)
+    """The number of levels of each grouping."""
+    equation: str
+    priors: dict[str, str] = Field(default_factory=dict)
+    """The prior that each parameter got. Empty for maximum likelihood."""
+    seed: int | None = None
+    versions: dict[str, str] = Field(default_factory=dict)
+
+
+class OddsRatio(Record):
+    estimate: Number
+    lower: Number
+    upper: Number
+
+
+class Summary(Record):
+    """One parameter. Under `nuts`, `estimate` and `se` are the posterior mean and SD."""
+
+    name: str
+    estimate: float
+    se: Number
+    lower: Number
+    upper: Number
+    median: Number = None
+    mcse: Number = None
+    """The Monte Carlo standard error of the mean."""
+    rhat: Number = None
+    ess_bulk: Number = None
+    ess_tail: Number = None
+
+
+class ParameterSummary(Summary):
+    """One parameter other than a single group effect."""
+
+    label: str | None = None
+    """For a threshold, the categories on either side of it, as `unlikely|somewhat likely`."""
+    p_value: Number = None
+    odds_ratio: OddsRatio | None = None
+    """For `b` and `b_cs` under the logit link, without `disc`."""
+    meaning: str
+
+
+class SamplerRun(Record):
+    """One run of the sampler: its settings and how it fared."""
+
+    chains: int
+    draws: int
+    """In each chain."""
+    warmup: int
+    adapt_delta: float
+    max_treedepth: int
+    converged: bool
+    max_rhat: Number
+    min_ess_bulk: Number
+    min_ess_tail: Number
+    divergences: int
+    seconds: float
+
+
+class Diagnostics(Record):
+    """Whether the fit can be trusted. For maximum likelihood only `converged` and `iterations` are set."""
+
+    converged: bool
+    """Under `nuts`: R-hat at most 1.01, bulk and tail ESS at least 400, and no divergences."""
+    max_rhat: Number = None
+    min_ess_bulk: Number = None
+    min_ess_tail: Number = None
+    divergences: int | None = None
+    treedepth_hits: int | None = None
+    ebfmi: list[Number] | None = None
+    """For each chain."""
+    runs: list[SamplerRun] = Field(default_factory=list)
+    """Every run of the sampler, in order. The result comes from the last."""
+    iterations: int | None = None
+    """The steps that the optimiser took."""
+
+
+class ParetoCounts(Record):
+    """Observations by their Pareto k."""
+
+    good: int
+    bad: int
+    """Above `k_threshold`, and at most 1."""
+    very_bad: int
+    """Above 1."""
+
+
+class Loo(Record):
+    """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
+
+    elpd: Number
+    se: Number
+    p_loo: Number
+    pareto_k: ParetoCounts
+    k_threshold: float = 0.7
+    """The largest good k: 0.7, or less with fewer than 2,155 draws."""
+
+
+class ParallelTest(Record):
+    """The likelihood-ratio test of one term's slope being the same at every threshold."""
+
+    term: str
+    statistic: Number
+    df: int | None
+    p_value: Number
+    reason: str | None = None
+    """Why the test could not be made."""
+
+
+class FitWarning(Record):
+    code: str
+    message: str
+    """What is wrong, and what to change."""
+
+
+class Result(Record):
+    model: ModelSummary
+    parameters: list[ParameterSummary]
+    """All but the single group effects."""
+    diagnostics: Diagnostics
+    loo: Loo | None = None
+    log_likelihood: Number = None
+    aic: Number = None
+    bic: Number = None
+    parallel_test: list[ParallelTest] | None = None
+    warnings: list[FitWarning] = Field(default_factory=list)
+    timings: dict[str, float] = Field(default_factory=dict)
+    """Seconds, by phase."""
