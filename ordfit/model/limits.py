@@ -1,0 +1,43 @@
+"""Every limit of the product, with its default."""
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+
+from ordfit.errors import Fault, InvalidInput
+
+MB = 2**20
+
+
+class Limits(BaseModel):
+    """Each limit is checked before the memory that it guards is spent."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    body_bytes: PositiveInt = 256 * MB
+    unpacked_bytes: PositiveInt = 512 * MB  # of an xlsx or Parquet file
+    rows: PositiveInt = 1_000_000
+    table_columns: PositiveInt = 5_000
+    table_cells: PositiveInt = 50_000_000  # rows × columns of the data
+    observations: PositiveInt = 10**12  # the sum of the weights
+    categories: PositiveInt = 200
+    design_columns: PositiveInt = 500
+    design_cells: PositiveInt = 60_000_000  # rows × design columns
+    coefficients: PositiveInt = 5_000  # a cs() column has one at each threshold
+    group_levels: PositiveInt = 50_000  # of one group term
+    group_terms: PositiveInt = 20
+    group_coefficients: PositiveInt = 30  # of one group term
+    formula_length: PositiveInt = 20_000
+    formula_depth: PositiveInt = 20
+    draw_values: PositiveInt = 250_000_000  # draws × parameters, single group effects included
+    prediction_rows: PositiveInt = 10_000
+    batch_jobs: PositiveInt = 10_000
+    queued_jobs: PositiveInt = 20_000  # of one owner
+    run_seconds: PositiveFloat = 6 * 3600
+
+    def check(self, limit: str, amount: int, pointer: str, subject: str, advice: str = "") -> None:
+        """Refuse an `amount` above the named limit. `subject` has a `{}` where the amount goes."""
+        allowed = getattr(self, limit)
+        if amount > allowed:
+            before, _, after = subject.rpartition("{}")
+            shown = f"{amount:,}" if amount < 10**18 else "more than 10^18"
+            detail = f"{before}{shown}{after}, above the limit `{limit}` of {allowed:,}. {advice}"
+            raise InvalidInput(Fault(pointer, detail.strip()))

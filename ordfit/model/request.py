@@ -1,0 +1,119 @@
+"""What a caller may ask for."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from ordfit.model.labels import Label, is_label
+from ordfit.model.wording import quote, suggestion
+from ordfit.stats.arrays import FamilyName, LinkName, ThresholdStructure
+
+Method = Literal["nuts", "ml"]
+MOST_SUGGESTIONS = 20
+
+
+def _level(value: object) -> Label:
+    if not is_label(value):
+        raise PydanticCustomError("level", "A level is a number, a boolean, or text that is not blank")
+    return value
+
+
+_SCALARS = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]
+_CELL = {"anyOf": [*_SCALARS, {"type": "null"}]}
+_ROWS = {"type": "array", "title": "Rows", "items": {"type": "object", "additionalProperties": _CELL}}
+_COLUMNS = {"type": "object", "title": "Columns", "additionalProperties": {"type": "array", "items": _CELL}}
+
+Level = Annotated[Label, PlainValidator(_level), WithJsonSchema({"anyOf": _SCALARS})]
+Data = Annotated[Any, WithJsonSchema({"anyOf": [_ROWS, _COLUMNS]})]
+"""A list of rows or an object of columns. `Table.from_json` checks it, far faster than pydantic could."""
+Tag = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+
+
+class Request(BaseModel):
+    """The base of every request body: frozen, strict about types, and closed to unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _name_the_nearest_field(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            details: list[InitErrorDetails] = []
+            for number, fault in enumerate(error.errors(include_url=False)):
+                kind, message = fault["type"], fault["msg"]
+                if kind == "extra_forbidden":
+                    name = str(fault["loc"][-1])
+                    hint = suggestion(name, cls.model_fields) if number < MOST_SUGGESTIONS else ""
+                    hint = hint or f" The fields are {', '.join(cls.model_fields)}."
+                    kind, message = "unknown_field", f"There is no field {quote(name)}.{hint}"
+                custom = PydanticCustomError(kind, "{message}", {"message": message})
+                details.append({"type": custom, "loc": fault["loc"], "input": fault["input"]})
+            raise ValidationError.from_exception_data(cls.__name__, details) from None
+
+
+class SamplerRequest(Request):
+    """Settings of NUTS. With nothing set but `seed`, a run that does not converge is tried more carefully."""
+
+    chains: int | None = Field(None, ge=1, le=64, description="4 unless set.")
+    draws: int | None = Field(None, ge=10, le=1_000_000, description="Kept in each chain; 1,000 unless set.")
+    warmup: int | None = Field(None, ge=0, le=1_000_000, description="Iterations that tune each chain.")
+    seed: int | None = Field(None, ge=0, le=2**32 - 1, description="Drawn at random unless set.")
+    adapt_delta: float | None = Field(None, gt=0, lt=1, description="The target acceptance rate.")
+    max_treedepth: int | None = Field(None, ge=1, le=20, description="The log2 of the most steps in a draw.")
+
+
+class ModelRequest(Request):
+    """A model, apart from its data."""
+
+    formula: str = Field(description="Such as `rating ~ temperature + contact + (1 | judge)`.")
+    family: FamilyName = "cumulative"
+    link: LinkName = "logit"
+    method: Method = Field("nuts", description="Bayesian by NUTS, or maximum likelihood.")
+    levels: dict[str, list[Level]] = Field(
+        default_factory=dict,
+        description="Column → its values in order. Makes the column categorical; a predictor's first level "
+        "is its reference. Required for a text response.",
+    )
+    weights: str | None = Field(None, description="The column of counts.")
+    disc: str | None = Field(None, description="Terms of the discrimination model, such as `temperature`.")
+    thresholds: ThresholdStructure = "flexible"
+    missing: Literal["refuse", "drop"] = Field("refuse", description="What to do with incomplete rows.")
+    priors: dict[str, str] = Field(
+        default_factory=dict,
+        description='Class or parameter name → distribution, such as `{"b": "normal(0, 1.5)"}`.',
+    )
+    center: bool = Field(True, description="Put the threshold prior at the predictors' means, not at zero.")
+    prior_only: bool = Field(False, description="Sample the prior.")
+    sampler: SamplerRequest = Field(default_factory=SamplerRequest)
+    interval: float = Field(0.95, gt=0, lt=1, description="The width of every interval.")
+    test_parallel: bool = Field(False, description="With `ml`: test each term's parallel slopes.")
+
+
+class JobRequest(ModelRequest):
+    """A model and the data to fit it to: either `data` or `dataset`."""
+
+    data: Data = Field(None, description="A list of rows, or an object of columns.", repr=False)
+    dataset: str | None = Field(None, description="The id of a stored data set, in place of `data`.")
+    predict: Data = Field(None, description="Rows to predict; the job stores the answers.", repr=False)
+    name: Tag | None = Field(None, description="The caller's name for the job.")
+    tags: list[Tag] = Field(default_factory=list, max_length=50, description="Lists filter on these.")
+
+    @model_validator(mode="after")
+    def _one_source_of_data(self) -> Self:
+        if self.data is None and self.dataset is None:
+            raise PydanticCustomError("data", "Give `data` (rows or columns) or `dataset` (a data set's id).")
+        if self.data is not None and self.dataset is not None:
+            raise PydanticCustomError("data", "Give `data` or `dataset`, not both.")
+        return self

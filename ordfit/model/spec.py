@@ -1,0 +1,159 @@
+"""A checked model: all that is needed to name its parameters and to encode new rows. It holds no rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import msgspec
+
+from ordfit.model.labels import Label, Lookup, spell
+from ordfit.model.request import Method
+from ordfit.model.table import Table
+from ordfit.model.transforms import Step
+from ordfit.stats.arrays import Predictors, Structure
+
+DEFAULT_CHAINS = 4
+DEFAULT_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A source column that a predictor reads. `group` is for one that only names group levels."""
+
+    name: str
+    kind: Literal["number", "category", "group"]
+    levels: tuple[Label, ...] = ()  # a category's first level is its reference
+    mean: float | None = None  # weighted; these three are set for a number
+    minimum: float | None = None
+    maximum: float | None = None
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.levels)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One multiplicand of a design column: the indicator of a level, or a number after its transforms."""
+
+    name: str  # such as `temperature=high` or `log(dose)`
+    variable: str
+    level: Label | None = None
+    steps: tuple[Step, ...] = ()  # innermost first
+
+
+@dataclass(frozen=True)
+class DesignColumn:
+    """The product of its parts. A group term's intercept has none."""
+
+    name: str  # such as `temperature=high:contact=yes`
+    term: str  # such as `temperature:contact`
+    parts: tuple[Part, ...]
+    mean: float = 0.0  # weighted
+    sd: float = 0.0  # as if counts were expanded to rows, with divisor n − 1
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(part.variable for part in self.parts))
+
+
+@dataclass(frozen=True)
+class Group:
+    """One group term. Two terms may share a name, as in `(1 | g) + (0 + x | g)`."""
+
+    name: str  # such as `judge` or `school:class`
+    variables: tuple[str, ...]
+    members: tuple[tuple[int, ...], ...]  # (variables, levels): indices among each variable's levels
+    levels: tuple[Label, ...]  # with several variables, their labels joined by ":"
+    columns: tuple[DesignColumn, ...]
+    correlated: bool  # false with `||`, and with one coefficient
+
+    @cached_property
+    def level_of(self) -> dict[tuple[int, ...], int]:
+        return {member: level for level, member in enumerate(zip(*self.members, strict=True))}
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A distribution with Stan's parameters, in the user's units. For an `sd` it is cut at zero."""
+
+    distribution: str
+    arguments: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{argument:.6g}" for argument in self.arguments)
+        return f"{self.distribution}({arguments})" if arguments else self.distribution
+
+
+@dataclass(frozen=True)
+class Priors:
+    """One prior for each parameter; all flat under ML. With `dirichlet`, every threshold has that prior."""
+
+    threshold: tuple[Prior, ...] = ()
+    b: tuple[Prior, ...] = ()
+    b_cs: tuple[Prior, ...] = ()  # by column, then by threshold
+    b_disc: tuple[Prior, ...] = ()
+    sd: tuple[tuple[Prior, ...], ...] = ()  # (group terms, coefficients)
+    cor: tuple[Prior, ...] = ()  # (group terms,); an uncorrelated term has an unused lkj(1)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The sampler as requested: None is a setting that the caller left alone."""
+
+    seed: int
+    chains: int | None = None
+    draws: int | None = None
+    warmup: int | None = None
+    adapt_delta: float | None = None
+    max_treedepth: int | None = None
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the caller set nothing but the seed."""
+        return self == Sampler(self.seed)
+
+
+@dataclass(frozen=True)
+class Model:
+    structure: Structure
+    formula: str
+    disc: str | None
+    response: str
+    categories: tuple[Label, ...]
+    weights: str | None
+    method: Method
+    center: bool
+    prior_only: bool
+    interval: float
+    test_parallel: bool
+    sampler: Sampler
+    variables: tuple[Variable, ...]
+    b: tuple[DesignColumn, ...]
+    b_cs: tuple[DesignColumn, ...]
+    b_disc: tuple[DesignColumn, ...]
+    offsets: tuple[Part, ...]
+    groups: tuple[Group, ...]
+    priors: Priors
+
+    @property
+    def threshold_labels(self) -> list[str]:
+        """Such as `unlikely|somewhat likely`."""
+        labels = [spell(category) for category in self.categories]
+        return [f"{below}|{above}" for below, above in zip(labels, labels[1:], strict=False)]
+
+    def variable(self, name: str) -> Variable:
+        return next(variable for variable in self.variables if variable.name == name)
+
+    def encode(self, table: Table, pointer: str) -> Predictors:
+        """The design matrices of new rows. An unseen or absent group is UNSEEN; raises InvalidInput."""
+        from ordfit.model.encoding import encode
+
+        return encode(self, table, pointer)
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    @staticmethod
+    def from_json(data: bytes | str) -> "Model":
+        return msgspec.json.decode(data, type=Model)
