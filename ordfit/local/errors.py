@@ -1,5 +1,9 @@
-"""The way in which setting up or starting on this machine can go wrong."""
+"""The ways in which setting up or starting on this machine can go wrong."""
 
 
 class StartError(Exception):
     """Something could not be installed or started. The message tells the user why, and what to do."""
+
+
+class DataDirInUse(StartError):
+    """Another process is running the embedded servers on this data directory."""

@@ -1,0 +1,57 @@
+# Needs only Python 3.11 or newer. Another interpreter: make serve PYTHON=python3.12
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: help serve test lint chaos calibrate bench
+.DELETE_ON_ERROR:
+
+help:
+	@echo 'make serve      run the whole service     ARGS="--port 8001"'
+	@echo 'make test       run the tests             ARGS="tests/unit -x"'
+	@echo 'make lint       ruff, mypy and import-linter'
+	@echo 'make chaos      run jobs through faults   SEED=1'
+	@echo 'make calibrate  simulation-based calibration'
+	@echo 'make bench      time ordfit beside its peers'
+
+serve: $(VENV)/.runtime
+	@exec $(BIN)/ordfit serve $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/ordfit install
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+SEED ?= 1
+chaos: $(VENV)/.dev
+	$(BIN)/python -m tests.chaos --seed $(SEED) $(ARGS)
+
+calibrate: $(VENV)/.dev
+	$(BIN)/python -m tests.calibration $(ARGS)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+	  echo "ordfit needs Python 3.11 or newer, and '$(PYTHON) --version' says: $$($(PYTHON) --version 2>&1)"; \
+	  echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; } >&2
+	$(PYTHON) -m venv $(VENV)
+
+# Python compiles the modules that it imports, which are a small part of those installed.
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable
+
+$(VENV)/.runtime: pyproject.toml | $(BIN)/pip
+	@echo 'Installing ordfit and its libraries into $(VENV)'
+	@$(INSTALL) .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	@echo 'Installing ordfit, its libraries and the test tools into $(VENV)'
+	@$(INSTALL) '.[dev]'
+	@touch $@ $(VENV)/.runtime

@@ -1,0 +1,5 @@
+"""`python -m ordfit`."""
+
+from ordfit.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `ordfit` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from ordfit.cli import roles
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(roles.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"ordfit {version('ordfit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def ordfit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Ordinal regression as a service, on Stan. Start with `ordfit serve`."""
+
+
+def main() -> None:
+    from ordfit.local.errors import StartError
+
+    try:
+        app(prog_name="ordfit")
+    except StartError as error:
+        typer.echo(f"ordfit: {error}", err=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,150 @@
+"""The commands that run the service, whole or one role at a time."""
+
+import json
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ordfit.local.errors import StartError
+
+if TYPE_CHECKING:
+    from ordfit.settings import Settings
+
+app = typer.Typer()
+
+PANEL = "Running the service"
+
+Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
+Port = Annotated[
+    int | None, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.", show_default="8000")
+]
+DataDir = Annotated[
+    Path | None, typer.Option(help="Where the embedded database lives.", show_default="your data directory")
+]
+
+# Bitterness ratings of wine, counted by temperature (Randall 1989). By ML, which need not wait for a compile.
+EXAMPLE = {
+    "formula": "rating ~ warm",
+    "method": "ml",
+    "weights": "n",
+    "data": {
+        "rating": [1, 2, 3, 4, 2, 3, 4, 5],
+        "warm": [0, 0, 0, 0, 1, 1, 1, 1],
+        "n": [5, 16, 13, 2, 6, 13, 10, 7],
+    },
+}
+
+
+def load_settings(*required: str, **options: Any) -> "Settings":
+    """The environment's settings under the options that were given, with logging set up to match."""
+    from pydantic import ValidationError
+    from pydantic_settings import SettingsError
+
+    from ordfit import logs
+    from ordfit.settings import MissingSetting, Settings
+
+    try:
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
+        for name in required:
+            getattr(settings, name)
+    except ValidationError as error:
+        faults = (f"ORDFIT_{'__'.join(map(str, e['loc'])).upper()}: {e['msg']}." for e in error.errors())
+        raise StartError(" ".join(faults)) from None
+    except (MissingSetting, SettingsError) as error:
+        raise StartError(str(error)) from None
+    logs.configure(settings)
+    return settings
+
+
+def for_people(**options: Any) -> "Settings":
+    """The settings for a command that someone watches: its logs are text unless the environment says JSON."""
+    import os
+
+    return load_settings(log_format=os.environ.get("ORDFIT_LOG_FORMAT") or "text", **options)
+
+
+def exit_on_signals(status: int | None = None) -> None:
+    """Leave through every `finally` on Ctrl-C, SIGTERM or SIGHUP: with `status`, or else as a shell reports it."""
+    leaving = False
+
+    def leave(number: int, _frame: object) -> None:
+        nonlocal leaving
+        if not leaving:  # make passes on a signal that we also got, which must not cut the shutdown short
+            leaving = True
+            raise SystemExit(128 + number if status is None else status)
+
+    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGTERM, leave)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, leave)
+
+
+@app.command(rich_help_panel=PANEL)
+def serve(host: Host = None, port: Port = None, data_dir: DataDir = None) -> None:
+    """Run all of ordfit on this machine: PostgreSQL, Redis, a worker and the API."""
+    exit_on_signals(status=0)
+    settings = for_people(host=host, port=port, data_dir=data_dir)
+    from ordfit.local.stack import serving
+
+    with serving(settings) as service:
+        typer.echo(
+            f"\nordfit is listening on {service.url}, with its reference at {service.url}/docs\n"
+            f"Its data is in {settings.data_dir.absolute()}. Ctrl-C stops it. Try:\n\n"
+            f"  curl {service.url}/v1/jobs -H 'Content-Type: application/json' -H 'Prefer: wait=60' "
+            f"-d '{json.dumps(EXAMPLE, separators=(',', ':'))}'\n"
+        )
+        while True:
+            signal.pause()
+
+
+@app.command(rich_help_panel=PANEL)
+def api(
+    host: Host = None,
+    port: Port = None,
+    fd: Annotated[int | None, typer.Option(hidden=True, help="An inherited listening socket.")] = None,
+) -> None:
+    """Run the API alone, against ORDFIT_DATABASE_URL and ORDFIT_REDIS_URL."""
+    settings = load_settings("database", "redis", host=host, port=port)
+    from ordfit.service.server import run
+
+    run(settings, fd)
+
+
+@app.command(rich_help_panel=PANEL)
+def worker() -> None:
+    """Run one worker, against ORDFIT_DATABASE_URL and ORDFIT_REDIS_URL."""
+    settings = load_settings("database", "redis")
+    from ordfit.worker.app import run
+
+    run(settings)
+
+
+@app.command(rich_help_panel=PANEL)
+def migrate() -> None:
+    """Create or upgrade the tables in the database at ORDFIT_DATABASE_URL."""
+    settings = load_settings("database")
+    from ordfit.store import schema
+
+    schema.migrate(settings.database)
+
+
+@app.command(rich_help_panel=PANEL)
+def install(
+    servers: Annotated[bool, typer.Option(help="Install the embedded PostgreSQL and Redis.")] = True,
+    compile: Annotated[bool, typer.Option(help="Compile the Stan program, for this CPU.")] = True,
+) -> None:
+    """Install now what the first start would, so that ordfit then needs no network."""
+    exit_on_signals()
+    settings = for_people()
+    from ordfit.local.servers import ensure_programs
+    from ordfit.local.toolchain import ensure_toolchain
+
+    if servers:
+        ensure_programs(settings.cache_dir)
+    ensure_toolchain(settings.cache_dir)
+    if compile:
+        from ordfit.sampling.program import ensure_program
+
+        ensure_program(settings.cache_dir)
