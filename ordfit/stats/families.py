@@ -1,0 +1,193 @@
+"""Likelihoods and category probabilities over many draws at once.
+
+All of it is arithmetic, mostly in place, on the odds sₖ = G(uₖ) / (1 − G(uₖ)) of each split (see `splits`).
+The few entries on which that overflows or cancels are worked out again on the log scale.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from ordfit.stats.arrays import UNSEEN, Cells, FamilyName, Floats, Ints, Parameters, Predictors, Structure
+from ordfit.stats.probabilities import split_probabilities
+from ordfit.stats.splits import split_link, split_terms, splits_needed
+
+_CANCELS_BELOW = 1e-5  # a difference of two probabilities keeps eleven digits down to here
+_UNDERFLOWS_BELOW = 1e-290
+_WIDEST_SPAN = 300.0  # of thresholds whose odds can be had from each other's with no overflow that matters
+
+
+def eta(parameters: Parameters, predictors: Predictors) -> Floats:
+    """The linear predictor, (rows, draws): slopes, offset and the effects of known groups, but no `cs()`.
+
+    An UNSEEN level adds nothing, and nor does any group term if `parameters.groups` is empty.
+    """
+    total = np.dot(predictors.x, parameters.b.T)
+    if predictors.offset.any():
+        total += predictors.offset[:, None]
+    for rows, term in zip(predictors.groups, parameters.groups, strict=False):
+        known = rows.level != UNSEEN
+        if not known.any():
+            continue
+        for column, z in enumerate((rows.z * known[:, None]).T):
+            effects = term.effects[rows.level, column]
+            total += effects if (z == 1).all() else effects * z[:, None]
+    return total
+
+
+def discrimination(parameters: Parameters, predictors: Predictors) -> Floats:
+    """d, (rows, draws)."""
+    return np.exp(np.dot(predictors.disc, parameters.b_disc.T))
+
+
+class _Splits:
+    """The splits uₖ = d(τₖ − ηₖ) of some rows at every draw, made one (rows, draws) array at a time."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        parameters: Parameters,
+        predictors: Predictors,
+        shift: Floats | None = None,
+    ) -> None:
+        self._structure, self._parameters, self._cs = structure, parameters, predictors.cs
+        self._eta = eta(parameters, predictors)
+        if shift is not None:
+            self._eta += shift
+        self._d = discrimination(parameters, predictors) if predictors.disc.shape[1] else None
+        self._parallel_odds = structure.link == "logit" and self._d is None and not self._cs.shape[1]
+        self._anchor: tuple[int, Floats] | None = None
+
+    def at(self, k: int, out: Floats | None = None) -> Floats:
+        u = np.subtract(np.ascontiguousarray(self._parameters.thresholds[:, k]), self._eta, out=out)
+        if self._cs.shape[1]:
+            u -= np.dot(self._cs, self._parameters.b_cs[:, :, k].T)
+        if self._d is not None:
+            u *= self._d
+        return u
+
+    def odds(self, k: int) -> Floats:
+        """The odds of the lower side of split k, as a new array."""
+        link = split_link(self._structure)
+        if not self._parallel_odds:
+            return link.odds(self.at(k))
+        # Proportional odds: sₖ = sⱼ exp(τₖ − τⱼ), so one exponential of a whole array serves every split.
+        if self._anchor is None:
+            self._anchor = k, link.odds(self.at(k))
+        j, anchor = self._anchor
+        span = self._parameters.thresholds[:, k] - self._parameters.thresholds[:, j]
+        return anchor * np.exp(span) if np.abs(span).max() < _WIDEST_SPAN else link.odds(self.at(k))
+
+    def exact_log_likelihood(self, y: int, entries: Ints) -> Floats:
+        """Of category `y` at some `entries`, which index the flattened (rows, draws)."""
+        needed = splits_needed(self._structure, y, y)
+        rows, draws = np.divmod(entries, len(self._parameters))
+        u = self._parameters.thresholds[draws, needed].T - self._eta[rows, draws]
+        for column, values in enumerate(self._cs.T):
+            u -= self._parameters.b_cs[draws, column, needed].T * values[rows]
+        if self._d is not None:
+            u *= self._d[rows, draws]
+        return split_terms(self._structure, u[:, None], np.array([y - needed.start])).value[0]
+
+
+def log_likelihood(structure: Structure, parameters: Parameters, cells: Cells) -> Floats:
+    """Of one observation in each cell, (cells, draws). It is −∞ where the cell's own two splits cross."""
+    return _pointwise(structure, parameters, cells, log=True)
+
+
+def likelihood(structure: Structure, parameters: Parameters, cells: Cells) -> Floats:
+    """The exponential of `log_likelihood`, but faster than it. It underflows to 0 below about 1e-308."""
+    return _pointwise(structure, parameters, cells, log=False)
+
+
+def _pointwise(structure: Structure, parameters: Parameters, cells: Cells, log: bool) -> Floats:
+    values = np.empty((len(cells), len(parameters)))
+    floor = _CANCELS_BELOW if structure.family == "cumulative" else _UNDERFLOWS_BELOW
+    with np.errstate(all="ignore"):
+        for start, stop in pairwise([*np.flatnonzero(np.diff(cells.y, prepend=-1)), len(cells)]):
+            y, run = int(cells.y[start]), values[start:stop]
+            splits = _Splits(structure, parameters, cells.predictors[start:stop])
+            _LIKELIHOODS[structure.family](splits, y, structure.categories - 1, run)
+            doubtful = None if run.min() >= floor else np.flatnonzero(~(run >= floor))  # NaN is doubtful too
+            if log:
+                np.log(run, out=run)
+            if doubtful is not None:
+                exact = splits.exact_log_likelihood(y, doubtful)
+                run.put(doubtful, exact if log else np.exp(exact))
+    return values
+
+
+def _upper_side(odds: Floats, out: Floats) -> Floats:
+    odds += 1
+    return np.divide(1, odds, out=out)
+
+
+def _cumulative_likelihood(splits: _Splits, y: int, last: int, out: Floats) -> None:
+    if y == 0:
+        out.fill(1)
+    else:
+        _upper_side(splits.odds(y - 1), out)
+    if y < last:
+        odds = splits.odds(y)
+        out -= _upper_side(odds, odds)
+
+
+def _sequential_likelihood(splits: _Splits, y: int, last: int, out: Floats) -> None:
+    # 1 / p = (1 + s₀) ⋯ (1 + s_{y−1}) (1 + 1 / s_y), with no last factor in the top category.
+    inverse = splits.odds(min(y, last - 1))
+    if y < last:
+        np.divide(1, inverse, out=inverse)
+    inverse += 1
+    for k in range(min(y, last - 1)):
+        odds = splits.odds(k)
+        odds += 1
+        inverse *= odds
+    np.divide(1, inverse, out=out)
+
+
+def _adjacent_likelihood(splits: _Splits, y: int, last: int, out: Floats) -> None:
+    # 1 / p = Σ pₖ / p_y, by Horner's rule from each end, since pₖ / pₖ₊₁ = sₖ.
+    below = np.ones_like(out)
+    for k in range(y):
+        below *= splits.odds(k)
+        below += 1
+    out.fill(0)
+    for k in reversed(range(y, last)):
+        out += 1
+        out /= splits.odds(k)
+    out += below
+    np.divide(1, out, out=out)
+
+
+_LIKELIHOODS: dict[FamilyName, Callable[[_Splits, int, int, Floats], None]] = {
+    "cumulative": _cumulative_likelihood,
+    "sratio": _sequential_likelihood,
+    "cratio": _sequential_likelihood,
+    "acat": _adjacent_likelihood,
+}
+
+
+def split_values(
+    structure: Structure, parameters: Parameters, predictors: Predictors, shift: Floats | None = None
+) -> Floats:
+    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws). `shift` is added to eta and broadcasts to (rows, draws)."""
+    splits = _Splits(structure, parameters, predictors, shift)
+    u = np.empty((structure.categories - 1, len(predictors), len(parameters)))
+    for k, out in enumerate(u):
+        splits.at(k, out)
+    return u
+
+
+def probabilities(
+    structure: Structure, parameters: Parameters, predictors: Predictors, shift: Floats | None = None
+) -> Floats:
+    """Category probabilities, (categories, rows, draws).
+
+    Where the splits of a cumulative model cross there is no distribution, and every category is NaN.
+    """
+    u = split_values(structure, parameters, predictors, shift)
+    shares = split_probabilities(structure, u)
+    if structure.family == "cumulative":
+        shares[:, (u[1:] < u[:-1]).any(axis=0)] = np.nan
+    return shares
