@@ -1,0 +1,78 @@
+"""Every setting, read from ORDFIT_* variables. A limit is ORDFIT_LIMITS__<NAME>."""
+
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ordfit.model.limits import Limits
+
+
+class BadSetting(Exception):
+    """A setting that a role needs is missing or malformed. The message never quotes it."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ORDFIT_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,  # the input may hold a password
+        use_attribute_docstrings=True,
+    )
+
+    database_url: SecretStr | None = None
+    """Postgres, as libpq reads it: postgresql://user:password@host/name."""
+    redis_url: SecretStr | None = None
+    """Redis: redis://host:6379/0, rediss://host or redis+socket:///path."""
+    pool_size: PositiveInt = 8
+    """Connections to Postgres that one API process keeps for its requests."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    allowed_hosts: tuple[str, ...] = ()
+    """Further names that the API answers to on loopback, as a JSON list."""
+    api_helpers: PositiveInt = 2
+    """Processes in which one API process checks large bodies."""
+    fit_cache_bytes: PositiveInt = 512 * 2**20
+    """Memory in which one API process keeps the fits that it has read."""
+
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("ordfit"))
+    """Where the embedded database lives."""
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("ordfit"))
+    """Where the toolchain and the compiled Stan program live. Deleting it loses nothing."""
+    scratch_dir: Path | None = None
+    """Where running jobs keep their files. By default, the system's temporary directory."""
+
+    cores: PositiveInt | None = None
+    """Chains that one worker runs at once. By default, all the cores that it may use."""
+    lease_seconds: PositiveFloat = 20.0
+    """How long a silent worker keeps a job before it is given to another."""
+    reconcile_seconds: PositiveFloat = 2.0
+    """How often a worker looks for expired leases and for jobs whose wake-up was lost."""
+    retention_days: PositiveFloat | None = None
+    """Delete finished jobs, batches and data sets after this long. By default they are kept."""
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] = "json"
+
+    limits: Limits = Field(default_factory=Limits)
+
+    @property
+    def database(self) -> str:
+        """The URL of Postgres with its password: for connecting, never for printing."""
+        return _reveal(self.database_url, "ORDFIT_DATABASE_URL")
+
+    @property
+    def redis(self) -> str:
+        """The URL of Redis with its password: for connecting, never for printing."""
+        return _reveal(self.redis_url, "ORDFIT_REDIS_URL")
+
+
+def _reveal(url: SecretStr | None, variable: str) -> str:
+    if url is None:
+        raise BadSetting(f"Set {variable}, or use `ordfit serve`, which brings its own servers.")
+    return url.get_secret_value()

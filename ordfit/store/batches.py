@@ -1,0 +1,110 @@
+"""Batches: jobs that are accepted together and read together. Their state is that of their members."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, Row, bindparam, case, func, select, true
+
+from ordfit.store import figures, jobs, resources, tables
+from ordfit.store.records import STATUSES, UNFINISHED, Batch, Failure, Job, NewJob, Page, new_ids
+from ordfit.store.resources import Idempotency
+from ordfit.store.tables import batches
+
+_member = tables.jobs.c
+_counts = (
+    select(func.max(_member.finished_at), *(func.count().filter(_member.status == s) for s in STATUSES))
+    .where(_member.batch == batches.c.id)
+    .lateral()
+)
+_BATCHES = select(*batches.c["id", "name", "split_by", "created_at"], _counts).join_from(
+    batches, _counts, true()
+)
+_INSERT_MEMBER = tables.jobs.insert().values(finished_at=case((bindparam("ended"), func.now())))
+
+
+def submit(
+    connection: Connection,
+    owner: str,
+    members: Sequence[NewJob],
+    max_queued: int,
+    once: Idempotency | None = None,
+    *,
+    name: str | None = None,
+    split_by: str | None = None,
+) -> Batch:
+    """Accept all the members or none, or return the batch that has the key. Raises QueueFull, KeyReused."""
+    new, *ids = new_ids(1 + len(members))
+    row = {"id": new, "owner": owner, "name": name, "split_by": split_by}
+    stored = resources.insert_once(connection, batches, row, once)
+    if stored == new and members:
+        failed = [(job.method, job.design.code) for job in members if isinstance(job.design, Failure)]
+        jobs.check_room(connection, owner, len(members) - len(failed), max_queued)  # before writing them all
+        rows = [
+            jobs.new_row(id, owner, job)
+            | {"batch": new, "position": position, "ended": isinstance(job.design, Failure)}
+            for position, (id, job) in enumerate(zip(ids, members, strict=True))
+        ]
+        connection.execute(_INSERT_MEMBER, rows)
+        jobs.admit(connection, owner, ids, members, max_queued)
+        figures.tally_each(connection, "failed", failed)
+    # The earlier batch may have been deleted this instant, which frees its key.
+    return get(connection, owner, stored) or submit(
+        connection, owner, members, max_queued, once, name=name, split_by=split_by
+    )
+
+
+def replay(connection: Connection, owner: str, once: Idempotency) -> Batch | None:
+    """The batch that has the key, to be asked before a body is checked again. Raises KeyReused."""
+    earlier = resources.created_before(connection, batches, owner, once)
+    return get(connection, owner, earlier) if earlier else None
+
+
+def get(connection: Connection, owner: str, batch: UUID) -> Batch | None:
+    row = connection.execute(_BATCHES.where(batches.c.id == batch, batches.c.owner == owner)).first()
+    return _from_row(row) if row else None
+
+
+def page(connection: Connection, owner: str, *, cursor: UUID | None = None, limit: int = 50) -> Page[Batch]:
+    query = resources.newest_first(_BATCHES.where(batches.c.owner == owner), batches.c.id, cursor, limit)
+    return Page.of([_from_row(row) for row in connection.execute(query)], limit)
+
+
+def members(
+    connection: Connection, owner: str, batch: UUID, *, cursor: UUID | None = None, limit: int = 200
+) -> Page[Job]:
+    """The members with their results, in the order given. Stream a batch by following `next`."""
+    query = jobs.WITH_RESULT.where(_member.batch == batch, _member.owner == owner)
+    if cursor:
+        query = query.where(_member.id > cursor)
+    rows = connection.execute(query.order_by(_member.id).limit(limit + 1))
+    return Page.of([jobs.from_row(row) for row in rows], limit)
+
+
+def cancel(connection: Connection, owner: str, batch: UUID) -> Batch | None:
+    """Cancel the members that have not ended. The others keep their results."""
+    if _lock(connection, owner, batch):
+        jobs.cancel_where(connection, _member.batch == batch)
+    return get(connection, owner, batch)
+
+
+def delete(connection: Connection, owner: str, batch: UUID) -> bool:
+    """Remove the batch and its members, and say whether there was one."""
+    if not _lock(connection, owner, batch):
+        return False
+    jobs.delete_where(connection, _member.batch == batch)
+    connection.execute(batches.delete().where(batches.c.id == batch))
+    return True
+
+
+def _lock(connection: Connection, owner: str, batch: UUID) -> bool:
+    """Two statements that change every member could lock them in opposite orders: one goes at a time."""
+    query = select(batches.c.id).where(batches.c.id == batch, batches.c.owner == owner).with_for_update()
+    return connection.scalar(query) is not None
+
+
+def _from_row(row: Row[Any]) -> Batch:
+    id, name, split_by, created_at, last_ending, *numbers = row
+    counts = dict(zip(STATUSES, numbers, strict=True))
+    finished_at = None if any(counts[status] for status in UNFINISHED) else last_ending
+    return Batch(id, name, split_by, created_at, finished_at, counts)

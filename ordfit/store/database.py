@@ -1,0 +1,168 @@
+"""Connections to Postgres, and the one place that commits."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
+from sqlalchemy import Connection, create_engine, exc
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from ordfit.settings import BadSetting
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+# A peer that vanishes without a word is noticed in about 20 s, not in the kernel's two hours.
+_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+    "client_encoding": "utf8",
+}
+_SESSION = "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=60s"
+
+
+class Unavailable(Exception):
+    """Postgres cannot serve the call just now. Over HTTP this is a 503."""
+
+
+def connection_parameters(url: str, name: str) -> dict[str, Any]:
+    """What psycopg needs to connect. `name` shows in pg_stat_activity."""
+    try:
+        given = conninfo_to_dict(url.replace("postgresql+psycopg://", "postgresql://", 1))
+    except psycopg.ProgrammingError:
+        # libpq's message quotes the URL, password and all.
+        raise BadSetting("ORDFIT_DATABASE_URL must look like postgresql://user:password@host/name.") from None
+    options = f"{_SESSION} {given.get('options', '')}"
+    return {**_DEFAULTS, **given, "options": options, "application_name": name}
+
+
+class _BinaryCursor(psycopg.Cursor[Any]):
+    """Receives blobs as they are, where the default is hexadecimal text of twice the size."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.format = Format.BINARY
+
+
+class _AsyncBinaryCursor(psycopg.AsyncCursor[Any]):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.format = Format.BINARY
+
+
+def _engine_options(url: str, name: str, pool_size: int, cursor: type) -> dict[str, Any]:
+    return {
+        "url": "postgresql+psycopg://",
+        # Nothing is prepared: a plan that was cached while a table was small goes on scanning all
+        # of it after a batch has made it large.
+        "connect_args": {
+            **connection_parameters(url, name),
+            "cursor_factory": cursor,
+            "prepare_threshold": None,
+        },
+        "isolation_level": "AUTOCOMMIT",
+        "pool_size": pool_size,
+        "max_overflow": 0,
+        "pool_timeout": 20,
+        "pool_use_lifo": True,
+        "hide_parameters": True,
+    }
+
+
+@contextmanager
+def _availability() -> Iterator[None]:
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise Unavailable("Every connection to Postgres is busy.") from error
+    except exc.DBAPIError as error:
+        demoted = isinstance(error.orig, psycopg.errors.ReadOnlySqlTransaction)
+        if error.connection_invalidated or demoted or isinstance(error, exc.OperationalError):
+            raise Unavailable("Postgres is not available.") from error
+        raise
+
+
+def _run(connection: Connection, query: Callable[[Connection], Answer], atomic: bool) -> Answer:
+    def start() -> Answer:
+        if atomic:
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+        return query(connection)
+
+    try:
+        answer = start()
+    except exc.DBAPIError as error:
+        # A pooled connection may date from before a restart. Nothing was committed, so a second try
+        # is safe, and it spares every other call a ping.
+        if not (error.connection_invalidated or isinstance(error.orig, psycopg.errors.DeadlockDetected)):
+            raise
+        connection.rollback()
+        answer = start()
+    connection.commit()
+    return answer
+
+
+class Database:
+    """Runs queries from threads. It connects on first use."""
+
+    def __init__(self, url: str, pool_size: int = 4, name: str = "ordfit") -> None:
+        self.engine = create_engine(**_engine_options(url, name, pool_size, _BinaryCursor))
+
+    def read(
+        self,
+        query: Callable[Concatenate[Connection, Arguments], Answer],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Answer:
+        """Run a query that changes nothing, without the round trips of a transaction."""
+        with _availability(), self.engine.connect() as connection:
+            return _run(connection, lambda on: query(on, *arguments, **options), atomic=False)
+
+    def write(
+        self,
+        query: Callable[Concatenate[Connection, Arguments], Answer],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Answer:
+        """Run a query in one transaction."""
+        with _availability(), self.engine.connect() as connection:
+            return _run(connection, lambda on: query(on, *arguments, **options), atomic=True)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class AsyncDatabase:
+    """The same for the event loop. Megabytes, and a batch's rows, belong in a thread with `Database`."""
+
+    def __init__(self, url: str, pool_size: int = 8, name: str = "ordfit") -> None:
+        self.engine = create_async_engine(**_engine_options(url, name, pool_size, _AsyncBinaryCursor))
+
+    async def read(
+        self,
+        query: Callable[Concatenate[Connection, Arguments], Answer],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Answer:
+        return await self._run(lambda on: query(on, *arguments, **options), atomic=False)
+
+    async def write(
+        self,
+        query: Callable[Concatenate[Connection, Arguments], Answer],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Answer:
+        return await self._run(lambda on: query(on, *arguments, **options), atomic=True)
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+    async def _run(self, query: Callable[[Connection], Answer], atomic: bool) -> Answer:
+        with _availability():
+            async with self.engine.connect() as connection:
+                return await connection.run_sync(_run, query, atomic)

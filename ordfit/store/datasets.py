@@ -1,0 +1,56 @@
+"""Uploaded tables. A job copies what it needs into its design, so it outlives its data set."""
+
+from uuid import UUID
+
+from sqlalchemy import Connection, select
+
+from ordfit.store import blobs, resources
+from ordfit.store.records import Dataset, Page, new_ids
+from ordfit.store.resources import Idempotency
+from ordfit.store.tables import dataset_blocks, datasets
+
+_DATASETS = select(*datasets.c["id", "name", "size", "created_at", "description"])
+
+
+def create(
+    connection: Connection,
+    owner: str,
+    content: bytes,
+    description: bytes,
+    once: Idempotency | None = None,
+    *,
+    name: str | None = None,
+) -> Dataset:
+    """Store a table, or return the one that has the key. Raises KeyReused."""
+    [new] = new_ids(1)
+    row = {"id": new, "owner": owner, "name": name, "size": len(content), "description": description}
+    stored = resources.insert_once(connection, datasets, row, once)
+    if stored == new:
+        blobs.write(connection, dataset_blocks, [({"dataset": new}, content)])
+    # The earlier data set may have been deleted this instant, which frees its key.
+    return get(connection, owner, stored) or create(connection, owner, content, description, once, name=name)
+
+
+def get(connection: Connection, owner: str, dataset: UUID) -> Dataset | None:
+    row = connection.execute(_DATASETS.where(datasets.c.id == dataset, datasets.c.owner == owner)).first()
+    return Dataset(*row) if row else None
+
+
+def content(connection: Connection, owner: str, dataset: UUID) -> bytes | None:
+    blocks = connection.scalars(
+        select(dataset_blocks.c.content)
+        .join(datasets)
+        .where(datasets.c.id == dataset, datasets.c.owner == owner)
+        .order_by(dataset_blocks.c.block)
+    ).all()
+    return b"".join(blocks) if blocks else None
+
+
+def page(connection: Connection, owner: str, *, cursor: UUID | None = None, limit: int = 50) -> Page[Dataset]:
+    query = resources.newest_first(_DATASETS.where(datasets.c.owner == owner), datasets.c.id, cursor, limit)
+    return Page.of([Dataset(*row) for row in connection.execute(query)], limit)
+
+
+def delete(connection: Connection, owner: str, dataset: UUID) -> bool:
+    statement = datasets.delete().where(datasets.c.id == dataset, datasets.c.owner == owner)
+    return connection.execute(statement).rowcount > 0

@@ -1,0 +1,157 @@
+"""Jobs as their owners see them. Another owner's id is answered like one that does not exist."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, null, select, text
+
+from ordfit.store import figures, parts, resources
+from ordfit.store.changes import ENDED, announcement
+from ordfit.store.records import UNFINISHED, Failure, Job, NewJob, Page, Status, new_ids
+from ordfit.store.resources import Idempotency
+from ordfit.store.tables import job_labels, jobs
+
+_FIELDS = jobs.c[
+    "id", "status", "phase", "fraction", "attempt", "method", "formula", "name", "tags", "batch",
+    "position", "split", "created_at", "started_at", "finished_at", "error_code", "error_message",
+]  # fmt: skip
+WITH_RESULT = select(*_FIELDS, jobs.c.result)
+_WITHOUT_RESULT = select(*_FIELDS, null())
+_GET = WITH_RESULT.where(jobs.c.id == bindparam("id"), jobs.c.owner == bindparam("owner"))
+
+_TAKE_TURN = text("SELECT pg_advisory_xact_lock(1, hashtext(:owner))")
+_QUEUED = text("SELECT count(*) FROM jobs WHERE owner = :owner AND status = 'queued'")
+
+
+class QueueFull(Exception):
+    """The owner would have more than `limit` jobs waiting. Over HTTP this is a 429."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self.limit = limit
+
+
+def submit(
+    connection: Connection, owner: str, job: NewJob, max_queued: int, once: Idempotency | None = None
+) -> Job:
+    """Queue a job, or return the one that has the key. Raises QueueFull and KeyReused."""
+    [new] = new_ids(1)
+    stored = resources.insert_once(connection, jobs, new_row(new, owner, job), once)
+    if stored == new:
+        admit(connection, owner, [new], [job], max_queued)
+    # The earlier job may have been deleted this instant, which frees its key.
+    return get(connection, owner, stored) or submit(connection, owner, job, max_queued, once)
+
+
+def replay(connection: Connection, owner: str, once: Idempotency) -> Job | None:
+    """The job that has the key, to be asked before a body is checked again. Raises KeyReused."""
+    earlier = resources.created_before(connection, jobs, owner, once)
+    return get(connection, owner, earlier) if earlier else None
+
+
+def get(connection: Connection, owner: str, job: UUID) -> Job | None:
+    row = connection.execute(_GET, {"id": job, "owner": owner}).first()
+    return from_row(row) if row else None
+
+
+def page(
+    connection: Connection,
+    owner: str,
+    *,
+    status: Status | None = None,
+    tag: str | None = None,
+    name: str | None = None,
+    batch: UUID | None = None,
+    cursor: UUID | None = None,
+    limit: int = 50,
+) -> Page[Job]:
+    """Newest first, without results."""
+    query, key = _WITHOUT_RESULT.where(jobs.c.owner == owner), jobs.c.id
+    if status:
+        query = query.where(jobs.c.status == status)
+    if batch:
+        query = query.where(jobs.c.batch == batch)
+    for digest in _label_digests(owner, name, () if tag is None else (tag,)):
+        label = job_labels.alias()
+        query, key = query.join(label, label.c.job == jobs.c.id).where(label.c.digest == digest), label.c.job
+    rows = connection.execute(resources.newest_first(query, key, cursor, limit))
+    return Page.of([from_row(row) for row in rows], limit)
+
+
+def cancel(connection: Connection, owner: str, job: UUID) -> Job | None:
+    """End the job now, unless it has ended. Its worker finds the lease gone at the next heartbeat."""
+    cancel_where(connection, (jobs.c.id == job) & (jobs.c.owner == owner))
+    return get(connection, owner, job)
+
+
+def delete(connection: Connection, owner: str, job: UUID) -> bool:
+    """Remove the job and all its parts, and say whether there was one."""
+    return delete_where(connection, (jobs.c.id == job) & (jobs.c.owner == owner)) > 0
+
+
+def cancel_where(connection: Connection, condition: ColumnElement[bool]) -> None:
+    cancelled = connection.execute(
+        jobs.update()
+        .where(condition, jobs.c.status.in_(UNFINISHED))
+        .values(status="cancelled", phase="done", lease=None, finished_at=func.clock_timestamp())
+        .returning(jobs.c.method, announcement(ENDED))
+    )
+    figures.tally_each(connection, "cancelled", [(row.method, "") for row in cancelled])
+
+
+def delete_where(connection: Connection, condition: ColumnElement[bool]) -> int:
+    return len(connection.execute(jobs.delete().where(condition).returning(announcement(ENDED))).all())
+
+
+def new_row(id: UUID, owner: str, job: NewJob) -> dict[str, Any]:
+    failure = job.design if isinstance(job.design, Failure) else None
+    return {
+        "id": id,
+        "owner": owner,
+        "name": job.name,
+        "method": job.method,
+        "formula": job.formula,
+        "tags": job.tags,
+        "split": job.split,
+        "status": "failed" if failure else "queued",
+        "phase": "done" if failure else "queued",
+        "error_code": failure and failure.code,
+        "error_message": failure and failure.message,
+    }
+
+
+def admit(
+    connection: Connection, owner: str, ids: Sequence[UUID], new: Sequence[NewJob], max_queued: int
+) -> None:
+    """Store the designs and labels of rows just inserted, and hold the owner to the limit."""
+    pairs = list(zip(ids, new, strict=True))
+    parts.write(
+        connection, ((id, parts.DESIGN, job.design) for id, job in pairs if isinstance(job.design, bytes))
+    )
+    labels = [
+        {"job": id, "digest": digest}
+        for id, job in pairs
+        for digest in _label_digests(owner, job.name, job.tags)
+    ]
+    if labels:
+        connection.execute(job_labels.insert(), labels)
+    # Last, so that an owner's submissions wait for one another only to count and commit.
+    connection.execute(_TAKE_TURN, {"owner": owner})
+    check_room(connection, owner, 0, max_queued)
+
+
+def check_room(connection: Connection, owner: str, more: int, max_queued: int) -> None:
+    """Raise QueueFull unless the owner may queue this many more."""
+    if connection.execute(_QUEUED, {"owner": owner}).scalar_one() + more > max_queued:
+        raise QueueFull(max_queued)
+
+
+def from_row(row: Row[Any]) -> Job:
+    *fields, code, message, result = row
+    return Job(*fields, error=Failure(code, message) if code is not None else None, result=result)  # type: ignore[misc]
+
+
+def _label_digests(owner: str, name: str | None, tags: tuple[str, ...]) -> set[bytes]:
+    labels = [f"tag {tag}" for tag in tags] + ([] if name is None else [f"name {name}"])
+    return {resources.digest(f"{owner} {label}") for label in labels}

@@ -1,0 +1,186 @@
+"""Jobs as workers see them. Every write names the lease, so a worker that has lost it changes nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid4
+
+from psycopg.errors import ForeignKeyViolation, UniqueViolation
+from sqlalchemy import Connection, Update, bindparam, exc, func, literal_column, select, text
+
+from ordfit.store import figures, parts
+from ordfit.store.changes import ENDED, MOVED, announcement
+from ordfit.store.records import Failure
+from ordfit.store.tables import jobs
+
+MAX_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Lease:
+    id: UUID
+    job: UUID
+    attempt: int
+    method: str
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, deleted or given to another worker."""
+
+
+# A claim or a heartbeat that a crash of Postgres undoes costs only a lease, so neither waits for the disk.
+_NO_FLUSH = "set_config('synchronous_commit', 'off', true)"
+
+# An owner's next job: single jobs, then batches, each oldest first. It is the first entry of `jobs_waiting`.
+_NEXT = """
+    FROM jobs WHERE owner = turn.name AND status = 'queued' AND (attempt = 0 OR :retries)
+    ORDER BY batch IS NOT NULL, id LIMIT 1
+"""
+# The owner who was served longest ago goes first. A batch gives way to the single jobs of others, but
+# for 30 s at a time, so that a flood of them cannot starve it. The nested loop stops at the first row
+# that it can lock.
+CLAIM = text(f"""
+    WITH picked AS (
+        SELECT candidate.id, turn.name
+        FROM (
+            SELECT turn.name
+            FROM owners turn, LATERAL (SELECT batch, created_at {_NEXT}) head
+            ORDER BY CASE WHEN head.batch IS NULL THEN turn.served_at
+                          ELSE greatest(turn.served_at, head.created_at) + interval '30 s' END
+        ) turn, LATERAL (SELECT id {_NEXT} FOR NO KEY UPDATE SKIP LOCKED) candidate
+        LIMIT 1
+    ), served AS (
+        UPDATE owners SET served_at = clock_timestamp()
+        WHERE name = (
+            SELECT name FROM owners WHERE name = (SELECT name FROM picked) FOR NO KEY UPDATE SKIP LOCKED
+        )
+    )
+    UPDATE jobs
+    SET status = 'running', phase = 'starting', fraction = 0, attempt = attempt + 1,
+        started_at = clock_timestamp(), lease = :lease, holder = :holder,
+        lease_expires_at = clock_timestamp() + make_interval(secs => :seconds)
+    WHERE id = (SELECT id FROM picked)
+    RETURNING id, attempt, method, {announcement(MOVED)}, {_NO_FLUSH}
+""")
+
+_IS_HELD = (jobs.c.id == bindparam("job")) & (jobs.c.lease == bindparam("held"))
+_HELD = jobs.update().where(_IS_HELD)
+_RENEW = _HELD.values(lease_expires_at=text("clock_timestamp() + make_interval(secs => :seconds)")).returning(
+    literal_column(_NO_FLUSH)
+)
+_RENEW_AND_ANNOUNCE = _RENEW.returning(announcement(MOVED))
+
+_RAN_FOR = literal_column("extract(epoch FROM clock_timestamp() - started_at)::float8")
+_END = _HELD.values(phase="done", lease=None, finished_at=func.clock_timestamp()).returning(
+    _RAN_FOR, announcement(ENDED)
+)
+_REQUEUE = _HELD.values(status="queued", phase="queued", fraction=0, lease=None).returning(
+    _RAN_FOR, announcement(MOVED)
+)
+
+_EXPIRED = jobs.c.lease_expires_at < func.now()
+_RUNNING = select(*jobs.c["lease", "id", "attempt", "method", "holder"], _EXPIRED).where(
+    jobs.c.status == "running"
+)
+_EVICT = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = :holder AND datname = current_database() AND usename = current_user
+      AND xact_start IS NOT NULL
+""")
+
+
+def claim(connection: Connection, holder: str, seconds: float, retries: bool = True) -> Lease | None:
+    """Lease the best waiting job. Without `retries`, only one that has not yet lost an attempt."""
+    lease = uuid4()
+    row = connection.execute(
+        CLAIM, {"lease": lease, "holder": holder, "seconds": seconds, "retries": retries}
+    ).first()
+    return Lease(lease, row.id, row.attempt, row.method) if row else None
+
+
+def renew(
+    connection: Connection, lease: Lease, seconds: float, progress: tuple[str, float] | None = None
+) -> None:
+    """Extend the lease, and publish the phase and fraction if they are given. Raises LeaseLost."""
+    if progress:
+        _fenced(
+            connection, _RENEW_AND_ANNOUNCE, lease, seconds=seconds, phase=progress[0], fraction=progress[1]
+        )
+    else:
+        _fenced(connection, _RENEW, lease, seconds=seconds)
+
+
+def succeed(connection: Connection, lease: Lease, result: bytes, blobs: Iterable[tuple[str, bytes]]) -> None:
+    """Store everything, or nothing and raise LeaseLost. The row is locked last, so heartbeats go on."""
+    try:
+        parts.write(connection, ((lease.job, name, blob) for name, blob in blobs if name != parts.DESIGN))
+    except exc.IntegrityError as error:
+        gone_or_done = isinstance(error.orig, ForeignKeyViolation | UniqueViolation)
+        raise LeaseLost if gone_or_done else error from error
+    seconds = _fenced(connection, _END, lease, status="succeeded", fraction=1.0, result=result)
+    figures.tally(connection, "succeeded", lease.method, "", seconds)
+
+
+def fail(connection: Connection, lease: Lease, failure: Failure) -> None:
+    """End the job for a cause that another attempt would meet again. Raises LeaseLost."""
+    seconds = _fenced(
+        connection, _END, lease, status="failed", error_code=failure.code, error_message=failure.message
+    )
+    figures.tally(connection, "failed", lease.method, failure.code, seconds)
+
+
+def retry(connection: Connection, lease: Lease, cause: Failure) -> None:
+    """Queue the job again, or fail it if this was its last attempt. Raises LeaseLost."""
+    if lease.attempt >= MAX_ATTEMPTS:
+        fail(
+            connection, lease, Failure(cause.code, f"Gave up after {lease.attempt} attempts. {cause.message}")
+        )
+    else:
+        figures.tally(connection, "retried", lease.method, cause.code, _fenced(connection, _REQUEUE, lease))
+
+
+def hand_back(connection: Connection, lease: Lease) -> None:
+    """Queue the job again as if this attempt had not been made. Raises LeaseLost."""
+    seconds = _fenced(connection, _REQUEUE, lease, attempt=lease.attempt - 1)
+    figures.tally(connection, "handed_back", lease.method, "", seconds)
+
+
+@dataclass(frozen=True)
+class Running:
+    lease: Lease
+    holder: str
+    expired: bool
+
+
+def running(connection: Connection) -> list[Running]:
+    """One for each busy task process of every worker."""
+    return [
+        Running(Lease(*lease), holder, expired) for *lease, holder, expired in connection.execute(_RUNNING)
+    ]
+
+
+def take_back(connection: Connection, job: Running, cause: Failure) -> bool:
+    """Retry the job of a holder that is dead, or whose lease is expired and still is. Say if it was."""
+    if job.expired:
+        # A process that froze in the middle of a transaction would hold its locks until it thawed.
+        still = select(_EXPIRED).where(_IS_HELD)
+        if not connection.scalar(still, _keys(job.lease)):
+            return False
+        connection.execute(_EVICT, {"holder": job.holder})
+    lock = select(jobs.c.id).where(_IS_HELD).with_for_update(key_share=True, skip_locked=True)
+    if not connection.scalar(lock.where(_EXPIRED) if job.expired else lock, _keys(job.lease)):
+        return False
+    retry(connection, job.lease, cause)
+    return True
+
+
+def _keys(lease: Lease) -> dict[str, UUID]:
+    return {"job": lease.job, "held": lease.id}
+
+
+def _fenced(connection: Connection, statement: Update, lease: Lease, /, **values: object) -> Any:
+    """Run an update of the leased row, and return the first thing that it returns."""
+    row = connection.execute(statement, {**_keys(lease), **values}).first()
+    if row is None:
+        raise LeaseLost
+    return row[0]

@@ -1,0 +1,110 @@
+"""The values that go into the store and come out of it."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, Literal, Self, TypeVar, get_args
+from uuid import UUID
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+LOCAL_OWNER = "local"  # owns whatever is submitted without a key
+
+Label = str | int | float | bool | None
+
+
+def new_ids(count: int) -> list[UUID]:
+    """Ascending version 7 UUIDs (RFC 9562), so that an id is also the sort key and the cursor."""
+    now = time.time_ns() * 4096 // 1_000_000  # milliseconds, with 12 bits of fraction
+    return [
+        UUID(int=(tick >> 12) << 80 | 7 << 76 | (tick & 0xFFF) << 64 | 2 << 62 | secrets.randbits(62))
+        for tick in range(now, now + count)
+    ]
+
+
+def earliest_id(moment: datetime) -> UUID:
+    """The ids made before this moment are smaller."""
+    return UUID(int=max(0, int(moment.timestamp() * 1000)) << 80)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a job failed, in the caller's terms."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class NewJob:
+    design: bytes | Failure  # a member of a batch may be born failed
+    method: str
+    formula: str
+    name: str | None = None
+    tags: tuple[str, ...] = ()
+    split: Label = None  # its value of the batch's `split_by` column
+
+
+@dataclass(frozen=True)
+class Job:
+    id: UUID
+    status: Status
+    phase: str
+    fraction: float
+    attempt: int  # 0 until it first starts
+    method: str
+    formula: str
+    name: str | None
+    tags: tuple[str, ...]
+    batch: UUID | None
+    position: int | None  # in its batch, from 0
+    split: Label
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    error: Failure | None
+    result: bytes | None  # JSON, ready to send; None in lists
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: UUID
+    name: str | None
+    split_by: str | None
+    created_at: datetime
+    finished_at: datetime | None  # when its last member ended
+    counts: dict[Status, int]  # every status, zeros included
+
+    @property
+    def finished(self) -> bool:
+        return not any(self.counts[status] for status in UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    id: UUID
+    name: str | None
+    size: int  # bytes stored
+    created_at: datetime
+    description: bytes  # JSON, as it was given
+
+
+Item = TypeVar("Item", Job, Batch, Dataset)
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: tuple[Item, ...]
+    next: UUID | None  # pass it as `cursor` for the page that follows
+
+    @classmethod
+    def of(cls, items: list[Item], limit: int) -> Self:
+        """From a query that asked for one row more than `limit`."""
+        return cls(tuple(items[:limit]), items[limit - 1].id if len(items) > limit else None)

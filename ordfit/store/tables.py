@@ -1,0 +1,187 @@
+"""The tables. A change here needs a migration, and a test holds the two equal."""
+
+import json
+import re
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    TypeDecorator,
+    Uuid,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from ordfit.store.records import STATUSES, Label
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class CallerText(TypeDecorator[str]):
+    """Text from outside. Postgres can hold neither NUL nor half a surrogate pair: they become U+FFFD."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _UNSTORABLE.sub("\ufffd", value)
+
+
+class JsonLabel(TypeDecorator[Label]):
+    """A cell of the caller's data, which stays a number or text. jsonb would refuse a NUL."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Label, dialect: Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Label:
+        return None if value is None else json.loads(value)
+
+
+metadata = MetaData()
+
+
+def _moment(name: str) -> Column[Any]:
+    return Column(name, DateTime(timezone=True), nullable=False, server_default=func.now())
+
+
+def _resource(name: str, *rest: Any) -> Table:
+    """A table of things that an owner creates, lists newest first, and may create idempotently."""
+    return Table(
+        name,
+        metadata,
+        Column("id", Uuid, primary_key=True),
+        Column("owner", Text, ForeignKey("owners.name"), nullable=False),
+        Column("name", CallerText),
+        _moment("created_at"),
+        Column("idempotency_key", LargeBinary),
+        Column("request_digest", LargeBinary),
+        *rest,
+        Index(f"{name}_by_owner", "owner", "id"),
+        Index(
+            f"{name}_by_idempotency_key",
+            "owner",
+            "idempotency_key",
+            unique=True,
+            postgresql_where=text("idempotency_key IS NOT NULL"),
+        ),
+    )
+
+
+owners = Table("owners", metadata, Column("name", Text, primary_key=True), _moment("served_at"))
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, ForeignKey("owners.name"), nullable=False),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    _moment("created_at"),
+    Column("revoked_at", DateTime(timezone=True)),
+)
+
+datasets = _resource(
+    "datasets",
+    Column("size", BigInteger, nullable=False),
+    Column("description", LargeBinary, nullable=False),
+)
+
+dataset_blocks = Table(
+    "dataset_blocks",
+    metadata,
+    Column("dataset", Uuid, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("block", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+batches = _resource("batches", Column("split_by", CallerText))
+
+jobs = _resource(
+    "jobs",
+    Column("method", Text, nullable=False),
+    Column("formula", CallerText, nullable=False),
+    Column("tags", ARRAY(CallerText, as_tuple=True, dimensions=1), nullable=False),
+    Column("batch", Uuid, ForeignKey("batches.id", ondelete="CASCADE")),
+    Column("position", Integer),
+    Column("split", JsonLabel),
+    Column("status", Text, nullable=False),
+    Column("phase", Text, nullable=False),
+    Column("fraction", Double, nullable=False, server_default="0"),
+    Column("attempt", Integer, nullable=False, server_default="0"),
+    Column("lease", Uuid),
+    Column("lease_expires_at", DateTime(timezone=True)),
+    Column("holder", Text),  # the task process, by the name of its connections
+    Column("started_at", DateTime(timezone=True)),
+    Column("finished_at", DateTime(timezone=True)),
+    Column("error_code", Text),
+    Column("error_message", CallerText),
+    Column("result", LargeBinary),
+    CheckConstraint(f"status IN {STATUSES}", name="known_status"),
+    CheckConstraint("(status = 'running') = (lease IS NOT NULL)", name="leased_while_running"),
+    CheckConstraint("(status = 'succeeded') = (result IS NOT NULL)", name="result_on_success"),
+    CheckConstraint("(status = 'failed') = (error_code IS NOT NULL)", name="error_on_failure"),
+    CheckConstraint("(status IN ('queued', 'running')) = (finished_at IS NULL)", name="finished_when_ended"),
+    Index("jobs_by_status", "owner", "status", "id"),
+    Index("jobs_by_batch", "batch", "id", postgresql_where=text("batch IS NOT NULL")),
+    Index(
+        "jobs_waiting", "owner", text("(batch IS NOT NULL)"), "id", postgresql_where=text("status = 'queued'")
+    ),
+    # Not on the expiry: a heartbeat that changes no indexed column rewrites no index.
+    Index("jobs_running", "holder", postgresql_where=text("status = 'running'")),
+)
+
+# Lists the jobs of one tag or name newest first at the cost of a page, however rare or common it is.
+job_labels = Table(
+    "job_labels",
+    metadata,
+    Column("job", Uuid, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),  # of the owner, and the tag or name
+    Index("job_labels_by_digest", "digest", "job"),
+)
+
+parts = Table(
+    "parts",
+    metadata,
+    Column("job", Uuid, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("block", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("cores", Integer, nullable=False),
+    Column("expires_at", DateTime(timezone=True), nullable=False),
+)
+
+# Running totals for the metrics: they outlive deleted jobs, and reading them scans none.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("outcome", Text),
+    Column("method", Text),
+    Column("code", Text),
+    Column("bound", Double),  # of the duration's bucket
+    Column("shard", Integer),  # so that workers seldom wait for one another's row
+    Column("jobs", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
+    PrimaryKeyConstraint("outcome", "method", "code", "bound", "shard"),
+)
