@@ -30,6 +30,8 @@ class Limits(BaseModel):
     draw_values: PositiveInt = 250_000_000  # draws × parameters, single group effects included
     prediction_rows: PositiveInt = 10_000
     batch_jobs: PositiveInt = 10_000
+    batch_rows: PositiveInt = 20_000_000  # of all its jobs together
+    batch_bytes: PositiveInt = 1024 * MB  # of its jobs' data, as stored
     queued_jobs: PositiveInt = 20_000  # of one owner
     run_seconds: PositiveFloat = 6 * 3600
 

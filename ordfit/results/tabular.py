@@ -1,0 +1,31 @@
+"""Tables as files: the one writer of CSV and Parquet."""
+
+from io import BytesIO
+from typing import Literal
+
+import polars as pl
+
+TableFormat = Literal["csv", "parquet"]
+
+MEDIA_TYPES: dict[str, str] = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+
+# What a spreadsheet would take for the start of a formula, in ASCII and in full width.
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+
+
+def write_table(table: pl.DataFrame, format: TableFormat) -> bytes:
+    """In CSV, text that a spreadsheet would evaluate gets an apostrophe before it. Parquet is exact."""
+    file = BytesIO()
+    if format == "parquet":
+        table.write_parquet(file)
+    else:
+        # The header is written as a row of its own, since two guarded names need not stay distinct.
+        names = _guarded(pl.Series(table.columns, dtype=pl.String)).to_frame().transpose()
+        rows = pl.DataFrame([_guarded(column) if column.dtype == pl.String else column for column in table])
+        for part in (names, rows):
+            part.write_csv(file, include_header=False)
+    return file.getvalue()
+
+
+def _guarded(text: pl.Series) -> pl.Series:
+    return text.str.replace(_FORMULA, "'${1}")

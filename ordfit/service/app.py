@@ -1,0 +1,65 @@
+"""The application: its routes, and what surrounds them all."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from ordfit.service import events, jobs, openapi, operations, validations
+from ordfit.service.dependencies import authenticate
+from ordfit.service.metrics import Traffic
+from ordfit.service.middleware import Envelope
+from ordfit.service.problems import problem_of
+from ordfit.service.state import open_state
+from ordfit.settings import Settings
+
+# Every route of these needs a key.
+ROUTERS = (
+    jobs.router,
+    validations.router,
+    events.router,
+    operations.router,
+)
+
+_DESCRIPTION = """
+Send a formula and data to `POST /v1/jobs`, and read the fit from the job. With the header `Prefer: wait=30`
+one call does both. Every error is `application/problem+json`. A service on loopback needs no key until one
+is made.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with open_state(settings) as app.state.service:
+            yield
+
+    app = FastAPIOffline(  # /docs is served from here: no other party's script runs with this origin's access
+        title="ordfit",
+        summary="Ordinal regression as a service",
+        description=_DESCRIPTION,
+        version=version("ordfit"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        # These two have handlers of FastAPI's own. Every other error reaches the envelope.
+        exception_handlers={HTTPException: _answer, RequestValidationError: _answer},
+    )
+    app.state.traffic = Traffic()
+    app.add_middleware(Envelope, settings=settings, traffic=app.state.traffic)
+    for router in ROUTERS:
+        app.include_router(router, dependencies=[Depends(authenticate)])
+    app.include_router(operations.probes)
+    openapi.complete(app.openapi())
+    return app
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    return problem_of(error).response()

@@ -1,0 +1,144 @@
+"""What a route may ask for, by annotating a parameter."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import Depends, Header, Request
+from fastapi.security import HTTPBearer
+
+from ordfit.service.bodies import Body, media_type, require_json
+from ordfit.service.fits import JobFit
+from ordfit.service.problems import found, not_found
+from ordfit.service.state import State
+from ordfit.service.work import RequestWork
+from ordfit.settings import Settings
+from ordfit.store import jobs
+from ordfit.store.database import AsyncDatabase
+from ordfit.store.records import Job
+
+MAX_WAIT_SECONDS = 60.0
+_WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
+
+
+def identifier(text: str, kind: str) -> UUID:
+    """What cannot be an id is the id of nothing."""
+    try:
+        return UUID(text)
+    except ValueError:
+        raise not_found(kind) from None
+
+
+def state_of(request: Request) -> State:
+    return request.app.state.service
+
+
+class _Authentication(HTTPBearer):
+    """A security scheme, so that the OpenAPI document marks exactly the operations that use it."""
+
+    async def __call__(self, request: Request) -> str:  # type: ignore[override]
+        headers = request.headers
+        owner = await state_of(request).access.owner(headers.get("authorization"), headers.get("accept", ""))
+        request.state.owner = owner
+        return owner
+
+
+authenticate = _Authentication()
+
+
+# Each is a coroutine, since FastAPI would run a plain function in a thread. Those that need the owner take it
+# from the request, where `authenticate` left it: FastAPI's cost grows with every edge between dependencies.
+
+
+async def _owner(request: Request) -> str:
+    return request.state.owner
+
+
+async def _state(request: Request) -> State:
+    return state_of(request)
+
+
+async def _settings(request: Request) -> Settings:
+    return state_of(request).settings
+
+
+async def _database(request: Request) -> AsyncDatabase:
+    return state_of(request).database
+
+
+async def _work(request: Request) -> RequestWork:
+    return RequestWork(state_of(request).lanes, request.state.owner, request.state.id)
+
+
+async def _json_body(request: Request) -> AsyncIterator[Body]:
+    require_json(request)
+    async with state_of(request).spool.raw(request, request.state.owner) as body:
+        yield body
+
+
+async def _upload(request: Request) -> AsyncIterator[Body]:
+    spool = state_of(request).spool
+    receive = spool.form if media_type(request) == "multipart/form-data" else spool.raw
+    async with receive(request, request.state.owner) as body:
+        yield body
+
+
+async def _wait(
+    prefer: Annotated[
+        str | None,
+        Header(alias="Prefer", description="`wait=30` holds the answer until the end, for up to 60 seconds."),
+    ] = None,
+) -> float:
+    found = _WAIT.search(prefer or "")
+    return min(float(found[1]), MAX_WAIT_SECONDS) if found else 0.0
+
+
+async def _job(request: Request, job_id: str) -> Job:
+    job = await state_of(request).database.read(jobs.get, request.state.owner, identifier(job_id, "job"))
+    return found(job, "job")
+
+
+async def _open_fit(request: Request) -> AsyncIterator[Callable[[str], Awaitable[JobFit]]]:
+    fits = state_of(request).fits
+
+    async def open_fit(job_id: str) -> JobFit:
+        return fits.of(await _job(request, job_id))
+
+    try:
+        yield open_fit
+    finally:
+        fits.trim()
+
+
+Owner = Annotated[str, Depends(_owner)]
+Service = Annotated[State, Depends(_state)]
+Config = Annotated[Settings, Depends(_settings)]
+Store = Annotated[AsyncDatabase, Depends(_database)]
+Work = Annotated[RequestWork, Depends(_work)]
+JsonBody = Annotated[Body, Depends(_json_body, scope="function")]
+Upload = Annotated[Body, Depends(_upload, scope="function")]
+"""A raw body of any type, or the file in a form."""
+Wait = Annotated[float, Depends(_wait)]
+"""The seconds that the caller is willing to wait."""
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="With the same key, the same body returns what it first made and another body gets 422.",
+    ),
+]
+OwnJob = Annotated[Job, Depends(_job)]
+"""The caller's job that the path names as `job_id`, or a 404."""
+OpenFit = Annotated[Callable[[str], Awaitable[JobFit]], Depends(_open_fit, scope="function")]
+"""Gives the fit of any of the caller's jobs by its id, or raises 404 or 409."""
+
+
+async def _finished_fit(job_id: str, open_fit: OpenFit) -> JobFit:
+    return await open_fit(job_id)
+
+
+FinishedFit = Annotated[JobFit, Depends(_finished_fit, scope="function")]
+"""The fit of the job that the path names. It reads as it is used, so use it only away from the event loop."""

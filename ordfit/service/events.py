@@ -1,0 +1,60 @@
+"""Progress as server-sent events. Each event is the whole present state, so none needs replaying."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, suppress
+
+from fastapi import APIRouter
+from fastapi.responses import StreamingResponse
+from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+
+from ordfit.service.dependencies import Owner, OwnJob, Service, identifier
+from ordfit.service.problems import found
+from ordfit.service.views import batch_json, job_json
+from ordfit.store import batches
+from ordfit.store.database import Unavailable
+from ordfit.store.watcher import Watched
+
+router = APIRouter(prefix="/v1")
+
+QUIET_SECONDS = 10.0
+_RECONNECT_MILLISECONDS = 1000
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    def __init__(self, content: AsyncIterator[bytes], status_code: int = 200) -> None:
+        super().__init__(content, status_code, {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
+
+
+@router.get("/jobs/{job_id}/events", response_class=EventStream, tags=["jobs"])
+async def follow_job(job: OwnJob, owner: Owner, service: Service) -> EventStream:
+    """`progress` with the job now and at each change, then `end` with the finished job, or `deleted`."""
+    return EventStream(_events(service.watcher.follow_job(owner, job.id, QUIET_SECONDS), job_json))
+
+
+@router.get("/batches/{batch_id}/events", response_class=EventStream, tags=["batches"])
+async def follow_batch(batch_id: str, owner: Owner, service: Service) -> EventStream:
+    """`progress` with the batch now and as its counts change, then `end`, or `deleted`."""
+    batch = found(await service.database.read(batches.get, owner, identifier(batch_id, "batch")), "batch")
+    return EventStream(_events(service.watcher.follow_batch(owner, batch.id, QUIET_SECONDS), batch_json))
+
+
+async def _events(
+    states: AsyncGenerator[Watched | None], render: Callable[[Watched], bytes]
+) -> AsyncIterator[bytes]:
+    last = None
+    with suppress(Unavailable):  # the stream closes without an ending, which tells a client to come back
+        async with aclosing(states):
+            async for state in states:
+                if state is None:
+                    yield format_sse_event(event="deleted", data_str="{}")
+                elif state == last:
+                    yield KEEPALIVE_COMMENT
+                else:
+                    yield format_sse_event(
+                        event="end" if state.finished else "progress",
+                        data_str=render(state).decode(),
+                        retry=None if last else _RECONNECT_MILLISECONDS,
+                    )
+                last = state

@@ -1,0 +1,16 @@
+"""Answers that are bytes already, and so are sent without being parsed or checked again."""
+
+from collections.abc import Mapping
+
+from starlette.responses import Response
+
+
+def json_response(
+    content: bytes | str, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(content, status, headers, "application/json")
+
+
+def file_response(content: bytes, media_type: str, filename: str) -> Response:
+    """A download. The name is the service's own, never a caller's text."""
+    return Response(content, 200, {"Content-Disposition": f'attachment; filename="{filename}"'}, media_type)

@@ -1,0 +1,65 @@
+"""The API as a process."""
+
+import gc
+import socket
+import sys
+from contextlib import closing
+
+import uvicorn
+from fastapi import FastAPI
+
+from ordfit import logs
+from ordfit.local.errors import StartError
+from ordfit.service.app import create_app
+from ordfit.service.guards import is_loopback
+from ordfit.settings import Settings
+from ordfit.store import keys
+from ordfit.store.database import Database, Unavailable
+
+
+def run(settings: Settings, fd: int | None = None) -> None:
+    """Serve until SIGTERM or SIGINT, on the listening socket `fd` or else at the address in the settings."""
+    logs.configure(settings)
+    listener = None if fd is None else socket.socket(fileno=fd)
+    if listener is not None:
+        settings = settings.model_copy(update={"host": listener.getsockname()[0]})
+    if not is_loopback(settings.host):
+        _require_keys(settings)
+    app = create_app(settings)
+    # A request takes the GIL back at every system call, and waits this long each time that a thread has it.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()  # what is imported never dies, so no collection need pause to look at it
+    _Server(app, settings).run([listener] if listener else None)
+
+
+def _require_keys(settings: Settings) -> None:
+    refusal = f"The API listens on {settings.host}, where others can reach it, only once it has keys."
+    with closing(Database(settings.database, 1, "ordfit api")) as database:
+        try:
+            if not database.read(keys.any_active):
+                raise StartError(f"{refusal} Make one with `ordfit keys create OWNER`.")
+        except Unavailable as error:
+            raise StartError(f"{refusal} They could not be read. {error}") from None
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, settings: Settings) -> None:
+        config = uvicorn.Config(
+            app,
+            host=settings.host,
+            port=settings.port,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than clients and proxies keep theirs, so that they close first
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._app = app
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._app.state.service.watcher.release()  # or waiting clients would hold the server open
+        await super().shutdown(sockets)

@@ -1,0 +1,99 @@
+"""Where blocking calls run, so that the event loop never does them itself."""
+
+import asyncio
+import contextvars
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar, TypeVarTuple
+
+from ordfit import logs
+from ordfit.service.problems import RETRY_SOON, Problem, problem_of
+from ordfit.service.processes import Helpers
+from ordfit.settings import Settings
+
+Value = TypeVar("Value")
+Arguments = TypeVarTuple("Arguments")
+
+THREADS = 4
+MAX_WAITING = 1000  # calls of one owner in one lane
+
+
+class Lane:
+    """Runs a bounded number of calls at once. An owner's flood delays another by one round at most."""
+
+    def __init__(self, name: str, width: int) -> None:
+        self._width = width
+        self._threads = ThreadPoolExecutor(width, name)
+        self._turns: dict[str, asyncio.Semaphore] = {}
+        self._waiting: Counter[str] = Counter()
+
+    async def run(self, owner: str, call: Callable[[], Value]) -> Value:
+        if self._waiting[owner] >= MAX_WAITING:
+            detail = f"You have {MAX_WAITING:,} requests waiting their turn, which is the limit."
+            raise Problem(429, "too_many_requests", detail, RETRY_SOON)
+        self._waiting[owner] += 1
+        try:
+            async with self._turns.setdefault(owner, asyncio.Semaphore(self._width)):
+                context = contextvars.copy_context()
+                return await asyncio.get_running_loop().run_in_executor(self._threads, context.run, call)
+        finally:
+            self._waiting[owner] -= 1
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+class Lanes:
+    """Small submissions have a lane of their own, so that they never wait behind an analysis."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.submissions = Lane("submission", THREADS)
+        self.threads = Lane("analysis", THREADS)
+        self.processes = Lane("helper", settings.api_helpers)
+        self.helpers = Helpers(partial(_prepare_helper, settings))
+
+    def close(self) -> None:
+        for closable in (self.submissions, self.threads, self.processes, self.helpers):
+            closable.close()
+
+
+@dataclass(frozen=True)
+class RequestWork:
+    """The lanes, as one request uses them."""
+
+    lanes: Lanes
+    owner: str
+    request: str  # its id, for the log
+
+    async def thread(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        """For calls that are short, or that spend their time in NumPy or the database."""
+        return await self.lanes.threads.run(self.owner, partial(function, *arguments))
+
+    async def process(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        """For calls that hold the GIL, take much memory or may crash. All that passes is pickled."""
+        call = partial(_logged_as, self.request, partial(function, *arguments))
+        return await self.lanes.processes.run(self.owner, partial(self.lanes.helpers.call, call))
+
+    async def run(
+        self, function: Callable[[*Arguments], Value], *arguments: *Arguments, heavy: bool
+    ) -> Value:
+        return await (self.process if heavy else self.thread)(function, *arguments)
+
+    async def submission(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        return await self.lanes.submissions.run(self.owner, partial(function, *arguments))
+
+
+def _prepare_helper(settings: Settings) -> None:
+    logs.configure(settings)
+    import ordfit.service.app  # noqa: F401  (all that a call may need, before the first one comes)
+
+
+def _logged_as(request: str, call: Callable[[], Value]) -> Value:
+    with logs.context(request=request):
+        try:
+            return call()
+        except Exception as error:
+            raise problem_of(error) from None  # logged here, where its traceback is
