@@ -1,0 +1,45 @@
+// Kinds: 0 flat, 1 normal, 2 student_t, 3 logistic, 4 gamma, 5 lognormal.
+real prior_lpdf(real value, int kind, data array[] real arguments) {
+  real answer = 0;
+  if (kind == 1) {
+    answer = normal_lupdf(value | arguments[1], arguments[2]);
+  } else if (kind == 2) {
+    answer = student_t_lupdf(value | arguments[1], arguments[2], arguments[3]);
+  } else if (kind == 3) {
+    answer = logistic_lupdf(value | arguments[1], arguments[2]);
+  } else if (kind == 4) {
+    answer = gamma_lupdf(value | arguments[1], arguments[2]);
+  } else if (kind == 5) {
+    answer = lognormal_lupdf(value | arguments[1], arguments[2]);
+  }
+  return answer;
+}
+
+// The density of the thresholds when the category probabilities p are Dirichlet(a), up to a constant.
+// |dp / dtau| is prod f in a cumulative model, and prod p * prod f / (F (1 - F)) in the others.
+real dirichlet_thresholds(vector tau, int family, int link, data real a) {
+  int n = rows(tau);
+  array[2] vector[n] log_side;
+  for (side in 1:2) {
+    log_side[side] = log_tail(link, side, tau);
+  }
+  real total = 0;
+  for (k in 1:n) {
+    total += log_density(link, tau[k]);
+  }
+  if (family == 1) {
+    total += (a - 1) * (log_side[1][1] + log_side[2][n]);
+    if (n > 1 && a != 1) {
+      total += (a - 1) * sum(log_between(link, tau[1:(n - 1)], tau[2:n]));
+    }
+  } else {
+    total -= sum(log_side[1]) + sum(log_side[2]);
+    if (family == 2) {
+      total += a * (sum(log_side[1]) + sum(cumulative_sum(log_side[2])));
+    } else {
+      vector[n + 1] log_weight = append_row(0, cumulative_sum(log_side[2] - log_side[1]));
+      total += a * (sum(log_weight) - (n + 1) * log_sum_exp(log_weight));
+    }
+  }
+  return total;
+}
