@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ordfit.cli import roles
+from ordfit.cli import backups, roles
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -13,6 +13,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(roles.app)
+app.add_typer(backups.app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -32,11 +33,20 @@ def ordfit(
     """Ordinal regression as a service, on Stan. Start with `ordfit serve`."""
 
 
-def main() -> None:
+def _self_explaining() -> tuple[type[Exception], ...]:
+    """The errors whose message is all that a user needs."""
     from ordfit.local.errors import StartError
+    from ordfit.settings import BadSetting
+    from ordfit.store.database import Unavailable
 
+    return StartError, BadSetting, Unavailable
+
+
+def main() -> None:
     try:
         app(prog_name="ordfit")
-    except StartError as error:
+    except Exception as error:
+        if not isinstance(error, _self_explaining()):
+            raise
         typer.echo(f"ordfit: {error}", err=True)
         raise SystemExit(1) from None

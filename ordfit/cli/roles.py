@@ -43,7 +43,7 @@ def load_settings(*required: str, **options: Any) -> "Settings":
     from pydantic_settings import SettingsError
 
     from ordfit import logs
-    from ordfit.settings import MissingSetting, Settings
+    from ordfit.settings import BadSetting, Settings
 
     try:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})
@@ -52,7 +52,7 @@ def load_settings(*required: str, **options: Any) -> "Settings":
     except ValidationError as error:
         faults = (f"ORDFIT_{'__'.join(map(str, e['loc'])).upper()}: {e['msg']}." for e in error.errors())
         raise StartError(" ".join(faults)) from None
-    except (MissingSetting, SettingsError) as error:
+    except (BadSetting, SettingsError) as error:
         raise StartError(str(error)) from None
     logs.configure(settings)
     return settings
@@ -66,7 +66,7 @@ def for_people(**options: Any) -> "Settings":
 
 
 def exit_on_signals(status: int | None = None) -> None:
-    """Leave through every `finally` on Ctrl-C, SIGTERM or SIGHUP: with `status`, or else as a shell reports it."""
+    """On Ctrl-C, SIGTERM or SIGHUP, leave through every `finally`, with `status` or 128 + the signal."""
     leaving = False
 
     def leave(number: int, _frame: object) -> None:

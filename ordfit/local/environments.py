@@ -27,7 +27,7 @@ class Recipe:
     specs: tuple[str, ...]
 
     def prefix(self, cache: Path) -> Path:
-        """Where it is installed. Other specs give another place, so an upgrade disturbs no running process."""
+        """Where it is installed. Other specs give another place, so upgrades disturb nothing that runs."""
         digest = hashlib.sha256(" ".join(self.specs).encode()).hexdigest()[:8]
         return cache.absolute() / f"{self.name}-{digest}"
 

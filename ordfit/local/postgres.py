@@ -33,6 +33,10 @@ SETTINGS = {
 }
 
 
+def cluster_in(data_dir: Path) -> Path:
+    return data_dir / "postgres"
+
+
 @dataclass(frozen=True)
 class Postgres:
     programs: Path  # the directory that holds initdb and postgres
@@ -46,7 +50,7 @@ class Postgres:
 
     @property
     def cluster(self) -> Path:
-        return self.data_dir / "postgres"
+        return cluster_in(self.data_dir)
 
     def start(self) -> Child:
         """Start the server, creating the cluster if there is none."""

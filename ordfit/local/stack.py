@@ -17,6 +17,7 @@ from ordfit.local.errors import DataDirInUse, StartError
 from ordfit.local.processes import Child, Command
 from ordfit.local.servers import Servers, claimed, embedded_servers
 from ordfit.local.supervisor import supervised
+from ordfit.local.toolchain import check_cache
 from ordfit.settings import Settings
 from ordfit.store.schema import migrate
 
@@ -83,6 +84,7 @@ def _turn(data_dir: Path) -> Iterator[Service | None]:
 
 @contextmanager
 def _running(settings: Settings, output: Path | None = None) -> Iterator[Service]:
+    check_cache(settings.cache_dir)  # or the service would come up with a worker that cannot sample
     with _listen(settings.host, settings.port) as listener, _servers(settings) as servers:
         migrate(servers.database_url)
         port = listener.getsockname()[1]
@@ -92,8 +94,8 @@ def _running(settings: Settings, output: Path | None = None) -> Iterator[Service
         api = Command("The API", [*ORDFIT, "api", "--fd", str(fd)], environment, files=(fd,), log=output)
         url = _url(settings.host, port)
         with supervised(lambda: Child(worker)) as working, supervised(lambda: Child(api)) as answering:
-            answering.watch(lambda: _answers(url))
             working.watch(lambda: True)
+            answering.watch(lambda: _answers(url))
             yield Service(url, servers.database_url, servers.redis_url, os.getpid())
 
 

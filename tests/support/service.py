@@ -48,7 +48,7 @@ class Backends:
 
 
 class Served:
-    """An `ordfit serve` that has come up: `url`, `database_url`, `redis_url`, `data_dir`, `log`, `process`."""
+    """An `ordfit serve` that is up: `url`, `database_url`, `redis_url`, `data_dir`, `log`, `process`."""
 
     def __init__(self, child, data_dir):
         self.process, self.log, self.data_dir = child.process, child.command.log, data_dir
