@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from ordfit.service import events, jobs, openapi, operations, validations
+from ordfit.service import batches, events, jobs, openapi, operations, results, validations
 from ordfit.service.dependencies import authenticate
 from ordfit.service.metrics import Traffic
 from ordfit.service.middleware import Envelope
@@ -20,7 +20,9 @@ from ordfit.settings import Settings
 # Every route of these needs a key.
 ROUTERS = (
     jobs.router,
+    results.router,
     validations.router,
+    batches.router,
     events.router,
     operations.router,
 )

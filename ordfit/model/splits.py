@@ -1,0 +1,52 @@
+"""One model fitted to each part of a table, so that a parameter's name means the same in all of them."""
+
+import sys
+
+import numpy as np
+
+from ordfit.errors import Fault, InvalidInput
+from ordfit.model.design import Design, build_design
+from ordfit.model.labels import Label
+from ordfit.model.limits import Limits
+from ordfit.model.reading import Source
+from ordfit.model.request import ModelRequest
+from ordfit.model.spec import Variable
+from ordfit.model.table import Table
+from ordfit.model.wording import quote
+from ordfit.stats.arrays import Ints
+
+
+class SharedModel:
+    """A model checked against all the rows, whose categories and reference levels every part then has."""
+
+    def __init__(self, request: ModelRequest, table: Table, limits: Limits) -> None:
+        # The whole is never fitted, so it may have more group effects than any one fit could.
+        lifted = limits.model_copy(update={"group_levels": sys.maxsize, "draw_values": sys.maxsize})
+        whole = build_design(request, table, lifted)
+        self.model = whole.model
+        self._counted = whole.cell_of_row >= 0
+        self._request, self._table, self._limits = request, table, limits
+        self._factors = [variable for variable in self.model.variables if variable.kind == "category"]
+        self._codes = [Source(table, "").codes(factor.name, factor.lookup) for factor in self._factors]
+
+    def design(self, rows: Ints) -> Design:
+        """Of these rows. A level that they lack gets no coefficient, unless it is the reference."""
+        levels = self._request.levels | {self.model.response: list(self.model.categories)}
+        for factor, codes in zip(self._factors, self._codes, strict=True):
+            shown = _shown_levels(factor, codes[rows[self._counted[rows]]])
+            # Numbers sort themselves, and the formula may also use them as numbers.
+            if shown and (factor.name in levels or self._table[factor.name].type != "number"):
+                levels[factor.name] = shown
+        request = self._request.model_copy(update={"levels": levels})
+        return build_design(request, self._table.take(rows), self._limits)
+
+
+def _shown_levels(factor: Variable, codes: Ints) -> list[Label]:
+    shown = np.unique(codes).tolist()
+    if shown and shown[0] != 0:
+        detail = (
+            f"No observation has {quote(factor.name)} at its reference level, {quote(factor.levels[0])}, so "
+            "its coefficients could not be compared with the others'. Put a commoner level first in `levels`."
+        )
+        raise InvalidInput(Fault("/levels", detail))
+    return [factor.levels[code] for code in shown]
