@@ -82,6 +82,8 @@ def _availability() -> Iterator[None]:
     except exc.TimeoutError as error:
         raise Unavailable("Every connection to Postgres is busy.") from error
     except exc.DBAPIError as error:
+        if isinstance(error.orig, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn):
+            raise Unavailable("The database lacks this version's tables. Run `ordfit migrate`.") from error
         demoted = isinstance(error.orig, psycopg.errors.ReadOnlySqlTransaction)
         if error.connection_invalidated or demoted or isinstance(error, exc.OperationalError):
             raise Unavailable("Postgres is not available.") from error

@@ -16,6 +16,10 @@ _KEY = keys.c["id", "owner", "created_at", "revoked_at"]
 _OWNER_OF = select(keys.c.owner).where(keys.c.digest == bindparam("digest"), keys.c.revoked_at.is_(None))
 
 
+class BadOwner(ValueError):
+    """Not a name that an owner can have."""
+
+
 @dataclass(frozen=True)
 class Key:
     id: str  # no secret: it is also written in the key, after "ordfit_"
@@ -27,7 +31,7 @@ class Key:
 def create(connection: Connection, owner: str) -> tuple[Key, str]:
     """A new key for a new or known owner, and its secret, which cannot be had again."""
     if not _OWNER_NAME.fullmatch(owner):
-        raise ValueError("An owner's name is up to 100 letters, digits and . @ + - _, with no spaces.")
+        raise BadOwner("An owner's name is up to 100 letters, digits and . @ + - _, with no spaces.")
     id = secrets.token_hex(6)
     secret = f"ordfit_{id}_{secrets.token_hex(32)}"
     connection.execute(insert(owners).values(name=owner).on_conflict_do_nothing())
@@ -48,9 +52,14 @@ def every(connection: Connection) -> list[Key]:
     return [Key(*row) for row in connection.execute(select(*_KEY).order_by(keys.c.owner, keys.c.created_at))]
 
 
-def revoke(connection: Connection, id: str) -> Key | None:
+def revoke(connection: Connection, id_or_secret: str) -> Key | None:
     """Idempotent. What the owner has stored stays, for their other or future keys."""
     revoked_at = func.coalesce(keys.c.revoked_at, func.now())
-    statement = keys.update().where(keys.c.id == id).values(revoked_at=revoked_at).returning(*_KEY)
+    statement = (
+        keys.update()
+        .where((keys.c.id == id_or_secret) | (keys.c.digest == digest(id_or_secret)))
+        .values(revoked_at=revoked_at)
+        .returning(*_KEY)
+    )
     row = connection.execute(statement).first()
     return Key(*row) if row else None

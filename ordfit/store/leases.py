@@ -1,11 +1,10 @@
 """Jobs as workers see them. Every write names the lease, so a worker that has lost it changes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from psycopg.errors import ForeignKeyViolation, UniqueViolation
 from sqlalchemy import Connection, Update, bindparam, exc, func, literal_column, select, text
 
 from ordfit.store import figures, parts
@@ -15,6 +14,8 @@ from ordfit.store.tables import jobs
 
 MAX_ATTEMPTS = 3
 
+Blobs = Callable[[], Iterable[tuple[str, bytes]]]  # called again if the transaction is
+
 
 @dataclass(frozen=True)
 class Lease:
@@ -22,6 +23,10 @@ class Lease:
     job: UUID
     attempt: int
     method: str
+
+    @property
+    def is_last(self) -> bool:
+        return self.attempt >= MAX_ATTEMPTS
 
 
 class LeaseLost(Exception):
@@ -62,6 +67,9 @@ CLAIM = text(f"""
     WHERE id = (SELECT id FROM picked)
     RETURNING id, attempt, method, {announcement(MOVED)}, {_NO_FLUSH}
 """)
+_ANY_WAITING = text(f"SELECT EXISTS (SELECT FROM owners turn, LATERAL (SELECT {_NEXT}) head)").bindparams(
+    retries=True
+)
 
 _IS_HELD = (jobs.c.id == bindparam("job")) & (jobs.c.lease == bindparam("held"))
 _HELD = jobs.update().where(_IS_HELD)
@@ -98,6 +106,10 @@ def claim(connection: Connection, holder: str, seconds: float, retries: bool = T
     return Lease(lease, row.id, row.attempt, row.method) if row else None
 
 
+def any_waiting(connection: Connection) -> bool:
+    return connection.execute(_ANY_WAITING).scalar_one()
+
+
 def renew(
     connection: Connection, lease: Lease, seconds: float, progress: tuple[str, float] | None = None
 ) -> None:
@@ -110,13 +122,12 @@ def renew(
         _fenced(connection, _RENEW, lease, seconds=seconds)
 
 
-def succeed(connection: Connection, lease: Lease, result: bytes, blobs: Iterable[tuple[str, bytes]]) -> None:
+def succeed(connection: Connection, lease: Lease, result: bytes, blobs: Blobs) -> None:
     """Store everything, or nothing and raise LeaseLost. The row is locked last, so heartbeats go on."""
     try:
-        parts.write(connection, ((lease.job, name, blob) for name, blob in blobs if name != parts.DESIGN))
+        parts.write(connection, ((lease.job, name, blob) for name, blob in blobs()))
     except exc.IntegrityError as error:
-        gone_or_done = isinstance(error.orig, ForeignKeyViolation | UniqueViolation)
-        raise LeaseLost if gone_or_done else error from error
+        raise LeaseLost from error  # the job is deleted, or another attempt's parts are there
     seconds = _fenced(connection, _END, lease, status="succeeded", fraction=1.0, result=result)
     figures.tally(connection, "succeeded", lease.method, "", seconds)
 
@@ -131,7 +142,7 @@ def fail(connection: Connection, lease: Lease, failure: Failure) -> None:
 
 def retry(connection: Connection, lease: Lease, cause: Failure) -> None:
     """Queue the job again, or fail it if this was its last attempt. Raises LeaseLost."""
-    if lease.attempt >= MAX_ATTEMPTS:
+    if lease.is_last:
         fail(
             connection, lease, Failure(cause.code, f"Gave up after {lease.attempt} attempts. {cause.message}")
         )

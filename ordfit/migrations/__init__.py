@@ -1,0 +1,1 @@
+"""Alembic's scripts. `ordfit migrate` runs them; a new one is a new file in `versions`."""
