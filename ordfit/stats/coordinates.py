@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 4096
 def threshold_basis(structure: Structure) -> Floats:
     """(categories − 1, free), read-only. The first column is a location, and the others are gaps.
 
-    The gaps of a cumulative model must be positive. Flexible thresholds of other families are their own basis.
+    A cumulative model's gaps must be positive. Other families' flexible thresholds are their own basis.
     """
     count = structure.categories - 1
     index = np.arange(count)

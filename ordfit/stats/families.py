@@ -171,7 +171,7 @@ _LIKELIHOODS: dict[FamilyName, Callable[[_Splits, int, int, Floats], None]] = {
 def split_values(
     structure: Structure, parameters: Parameters, predictors: Predictors, shift: Floats | None = None
 ) -> Floats:
-    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws). `shift` is added to eta and broadcasts to (rows, draws)."""
+    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws). `shift`, (rows, draws), is added to eta."""
     splits = _Splits(structure, parameters, predictors, shift)
     u = np.empty((structure.categories - 1, len(predictors), len(parameters)))
     for k, out in enumerate(u):

@@ -55,7 +55,7 @@ def _normal_odds(x: Floats) -> Floats:
 
 
 def _odds_from_smaller_tail(x: Floats, tail: Floats) -> Floats:
-    # With s = 1 where x > 0 and else 0, F = |s − tail| and 1 − F = |1 − s − tail|: no branch, no cancellation.
+    # With s = 1 where x > 0, else 0: F = |s − tail| and 1 − F = |s − 1 + tail|. No branch, no cancellation.
     side = np.greater(x, 0, out=x)
     cdf = side - tail
     side -= 1
@@ -84,7 +84,7 @@ def _loglog_slopes(_x: Floats, log_cdf: Floats) -> tuple[Floats, Floats]:
 
 
 def _loglog_odds(x: Floats) -> Floats:
-    return np.reciprocal(_cloglog_odds(np.negative(x, out=x)), out=x)
+    return np.divide(1, _cloglog_odds(np.negative(x, out=x)), out=x)
 
 
 def _cauchy_slopes(x: Floats, log_cdf: Floats) -> tuple[Floats, Floats]:
@@ -95,7 +95,7 @@ def _cauchy_slopes(x: Floats, log_cdf: Floats) -> tuple[Floats, Floats]:
 
 def _cauchy_odds(x: Floats) -> Floats:
     tail = np.abs(x)
-    np.arctan(np.reciprocal(tail, out=tail), out=tail)
+    np.arctan(np.divide(1, tail, out=tail), out=tail)
     tail *= 1 / np.pi
     return _odds_from_smaller_tail(x, tail)
 

@@ -1,0 +1,226 @@
+"""What a model and each of its parameters mean, in words that are true for its family and link."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.model.names import Slot, slots
+from ordfit.model.spec import DesignColumn, Model
+from ordfit.model.wording import quote
+from ordfit.results.changes import Change, Changes
+from ordfit.stats.arrays import FamilyName, Floats, LinkName
+from ordfit.stats.splits import split_link
+
+
+@dataclass(frozen=True)
+class _Wording:
+    equation: str
+    lower: str  # the event on the lower side of one threshold
+    upper: str
+    upper_of_any: str
+
+
+_SEQUENTIAL = (
+    "{y} stopping at {below} once it has got that far",
+    "{y} going past {below} once it has got that far",
+    "{y} going past any category that it has reached",
+)
+_FAMILIES: dict[FamilyName, _Wording] = {
+    "cumulative": _Wording(
+        "P({y} ≤ k) = F({falling})",
+        "{y} being {below} or lower",
+        "{y} being above {below}",
+        "{y} being above any given category",
+    ),
+    "sratio": _Wording("P({y} = k | {y} ≥ k) = F({falling})", *_SEQUENTIAL),
+    "cratio": _Wording("P({y} > k | {y} ≥ k) = F({rising})", *_SEQUENTIAL),
+    "acat": _Wording(
+        "P({y} = k+1 | {y} is k or k+1) = F({rising})",
+        "{y} being {below} when it is {below} or {above}",
+        "{y} being {above} when it is {below} or {above}",
+        "{y} being the higher when it is one of two neighbouring categories",
+    ),
+}
+
+_DISTRIBUTIONS: dict[LinkName, str] = {
+    "logit": "F(x) = 1 / (1 + exp(−x))",
+    "probit": "F is the standard normal distribution function",
+    "cloglog": "F(x) = 1 − exp(−exp(x))",
+    "loglog": "F(x) = exp(−exp(−x))",
+    "cauchit": "F(x) = 1/2 + arctan(x) / π",
+}
+
+# The scale on which eta adds to the probability of the upper side, by that side's distribution function.
+_SCALES: dict[LinkName, str] = {
+    "logit": "log(p / (1 − p))",
+    "probit": "the z-score of p",
+    "cloglog": "log(−log(1 − p))",
+    "loglog": "−log(−log p)",
+    "cauchit": "tan(π(p − ½))",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    meaning: str
+    label: str | None = None  # of a threshold
+    has_odds_ratio: bool = False
+
+
+def equation(model: Model) -> str:
+    """The model on one line, in the names of its parameters."""
+    difference = "d·({} − {})" if model.b_disc else "{} − {}"
+    definition = _FAMILIES[model.structure.family].equation.format(
+        y=model.response,
+        falling=difference.format("threshold[k]", "η"),
+        rising=difference.format("η", "threshold[k]"),
+    )
+    eta = [
+        *(_product(f"b[{column.name}]", column) for column in model.b),
+        *(_product(f"b_cs[{column.name},k]", column) for column in model.b_cs),
+        *(part.name for part in model.offsets),
+        *(
+            _product(f"r[{group.name},{column.name}]", column)
+            for group in model.groups
+            for column in group.columns
+        ),
+    ]
+    clauses = [_DISTRIBUTIONS[model.structure.link], f"η = {' + '.join(eta) or 0}"]
+    if model.b_disc:
+        clauses.append(f"d = exp({' + '.join(_product(f'b_disc[{c.name}]', c) for c in model.b_disc)})")
+    if model.groups:
+        clauses.append("the group effects r are normal with mean 0")
+    if model.structure.thresholds != "flexible":
+        clauses.append(f"the thresholds are {model.structure.thresholds}")
+    return f"{definition} for the k-th category, where {'; '.join(clauses)}"
+
+
+def _product(coefficient: str, column: DesignColumn) -> str:
+    return "·".join([coefficient, *(p.name if p.level is None else f"[{p.name}]" for p in column.parts)])
+
+
+def readings(model: Model, estimates: Floats | None = None) -> dict[str, Reading]:
+    """By name. `estimates` are in the order of `parameter_names`."""
+    reader = _Reader(model)
+    if estimates is None:
+        estimates = np.ones(len(slots(model)))
+    return {
+        slot.name: reader.read(slot, value)
+        for slot, value in zip(slots(model), estimates.tolist(), strict=True)
+    }
+
+
+class _Reader:
+    def __init__(self, model: Model) -> None:
+        self._model, self._wording = model, _FAMILIES[model.structure.family]
+        self._labels, self._link = model.threshold_labels, split_link(model.structure)
+        self._in_eta = Changes(model, model.b + model.b_cs, model.offsets)
+        self._in_disc = Changes(model, model.b_disc)
+        self._variables = {name for column in model.b + model.b_cs for name in column.variables}
+        self._has_odds = model.structure.link == "logit" and not model.b_disc
+        groups = _joined(list(dict.fromkeys(group.name for group in model.groups)))
+        self._typical = f" for a typical {groups} (one whose own effects are 0)" if groups else ""
+
+    def read(self, slot: Slot, value: float) -> Reading:
+        if slot.column is None:
+            return Reading(self._threshold(slot.index, value), label=self._labels[slot.index])
+        if slot.kind in ("b", "b_cs"):
+            return Reading(self._slope(slot.column, slot.threshold, value), has_odds_ratio=self._has_odds)
+        if slot.term is None:
+            return Reading(self._discrimination(slot.column, value))
+        return Reading(_group_spread(self._model.groups[slot.term].name, slot.column, slot.other, value))
+
+    def _event(self, template: str, k: int) -> str:
+        below, above = map(quote, self._model.categories[k : k + 2])
+        return template.format(y=self._model.response, below=below, above=above)
+
+    def _threshold(self, k: int, value: float) -> str:
+        model = self._model
+        with np.errstate(all="ignore"):
+            p = float(np.exp(self._link.log_cdf(np.array(value))))
+        shown = "over 0.999" if p > 0.999 else "under 0.001" if p < 0.001 else f"{p:.3f}"
+        has_terms = model.b or model.b_cs or model.b_disc or model.offsets
+        where = ", where every term is 0 (a factor at its reference level)" if has_terms else ""
+        event = self._event(self._wording.lower, k)
+        return f"This threshold puts the probability of {event} at {shown}{self._typical}{where}."
+
+    def _slope(self, column: DesignColumn, k: int | None, value: float) -> str:
+        model, change = self._model, self._in_eta.of(column)
+        event = self._event(self._wording.upper_of_any if k is None else self._wording.upper, k or 0)
+        rest = self._typical
+        if self._variables - set(column.variables):
+            rest += ", other predictors held fixed"
+        scale, way, size = _SCALES[self._link.mirror_name], "higher" if value >= 0 else "lower", abs(value)
+        if len(change.steps) != 1:
+            measure = (
+                f"η, which favours {event}" if model.b_disc else f"{scale}, with p the probability of {event}"
+            )
+            return _additive(change, column, measure, value, rest)
+        if model.b_disc:
+            claim = f"η is {way} by {size:.3g}, which counts {'for' if value >= 0 else 'against'} {event}"
+        elif self._has_odds and _is_readable_ratio(value):
+            claim = f"the odds of {event} are {_multiplied(value)}"
+        else:
+            claim = f"the probability p of {event} is {way}, by {size:.3g} in {scale}"
+        return _sentence(change, claim, rest)
+
+    def _discrimination(self, column: DesignColumn, value: float) -> str:
+        change = self._in_disc.of(column)
+        if len(change.steps) == 1 and _is_readable_ratio(value):
+            spread = "narrower" if value > 0 else "wider"
+            claim = (
+                f"the discrimination d is {_multiplied(value)}, so the latent scatter around η is {spread}"
+            )
+            return _sentence(change, claim, "")
+        return _additive(change, column, "log d, which narrows the latent scatter around η", value, "")
+
+
+def _sentence(change: Change, claim: str, rest: str) -> str:
+    where = f" where {_joined(change.conditions)}" if change.conditions else ""
+    return f"For {change.steps[-1]}{where}, {claim}{rest}."
+
+
+def _additive(change: Change, column: DesignColumn, measure: str, value: float, rest: str) -> str:
+    if not change.steps:
+        return (
+            f"Read the column {column.name} together with the others made from {_joined(column.variables)}, as "
+            f"effects or predictions: each unit of it adds {value:.3g} to {measure}{rest}."
+        )
+    inner = change.steps[:-1]
+    if not inner:
+        return _sentence(change, f"{value:.3g} is added to {measure}", rest)
+    subject = f"the {'effect of' if len(inner) == 1 else 'interaction between'} {_joined(inner)}"
+    shift = f"{'rises' if value >= 0 else 'falls'} by {abs(value):.3g}"
+    return _sentence(change, f"{subject} {shift} in {measure}", rest)
+
+
+def _is_readable_ratio(value: float) -> bool:
+    """Past these bounds the ratio prints as 1, or as a power of ten."""
+    return 1e-3 < abs(value) < 9
+
+
+def _multiplied(value: float) -> str:
+    ratio = math.exp(value)
+    percent = f" ({abs(ratio - 1):.1%} {'higher' if value > 0 else 'lower'})" if 0.01 < ratio < 2 else ""
+    return f"multiplied by {float(f'{ratio:.{4 if abs(value) < 0.02 else 3}g}'):g}{percent}"
+
+
+def _group_spread(group: str, column: DesignColumn, other: DesignColumn | None, value: float) -> str:
+    def effect(of: DesignColumn) -> str:
+        return f"slope of {of.name}" if of.parts else "intercept"
+
+    if other is None:
+        return (
+            f"From one {group} to another, the {effect(column)} varies with a standard deviation of {value:.3g} "
+            "on the scale of η."
+        )
+    return (
+        f"Across the levels of {group}, the {effect(column)} and the {effect(other)} have a correlation of "
+        f"{value:.2f}."
+    )
+
+
+def _joined(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

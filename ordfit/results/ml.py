@@ -1,0 +1,127 @@
+"""A maximum-likelihood fit: the estimates with their errors and intervals, or the reason why there are none."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from ordfit.errors import FitError
+from ordfit.model.design import Design
+from ordfit.model.names import flatten, slots
+from ordfit.model.wording import listing
+from ordfit.results.fit import Fit
+from ordfit.results.meanings import equation, readings
+from ordfit.results.obstacles import explain, terms_of
+from ordfit.results.overview import category_counts, model_summary
+from ordfit.results.parallel import parallel_tests
+from ordfit.results.schema import Diagnostics, FitWarning, OddsRatio, ParameterSummary, Result
+from ordfit.results.warnings import data_warnings
+from ordfit.stats.arrays import Floats, Map
+from ordfit.stats.ml import climb
+from ordfit.stats.newton import Ascent
+from ordfit.stats.profiles import profile_intervals
+from ordfit.stats.separation import obstacle
+from ordfit.stats.surface import Surface
+
+_LARGEST_TILT = 250.0  # beyond a factor of e²⁵⁰, a variance in the user's units is no floating-point number
+
+
+def fit_ml(design: Design, map: Map) -> Fit:
+    """Raises FitError where no finite estimate exists."""
+    model = design.model
+    surface, top = _estimate(design, map)
+    parameters = surface.parameters(top.theta)
+    root = flatten(model, surface.tangents(top.theta, top.curvature.root.T)).T
+    summaries = _summaries(design, surface, top, flatten(model, parameters)[0], np.linalg.norm(root, axis=1))
+    result = Result(
+        model=model_summary(design, equation(model)),
+        parameters=summaries,
+        diagnostics=Diagnostics(converged=True, iterations=top.steps),
+        log_likelihood=top.value,
+        aic=2 * len(top.theta) - 2 * top.value,
+        bic=math.log(design.observations) * len(top.theta) - 2 * top.value,
+        parallel_test=parallel_tests(design, parameters, top.value, map) if model.test_parallel else None,
+        warnings=[*data_warnings(design), *_interval_warnings(summaries)],
+    )
+    return Fit(model, result, parameters, covariance_root=root)
+
+
+def separated(design: Design, map: Map = map) -> list[str]:
+    """The terms whose size the data alone leave unbounded. Group terms and empty categories are ignored."""
+    model, cells = design.model, design.cells
+    observed, y = np.unique(cells.y, return_inverse=True)
+    if len(observed) < 2 or not (model.b or model.b_cs or model.b_disc):
+        return []
+    structure = model.structure
+    if len(observed) < structure.categories:
+        structure = replace(structure, categories=len(observed), thresholds="flexible")
+    cells = replace(cells, y=y, predictors=replace(cells.predictors, groups=()))
+    surface = Surface.of(structure, cells, map)
+    found = obstacle(surface, climb(surface), cells, terms_of(model))
+    return found.terms if found is not None and found.kind in ("separation", "disc") else []
+
+
+def _estimate(design: Design, map: Map) -> tuple[Surface, Ascent]:
+    model = design.model
+    empty = [label for label, n in zip(model.categories, category_counts(design), strict=True) if n == 0]
+    if empty:
+        raise FitError(
+            "empty_category",
+            f"No observation has the level {listing(empty)}, so maximum likelihood cannot place the thresholds "
+            'around it. Take it out of `levels`, or use `method: "nuts"`.',
+        )
+    surface = Surface.of(model.structure, design.cells, map)
+    top = climb(surface)
+    if found := obstacle(surface, top, design.cells, terms_of(model)):
+        raise explain(model, found)
+    if abs(surface.tilt @ top.theta) > _LARGEST_TILT:
+        farthest = model.b_disc[int(np.abs(surface.tilt * top.theta)[surface.layout.b_disc].argmax())]
+        raise FitError(
+            "disc_origin",
+            f"Thresholds and slopes are stated where the `disc` column {listing([farthest.name])} is 0. That is "
+            "so far from its values that they are too large or too small to write down. Centre the column, "
+            "as scale() does: the fitted probabilities stay the same.",
+        )
+    return surface, top
+
+
+def _summaries(
+    design: Design, surface: Surface, top: Ascent, estimates: Floats, errors: Floats
+) -> list[ParameterSummary]:
+    model = design.model
+    z = -float(special.ndtri((1 - model.interval) / 2))
+    ends = estimates + np.array([[-z], [z]]) * errors
+    ends[:, [slot.kind == "b" for slot in slots(model)]] = profile_intervals(surface, top, z)
+    p_values = 2 * special.ndtr(-np.abs(estimates / errors))
+    with np.errstate(over="ignore"):
+        ratios = np.exp([estimates, *ends])
+    columns = np.array([estimates, errors, *ends, p_values]).T.tolist()
+    return [
+        ParameterSummary(
+            name=name,
+            label=reading.label,
+            estimate=estimate,
+            se=error,
+            lower=lower,
+            upper=upper,
+            p_value=p_value,
+            odds_ratio=OddsRatio(estimate=ratio[0], lower=ratio[1], upper=ratio[2])
+            if reading.has_odds_ratio
+            else None,
+            meaning=reading.meaning,
+        )
+        for (name, reading), (estimate, error, lower, upper, p_value), ratio in zip(
+            readings(model, estimates).items(), columns, ratios.T.tolist(), strict=True
+        )
+    ]
+
+
+def _interval_warnings(summaries: list[ParameterSummary]) -> list[FitWarning]:
+    unbounded = [summary.name for summary in summaries if summary.lower is None or summary.upper is None]
+    message = (
+        f"The likelihood does not fall far enough to bound {listing(unbounded)} on both sides, so an end of "
+        "the interval is null, and the standard error understates the doubt. Use a simpler model, or `method: "
+        '"nuts"`, whose priors bound it.'
+    )
+    return [FitWarning(code="unbounded_interval", message=message)] if unbounded else []
