@@ -88,6 +88,12 @@ class Column:
         codes[finite] = inverse
         return codes, tuple(map(meaning, values.tolist()))
 
+    def has_at_most(self, levels: int) -> bool:
+        """Whether it holds so few values, and nothing unusable. The first rows settle most that do not."""
+        if self.labels is None and len(np.unique(self.values[: 4 * levels])) > levels + 1:
+            return False
+        return len(self.coded[1]) <= levels and not self.unusable().any()
+
     def levels(self) -> tuple[Label, ...]:
         """The distinct values by meaning: in their declared order, or else sorted."""
         labels = self.coded[1]

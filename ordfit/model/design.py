@@ -1,17 +1,27 @@
 """A checked model with its observations: what a job stores, and all that a worker needs."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
+from ordfit.model.assembly import assemble
+from ordfit.model.collapse import representatives
+from ordfit.model.faults import Faults
+from ordfit.model.identification import check_identified
 from ordfit.model.limits import Limits
+from ordfit.model.options import check_options, check_priors, check_size
 from ordfit.model.packing import Packed
-from ordfit.model.request import ModelRequest
+from ordfit.model.priors import parse_priors, resolve_priors
+from ordfit.model.request import JobRequest, ModelRequest
 from ordfit.model.spec import Model
 from ordfit.model.table import Table
 from ordfit.stats.arrays import Cells, Floats, Ints
+
+SPARE_COLUMNS = 30
+SPARE_LEVELS = 50
 
 
 class _Stored(msgspec.Struct, frozen=True):
@@ -72,8 +82,7 @@ class Design:
         stored = msgspec.msgpack.decode(data, type=_Stored)
         model, table = Model.from_json(stored.model), Table.from_bytes(stored.table)
         y, cell_of_row = stored.y.array(), stored.cell_of_row.array()
-        row_of_cell = np.empty(len(y), np.int64)
-        row_of_cell[cell_of_row[cell_of_row >= 0]] = np.arange(len(table))
+        row_of_cell = representatives(cell_of_row[cell_of_row >= 0], len(y))
         predictors = model.encode(table.take(row_of_cell), "")
         cells = Cells(predictors, y, stored.counts.array().astype(np.float64))
         predict = None if stored.predict is None else Table.from_bytes(stored.predict)
@@ -82,9 +91,43 @@ class Design:
 
 def build_design(request: ModelRequest, table: Table, limits: Limits) -> Design:
     """Check a request, with its `predict` rows, against its data. Pointers are relative to the request."""
-    raise NotImplementedError
+    faults = Faults()
+    check_options(request, faults)
+    with faults.gathering():
+        stated = parse_priors(request.priors)
+    with faults.reporting():
+        model, predictors, observations = assemble(request, table, limits, faults, observed=True)
+    cells = Cells(predictors, observations.y, observations.counts)
+    check_identified(model, cells, faults)
+    with faults.gathering():
+        model = replace(model, priors=resolve_priors(model, stated))
+        check_priors(model, cells, faults)
+    with faults.gathering():
+        check_size(model, limits)
+    predict = None
+    if isinstance(request, JobRequest) and request.predict is not None:
+        with faults.gathering():
+            predict = Table.from_json(request.predict, "/predict", limits, "prediction_rows")
+            model.encode(predict, "/predict")
+            predict = predict.select(v.name for v in model.variables if v.name in predict)
+    faults.stop()
+    kept = _worth_keeping(model, observations.kept.table, request.levels)
+    cell_of_row, dropped = observations.cell_of_row, observations.dropped
+    return Design(model, cells, cell_of_row, kept, dropped, predict, observations.fingerprint)
 
 
 def build_model(request: ModelRequest, table: Table, limits: Limits) -> Model:
     """A model to simulate from: the table needs no response, and the model need not be identified."""
-    raise NotImplementedError
+    faults = Faults()
+    with faults.reporting():
+        model = assemble(request, table, limits, faults, observed=False)[0]
+    return replace(model, priors=resolve_priors(model, parse_priors(request.priors)))
+
+
+def _worth_keeping(model: Model, table: Table, declared: Container[str]) -> Table:
+    """The model's own columns, and some others by which its fit might be checked."""
+    used = [model.response, *(variable.name for variable in model.variables)]
+    used += [] if model.weights is None else [model.weights]
+    others = sorted((name for name in table.names if name not in used), key=lambda name: name not in declared)
+    spare = [name for name in others[:SPARE_COLUMNS] if table[name].has_at_most(SPARE_LEVELS)]
+    return table.select([*used, *spare])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -140,7 +141,7 @@ class Model:
     def threshold_labels(self) -> list[str]:
         """Such as `unlikely|somewhat likely`."""
         labels = [spell(category) for category in self.categories]
-        return [f"{below}|{above}" for below, above in zip(labels, labels[1:], strict=False)]
+        return [f"{below}|{above}" for below, above in pairwise(labels)]
 
     def variable(self, name: str) -> Variable:
         return next(variable for variable in self.variables if variable.name == name)

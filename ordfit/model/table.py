@@ -65,7 +65,9 @@ class Table:
                 detail = f'Row {index + 1} is not an object. Write each row as {{"column": value, …}}.'
                 raise InvalidInput(Fault(child(pointer, index), detail))
             names = dict.fromkeys(chain.from_iterable(data))
-            table = cls(names, len(data), lambda name: Column.of([*map(dict.get, data, repeat(name))]), "rows")
+            table = cls(
+                names, len(data), lambda name: Column.of([*map(dict.get, data, repeat(name))]), "rows"
+            )
         elif isinstance(data, dict):
             rows = _common_length(data, pointer)
             limits.check(limit, rows, pointer, "There are {} rows")

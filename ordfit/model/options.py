@@ -1,0 +1,65 @@
+"""Options that do not go together."""
+
+import numpy as np
+
+from ordfit.model.faults import Faults
+from ordfit.model.limits import Limits
+from ordfit.model.names import parameter_names, parameter_priors
+from ordfit.model.priors import FLAT
+from ordfit.model.request import ModelRequest
+from ordfit.model.spec import DEFAULT_CHAINS, DEFAULT_DRAWS, Model
+from ordfit.model.wording import child, listing, quote
+from ordfit.stats.arrays import Cells
+
+
+def check_options(request: ModelRequest, faults: Faults) -> None:
+    if request.method == "nuts":
+        if request.test_parallel:
+            detail = (
+                '`test_parallel` needs "method": "ml". Under NUTS, compare the fit with one that has cs().'
+            )
+            faults.add("/test_parallel", detail)
+        return
+    if request.prior_only:
+        faults.add("/prior_only", 'Maximum likelihood has no prior to sample. Use "method": "nuts".')
+    if any(text.strip() not in ("flat", "flat()") for text in request.priors.values()):
+        faults.add("/priors", 'Maximum likelihood takes no priors. Leave them out, or use "method": "nuts".')
+
+
+def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
+    """What the data do not determine, a proper prior must."""
+    observed = np.bincount(cells.y, minlength=len(model.categories)) > 0
+    empty = np.flatnonzero(~observed).tolist()
+    named = listing([model.categories[k] for k in empty])
+    problem = f"No observation of {quote(model.response)} is in the category {named}"
+    if model.method == "ml":
+        if empty:
+            advice = 'Leave it out of `levels`, merge it with a neighbour, or use "method": "nuts".'
+            detail = f"{problem}, so maximum likelihood has no finite estimate. {advice}"
+            faults.add(child("/levels", model.response), detail)
+    elif model.prior_only:
+        if flat := [name for name, prior in parameter_priors(model).items() if prior == FLAT]:
+            detail = f"A flat prior cannot be sampled. With `prior_only`, give {listing(flat)} a proper one."
+            faults.add("/priors", detail)
+    elif _unbounded(model, empty):
+        faults.add("/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one.")
+
+
+def _unbounded(model: Model, empty: list[int]) -> bool:
+    flat = [prior == FLAT for prior in model.priors.threshold]
+    last = len(flat)
+    if model.structure.thresholds != "flexible":
+        return all(flat) and len(empty) == last
+    # Order holds a cumulative model's inner thresholds between their neighbours. In the other families
+    # a category empties as its own threshold runs off, or the last category's as the last threshold does.
+    ends = [k for k in empty if k in (0, last) or model.structure.family != "cumulative"]
+    return any(flat[min(k, last - 1)] for k in ends)
+
+
+def check_size(model: Model, limits: Limits) -> None:
+    if model.method == "nuts":
+        effects = sum(len(group.levels) * len(group.columns) for group in model.groups)
+        draws = (model.sampler.chains or DEFAULT_CHAINS) * (model.sampler.draws or DEFAULT_DRAWS)
+        values = draws * (len(parameter_names(model)) + effects)
+        subject = "The fit would hold {} values (chains × draws × parameters)"
+        limits.check("draw_values", values, "/sampler", subject, "Ask for fewer draws or chains.")
