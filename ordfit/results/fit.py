@@ -64,7 +64,7 @@ class Fit:
         )
         writers: dict[str, Callable[[], bytes]] = {
             "layout": lambda: layout.model_dump_json().encode(),
-            "model": lambda: self.model.model_dump_json().encode(),
+            "model": self.model.to_json,
             "result": lambda: self.result.model_dump_json().encode(),
             **optional,
             **_blocks("draws", matrix, layout.parameters_per_block),
@@ -127,7 +127,7 @@ class StoredFit:
 
     @property
     def model(self) -> Model:
-        return self._part("model", Model.model_validate_json, _JSON_GROWTH)
+        return self._part("model", Model.from_json, _JSON_GROWTH)
 
     @property
     def result(self) -> Result:

@@ -8,10 +8,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from ordfit.model.labels import Label
 from ordfit.stats.arrays import FamilyName, LinkName, ThresholdStructure
-
-Label = bool | int | float | str
-"""A category or a level, as the caller wrote it."""
 
 
 def _finite(value: float | None) -> float | None:

@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 from ordfit.stats import psis
 from ordfit.stats.arrays import Floats, Ints, Map
 
-_PASS_VALUES = 2**16  # likelihoods made at once, which should stay in cache
+_PASS_VALUES = 2**17  # likelihoods made at once, which should stay in cache
 _TASK_CELLS = 256  # tails fitted at once, which should make NumPy's calls long enough to share the GIL
 _SMALLEST = 1e-100  # below this a likelihood may have lost digits, and is made again from its logarithm
 

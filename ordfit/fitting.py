@@ -1,0 +1,127 @@
+"""From a design to a finished fit, by either method. This is all that a worker calls."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from threading import Lock
+
+import numpy as np
+
+from ordfit.model.design import Design
+from ordfit.results import nuts
+from ordfit.results.fit import Fit, StoredFit
+from ordfit.results.ml import fit_ml
+from ordfit.results.predictions import predict
+from ordfit.sampling.run import Run
+from ordfit.sampling.sampler import sample
+from ordfit.stats.arrays import Answer, Item
+
+CAREFUL_RUNS = 2
+
+
+def fit(design: Design, run: Run) -> Fit:
+    """Raises FitError where the model and data admit no answer, and Stopped when `run.stop` is set."""
+    # glibc hands freed memory back to the kernel unless it has seen a larger block freed. Chunked array code
+    # then spends over half its time faulting the same pages in again. The block is never touched.
+    np.empty(24 * 2**20, np.uint8)
+
+    phases = _Phases(run)
+    fitted = _sampled(design, phases) if design.model.method == "nuts" else _maximised(design, phases)
+    if design.predict is not None:
+        with phases.phase("predicting", 0.5):
+            predictions = predict(StoredFit.of(fitted, design), design.predict)
+        fitted = replace(fitted, predictions=predictions.model_dump_json().encode())
+
+    model = fitted.result.model.model_copy(update={"versions": _versions(design.model.method)})
+    return replace(
+        fitted, result=fitted.result.model_copy(update={"model": model, "timings": phases.timings})
+    )
+
+
+def _maximised(design: Design, phases: "_Phases") -> Fit:
+    with phases.phase("optimising", 0.9) as run:
+        return fit_ml(design, run.map)
+
+
+def _sampled(design: Design, phases: "_Phases") -> Fit:
+    model, runs = design.model, []
+    for effort in range(1 + CAREFUL_RUNS):
+        started = time.perf_counter()
+        with phases.phase(
+            "resampling" if effort else "sampling", 0.6 if effort else 0.85, counted=False
+        ) as run:
+            posterior = sample(design, run, effort)
+        with phases.phase("summarising", 0.02) as run:
+            kept = nuts.assess(model, posterior, round(time.perf_counter() - started, 4), run.map)
+        runs.append(kept.run)
+        if effort == CAREFUL_RUNS or not (model.sampler.automatic and kept.worth_another_run):
+            break
+        del posterior, kept  # so that two runs' draws are never held together
+
+    with phases.phase("summarising", 0.2 if model.groups else 0) as run:
+        groups = nuts.summarise_groups(model, posterior, run.map)
+    pointwise = None
+    if not model.prior_only:
+        with phases.phase("loo", 0.8) as run:
+            pointwise = nuts.pointwise_loo(design, posterior.parameters, run.map)
+    with phases.phase("summarising", 0):
+        return nuts.assemble(design, kept, runs, groups, pointwise)
+
+
+class _Phases:
+    """Times each phase, and turns its progress into the job's, which never goes back."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._started = time.perf_counter()
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._done = 0.0
+        self._lock = Lock()
+
+    @property
+    def timings(self) -> dict[str, float]:
+        seconds = {**self._seconds, "total": time.perf_counter() - self._started}
+        return {phase: round(value, 4) for phase, value in seconds.items()}
+
+    @contextmanager
+    def phase(self, name: str, share: float, counted: bool = True) -> Iterator[Run]:
+        """A `Run` whose fractions cover this share of what is left, since reruns cannot be foreseen.
+
+        In a `counted` phase each mapped call is a step of progress, and a chance to stop.
+        """
+        start, width = self._done, share * (1 - self._done)
+
+        def report(phase: str, fraction: float) -> None:
+            with self._lock:
+                self._done = max(self._done, start + width * fraction)
+                self._run.report(phase, self._done)
+
+        def spread(function: Callable[[Item], Answer], items: Sequence[Item], /) -> Iterable[Answer]:
+            finished = 0
+
+            def call(item: Item) -> Answer:
+                nonlocal finished
+                self._run.check()
+                answer = function(item)
+                finished += 1
+                report(name, finished / len(items))
+                return answer
+
+            return self._run.map(call, items)
+
+        self._run.check()
+        report(name, 0)
+        began = time.perf_counter()
+        yield replace(self._run, report=report, map=spread if counted else self._run.map)
+        self._seconds[name] += time.perf_counter() - began
+        self._done = start + width
+
+
+@cache
+def _versions(method: str) -> dict[str, str]:
+    packages = ["ordfit", "numpy", "scipy", *(["cmdstanpy"] if method == "nuts" else [])]
+    return {package: version(package) for package in packages}

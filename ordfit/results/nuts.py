@@ -1,0 +1,168 @@
+"""From the sampler's draws to a fit: summaries, diagnostics, LOO and warnings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.model.design import Design
+from ordfit.model.names import flatten, parameter_names
+from ordfit.model.spec import Model
+from ordfit.results import meanings, warnings
+from ordfit.results.fit import Fit
+from ordfit.results.ml import separated
+from ordfit.results.overview import model_summary
+from ordfit.results.schema import (
+    Diagnostics,
+    FitWarning,
+    Loo,
+    OddsRatio,
+    ParameterSummary,
+    ParetoCounts,
+    Result,
+    SamplerRun,
+)
+from ordfit.stats import families, psis
+from ordfit.stats.arrays import Floats, Map, Parameters
+from ordfit.stats.diagnostics import Summaries, ebfmi, summarise
+from ordfit.stats.loo import PointwiseLoo, leave_one_out, total
+from ordfit.stats.posterior import Posterior
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """One run of the sampler, with just enough worked out to decide whether to keep it."""
+
+    posterior: Posterior
+    summaries: Summaries  # in the order of `parameter_names`
+    run: SamplerRun
+
+    @property
+    def worth_another_run(self) -> bool:
+        """Care cannot help a posterior that presses on the boundary of a cumulative `cs()` model."""
+        return not self.run.converged and self.posterior.boundary_share <= warnings.MAX_BOUNDARY_SHARE
+
+
+def assess(model: Model, posterior: Posterior, seconds: float, spread: Map = map) -> Assessed:
+    tuning = posterior.tuning
+    summaries = summarise(flatten(model, posterior.parameters).T, tuning.chains, model.interval, spread)
+    # A NaN carries through each extreme and fails each test: what cannot be judged has not converged.
+    rhat, bulk, tail = summaries.rhat.max(), summaries.ess_bulk.min(), summaries.ess_tail.min()
+    divergences = int(posterior.statistics["diverging"].sum())
+    mixed = rhat <= warnings.MAX_RHAT and bulk >= warnings.MIN_ESS and tail >= warnings.MIN_ESS
+    run = SamplerRun(
+        **vars(tuning),
+        converged=bool(mixed) and not divergences,
+        max_rhat=rhat,
+        min_ess_bulk=bulk,
+        min_ess_tail=tail,
+        divergences=divergences,
+        seconds=seconds,
+    )
+    return Assessed(posterior, summaries, run)
+
+
+def summarise_groups(model: Model, posterior: Posterior, spread: Map = map) -> tuple[Summaries, ...]:
+    draws, chains = len(posterior.parameters), posterior.tuning.chains
+    return tuple(
+        summarise(group.effects.reshape(-1, draws), chains, model.interval, spread)
+        for group in posterior.parameters.groups
+    )
+
+
+def pointwise_loo(design: Design, parameters: Parameters, spread: Map = map) -> PointwiseLoo:
+    structure, cells = design.model.structure, design.cells
+    return leave_one_out(
+        lambda some: families.likelihood(structure, parameters, cells[some]),
+        lambda some: families.log_likelihood(structure, parameters, cells[some]),
+        len(cells),
+        len(parameters),
+        spread,
+    )
+
+
+def assemble(
+    design: Design,
+    kept: Assessed,
+    runs: list[SamplerRun],
+    groups: tuple[Summaries, ...],
+    pointwise: PointwiseLoo | None,
+) -> Fit:
+    model, posterior = design.model, kept.posterior
+    diagnostics = _diagnostics(posterior, runs)
+    loo = pointwise and _loo_totals(pointwise, design.cells.counts, len(posterior.parameters))
+    found = [
+        *warnings.sampler_warnings(diagnostics, posterior.tuning, posterior.boundary_share),
+        *warnings.mixing_warnings(parameter_names(model), kept.summaries, posterior.tuning),
+        *warnings.effect_warnings(model, groups),
+        *_separation_warnings(design),
+        *warnings.data_warnings(design),
+        *(warnings.loo_warnings(loo) if loo else ()),
+    ]
+    result = Result(
+        model=model_summary(design, meanings.equation(model)),
+        parameters=_parameter_summaries(model, kept.summaries),
+        diagnostics=diagnostics,
+        loo=loo,
+        warnings=found,
+    )
+    return Fit(
+        model,
+        result,
+        posterior.parameters,
+        chains=posterior.tuning.chains,
+        statistics=posterior.statistics,
+        groups=groups,
+        loo=pointwise,
+    )
+
+
+def _diagnostics(posterior: Posterior, runs: list[SamplerRun]) -> Diagnostics:
+    last = runs[-1]
+    return Diagnostics(
+        converged=last.converged,
+        max_rhat=last.max_rhat,
+        min_ess_bulk=last.min_ess_bulk,
+        min_ess_tail=last.min_ess_tail,
+        divergences=last.divergences,
+        treedepth_hits=int((posterior.statistics["tree_depth"] >= last.max_treedepth).sum()),
+        ebfmi=ebfmi(posterior.statistics["energy"]).tolist(),
+        runs=runs,
+    )
+
+
+def _loo_totals(pointwise: PointwiseLoo, counts: Floats, draws: int) -> Loo:
+    elpd, se = total(pointwise.elpd, counts)
+    threshold = psis.k_threshold(draws)
+    doubtful, very_bad = (int(counts[pointwise.pareto_k > limit].sum()) for limit in (threshold, 1))
+    return Loo(
+        elpd=elpd,
+        se=se,
+        p_loo=counts @ pointwise.p_loo,
+        pareto_k=ParetoCounts(good=int(counts.sum()) - doubtful, bad=doubtful - very_bad, very_bad=very_bad),
+        k_threshold=threshold,
+    )
+
+
+def _parameter_summaries(model: Model, summaries: Summaries) -> list[ParameterSummary]:
+    readings = meanings.readings(model)
+    with np.errstate(over="ignore"):
+        odds = np.exp([summaries.estimate, summaries.lower, summaries.upper]).T.tolist()
+    rows = []
+    for index, name in enumerate(parameter_names(model)):
+        reading, (estimate, lower, upper) = readings[name], odds[index]
+        ratio = OddsRatio(estimate=estimate, lower=lower, upper=upper) if reading.has_odds_ratio else None
+        rows.append(
+            ParameterSummary(
+                name=name,
+                **summaries.row(index),
+                label=reading.label,
+                odds_ratio=ratio,
+                meaning=reading.meaning,
+            )
+        )
+    return rows
+
+
+def _separation_warnings(design: Design) -> list[FitWarning]:
+    terms = [] if design.model.prior_only else separated(design)
+    return [warnings.separation_warning(terms)] if terms else []
