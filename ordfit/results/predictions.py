@@ -1,0 +1,196 @@
+"""Predictions for new rows, from a stored fit."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ordfit.errors import Fault, InvalidInput
+from ordfit.model.collapse import rank_rows, representatives
+from ordfit.model.labels import Label, spell
+from ordfit.model.request import Data, Request
+from ordfit.model.spec import Model
+from ordfit.model.table import Table
+from ordfit.model.wording import listing
+from ordfit.results.fit import StoredFit
+from ordfit.results.schema import Record
+from ordfit.results.uncertainty import MOST_DRAWS, Uncertainty, uncertainty
+from ordfit.stats import predictions
+from ordfit.stats.arrays import UNSEEN, Floats, Predictors
+from ordfit.stats.intervals import Estimates
+from ordfit.stats.predictions import Groups, Outcome, Scale, chunks, unknown_terms, with_groups
+
+_RATIOS = {
+    "cumulative": "P({y} = {below} | {y} ≥ {below})",
+    "sratio": "P({y} = {below} | {y} ≥ {below})",
+    "cratio": "P({y} > {below} | {y} ≥ {below})",
+    "acat": "P({y} = {above} | {y} ∈ {{{below}, {above}}})",
+}
+
+
+class PredictionOptions(Request):
+    scale: Scale = Field(
+        "probability",
+        description="`probability`: of each category. `cumulative`: of each category or a lower one. "
+        "`conditional`: the family's ratio at each threshold. `latent`: the linear predictor.",
+    )
+    groups: Groups = Field(
+        "conditional",
+        description="`conditional`: a known level's own effect, or the average over the groups' distribution "
+        "for an unseen or absent one. `zero`: no group effects. `marginal`: that average for every row.",
+    )
+    draws: int | None = Field(
+        None, ge=2, le=MOST_DRAWS, description="Use at most this many posterior draws, evenly spaced."
+    )
+
+
+class PredictionRequest(PredictionOptions):
+    data: Data = Field(description="A list of rows, or an object of columns. No response is needed.")
+
+
+class Prediction(Record):
+    """One row. Each list has an entry for each of the answer's `labels`."""
+
+    estimate: list[float]
+    se: list[float]
+    lower: list[float]
+    upper: list[float]
+    most_likely: Label | None
+    """The category with the highest probability, whatever the scale. Null for a contrast."""
+    averaged_over: list[str]
+    """The groupings whose effects were averaged over their distribution."""
+    crossing: bool
+    """Whether cumulative curves cross here, so that the model defines no distribution: see `note`."""
+    note: str | None
+
+
+class Scaled(Record):
+    """What the items of an answer are measured in."""
+
+    categories: list[Label]
+    scale: Scale
+    labels: list[str]
+    """What each entry of an item's lists stands for."""
+    groups: Groups
+    interval: float
+    draws: int | None
+    """The posterior draws used. Null for maximum likelihood."""
+
+
+class Predictions(Scaled):
+    items: list[Prediction]
+    """One for each row, in order."""
+
+
+DEFAULTS = PredictionOptions()
+
+
+def predict(
+    fit: StoredFit, table: Table, options: PredictionOptions = DEFAULTS, pointer: str = "/predict"
+) -> Predictions:
+    """A row's answer does not depend on the other rows, so neither does the number of draws."""
+    source = uncertainty(fit, options.draws, latent=options.scale == "latent")
+    predictors = with_groups(fit.model.encode(table, pointer), options.groups)
+    if not len(table):
+        return Predictions(**heading(fit.model, source, options), items=[])
+    kind, kinds = rank_rows(_columns(predictors), len(predictors))
+    examples = representatives(kind, kinds)
+    items: list[Prediction] = []
+    for rows in chunks(len(examples), fit.model.structure.categories * source.points):
+        some = predictors[examples[rows]]
+        outcome = evaluate(fit.model, source, some, options.scale)
+        items += describe(fit.model, source, options.scale, outcome, unknown_terms(some), pointer)
+    return Predictions(**heading(fit.model, source, options), items=[items[one] for one in kind.tolist()])
+
+
+def evaluate(model: Model, source: Uncertainty, predictors: Predictors, scale: Scale) -> Outcome:
+    """The rows' predictions at each of the source's points."""
+    parameters, predictors = source.at_rows(predictors)
+    return predictions.predict(model.structure, parameters, predictors, scale, source.needs_complement)
+
+
+def heading(model: Model, source: Uncertainty, options: PredictionOptions) -> dict[str, Any]:
+    """The fields of `Scaled`."""
+    return {
+        "categories": list(model.categories),
+        "scale": options.scale,
+        "labels": labels(model, options.scale),
+        "groups": options.groups,
+        "interval": model.interval,
+        "draws": source.draws,
+    }
+
+
+def labels(model: Model, scale: Scale) -> list[str]:
+    names = [spell(category) for category in model.categories]
+    if scale == "latent":
+        return [f"η at {label}" for label in model.threshold_labels] if model.b_cs else ["η"]
+    if scale == "conditional":
+        ratio = _RATIOS[model.structure.family]
+        return [ratio.format(y=model.response, below=a, above=b) for a, b in pairwise(names)]
+    return [f"P({model.response} {'=' if scale == 'probability' else '≤'} {name})" for name in names]
+
+
+def describe(
+    model: Model,
+    source: Uncertainty,
+    scale: Scale,
+    outcome: Outcome,
+    unknown: NDArray[np.bool_],
+    pointer: str,
+    contrast: bool = False,
+) -> list[Prediction]:
+    """An item for each of the outcome's rows. `unknown` is (rows, group terms)."""
+    with np.errstate(all="ignore"):
+        figures = _figures(source.estimates(outcome.value, outcome.complement), scale, contrast)
+    if not np.isfinite(figures).all():
+        detail = "The predictors' values are too large to predict from. Give values nearer the fitted ones."
+        raise InvalidInput(Fault(pointer, detail))
+    likeliest = source.mean(outcome.probability).argmax(axis=0).tolist()
+    crossed = source.mean(outcome.crossed.astype(float)).tolist()
+    items = []
+    for row, (estimate, se, lower, upper) in enumerate(figures.transpose(2, 0, 1).tolist()):
+        averaged = list(dict.fromkeys(model.groups[term].name for term in np.flatnonzero(unknown[row])))
+        item = Prediction(
+            estimate=estimate,
+            se=se,
+            lower=lower,
+            upper=upper,
+            most_likely=None if contrast else model.categories[likeliest[row]],
+            averaged_over=averaged,
+            crossing=crossed[row] > 0,
+            note=" ".join(_notes(averaged, crossed[row])) or None,
+        )
+        items.append(item)
+    return items
+
+
+def _figures(estimates: Estimates, scale: Scale, contrast: bool) -> Floats:
+    """(4, entries, rows), in the order of `Estimates`."""
+    figures = np.array([estimates.estimate, estimates.se, estimates.lower, estimates.upper])
+    if scale == "cumulative":  # the top category or a lower one is certain
+        figures[:, -1] = 0 if contrast else [[1], [0], [1], [1]]
+    if contrast and scale != "latent":
+        figures[2:] = np.clip(figures[2:], -1, 1)
+    return figures
+
+
+def _notes(averaged: list[str], crossed: float) -> Iterator[str]:
+    if averaged:
+        yield f"Averaged over the distribution of the effects of {listing(averaged)}, as for a new level."
+    if crossed:
+        where = "" if crossed == 1 else f" in {100 * crossed:.3g}% of the draws"
+        yield (
+            f"The cumulative curves cross here{where}, so the category between them was given no probability. "
+            "Do not rely on this answer: a sequential family has no such limit."
+        )
+
+
+def _columns(predictors: Predictors) -> Iterator[NDArray[Any]]:
+    for matrix in (predictors.x, predictors.cs, predictors.disc, *(term.z for term in predictors.groups)):
+        yield from matrix.T
+    yield predictors.offset
+    yield from (term.level - UNSEEN for term in predictors.groups)

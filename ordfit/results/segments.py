@@ -1,0 +1,86 @@
+"""The fitted rows, divided by the values of one column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.errors import Fault, InvalidInput
+from ordfit.model.column import Column
+from ordfit.model.design import Design
+from ordfit.model.labels import Label, Lookup
+from ordfit.model.wording import listing, quote, suggestion
+from ordfit.stats.arrays import Floats, Ints
+
+DEFAULT_BINS = 10
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Each holds at least one observation."""
+
+    labels: list[
+        Label | None
+    ]  # None stands for the missing values, and for all rows where nothing divides them
+    ranges: list[tuple[float, float] | None]  # of a bin: its smallest and largest value
+    of_row: Ints  # (rows of the design's table,)
+
+
+def segments(
+    design: Design, by: str | None, bins: int = DEFAULT_BINS, pointer: str = "/query/by"
+) -> Segments:
+    """By level. Numbers with more than `bins` values go into at most that many bins of about equal counts."""
+    model, table = design.model, design.table
+    if by is None:
+        return Segments([None], [None], np.zeros(len(table), np.int64))
+    choices = [name for name in table.names if name != model.response]
+    if by not in choices:
+        problem = "is the response" if by == model.response else "is not among the columns that the job keeps"
+        hint = suggestion(by, choices) or (f" Choose from {listing(choices)}." if choices else "")
+        raise InvalidInput(Fault(pointer, f"{quote(by)} {problem}.{hint}"))
+    column = table[by]
+    declared = next((variable.levels for variable in model.variables if variable.name == by), ())
+    if not declared and column.type == "number":
+        return _of_numbers(column.numbers(), design.row_counts, bins)
+    return _of_levels(column, declared or column.levels())
+
+
+def observed_counts(design: Design, divided: Segments) -> Floats:
+    """(categories, segments)."""
+    categories, count = design.model.structure.categories, len(divided.labels)
+    index = design.cells.y[design.cell_of_kept] * count + divided.of_row
+    return np.bincount(index, design.row_counts, categories * count).reshape(categories, count)
+
+
+def _of_levels(column: Column, levels: tuple[Label, ...]) -> Segments:
+    codes, written = column.coded
+    level = np.array([*map(Lookup(levels).find, written), -1, -1])[codes]
+    shown, of_row = np.unique(np.where(level < 0, len(levels), level), return_inverse=True)
+    labels = [*levels, None]
+    return Segments([labels[index] for index in shown.tolist()], [None] * len(shown), of_row)
+
+
+def _of_numbers(numbers: Floats, counts: Floats, bins: int) -> Segments:
+    present = np.isfinite(numbers)
+    values, value_of_row = np.unique(numbers[present], return_inverse=True)
+    if len(values) <= bins:
+        return _of_levels(Column(numbers), Column(values).levels())
+    # Equal values stay together: each goes to the bin that holds the middle of its observations.
+    mass = np.bincount(value_of_row, counts[present])
+    place = (bins * (np.cumsum(mass) - mass / 2) / mass.sum()).astype(np.int64)
+    _, firsts, bin_of_value = np.unique(place, return_index=True, return_inverse=True)
+    ends = list(zip(values[firsts].tolist(), values[np.append(firsts[1:], 0) - 1].tolist(), strict=True))
+    of_row = np.full(len(numbers), len(ends))
+    of_row[present] = bin_of_value[value_of_row]
+    missing = [] if present.all() else [None]
+    return Segments([*_bin_labels(ends), *missing], [*ends, *missing], of_row)
+
+
+def _bin_labels(ends: list[tuple[float, float]]) -> list[str]:
+    """With the fewest digits that tell the bins apart."""
+    for digits in range(3, 18):
+        lows, highs = (
+            [f"{float(f'{end:.{digits}g}'):.16g}" for end in side] for side in zip(*ends, strict=True)
+        )
+        if len(set(lows)) == len(set(highs)) == len(ends):
+            break
+    return [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True)]

@@ -1,0 +1,173 @@
+"""Responses drawn from a model at given parameter values."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ordfit.errors import Fault, InvalidInput
+from ordfit.model.assembly import assemble
+from ordfit.model.column import Column
+from ordfit.model.faults import Faults
+from ordfit.model.labels import Label
+from ordfit.model.limits import Limits
+from ordfit.model.names import effect_names, slots, unflatten
+from ordfit.model.reading import Source
+from ordfit.model.request import JobRequest
+from ordfit.model.spec import Model
+from ordfit.model.table import Table, check_shape
+from ordfit.model.wording import child, listing, quote, suggestion
+from ordfit.results.schema import Record
+from ordfit.stats.arrays import Floats, GroupParameters, Ints, Parameters, Predictors
+from ordfit.stats.coordinates import threshold_basis
+from ordfit.stats.predictions import category_probabilities, chunks
+from ordfit.stats.replicates import draw_counts, draw_effects
+
+_POINTER = "/parameters"
+_LARGEST = 1e30  # so that η stays finite, and an effect fits in single precision
+_MOST_FAULTS = 5
+
+
+class SimulationRequest(JobRequest):
+    """A job's body with no response, and a value for each parameter. `levels` lists the categories."""
+
+    parameters: dict[str, Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]] = Field(
+        description="Name → value. Group effects (`r[…]`) that are left out are drawn from `sd` and `cor`."
+    )
+    seed: int | None = Field(None, ge=0, le=2**32 - 1, description="Drawn at random unless set.")
+
+
+class Simulation(Record):
+    data: dict[str, list[Label | None]]
+    """The columns and the response. With `weights`, a row becomes one for each category that occurred."""
+    parameters: dict[str, float]
+    """The values used, with the group effects that were drawn."""
+    seed: int
+    dropped_rows: int
+    """Rows left out under `missing: drop`."""
+
+
+def simulate(request: SimulationRequest, table: Table, limits: Limits) -> Simulation:
+    faults = Faults()
+    with faults.reporting():
+        model, predictors, observations = assemble(request, table, limits, faults, observed=False)
+    seed = next(s for s in (request.seed, request.sampler.seed, secrets.randbelow(2**31)) if s is not None)
+    random = np.random.default_rng(seed)
+    parameters, used = _parameters(model, request.parameters, random)
+
+    kept, cell = observations.kept, observations.cell_of_row[observations.cell_of_row >= 0]
+    counts = np.ones(len(cell)) if model.weights is None else kept.table[model.weights].numbers()
+    most = int(np.minimum(counts, model.structure.categories).sum())
+    limits.check("rows", most, "/weights", "These counts may spread over {} rows")
+    check_shape(most, len(table.names), kept.pointer, limits)
+    row, category, count = _responses(
+        model, parameters, predictors, cell, counts.astype(np.int64), kept, random
+    )
+    drawn = {model.response: Column(category, model.categories)}
+    if model.weights is not None:
+        drawn[model.weights] = Column(count.astype(np.float64))
+    data = kept.table.take(row).replace(drawn).to_columns()
+    # The columns are of the declared types already, and there may be millions of cells to check.
+    return Simulation.model_construct(
+        data=data, parameters=used, seed=seed, dropped_rows=observations.dropped
+    )
+
+
+def _responses(
+    model: Model,
+    parameters: Parameters,
+    predictors: Predictors,
+    cell: Ints,
+    counts: Ints,
+    source: Source,
+    random: np.random.Generator,
+) -> Ints:
+    """(3, outcomes): the row, the category and the count of all that occurred."""
+    outcomes = []
+    for rows in chunks(len(cell), model.structure.categories):
+        with np.errstate(all="ignore"):
+            probability, crossed = category_probabilities(model.structure, parameters, predictors[cell[rows]])
+        for marked, problem in (
+            (crossed, "the cumulative curves cross in {}. Change `b_cs`, or use a sequential family"),
+            (np.isnan(probability).any(axis=0), "the discrimination overflows in {}. Make `b_disc` smaller"),
+        ):
+            if marked.any():
+                _, words = source.table.locate(source.pointer, "", rows.start + np.flatnonzero(marked))
+                raise InvalidInput(Fault(_POINTER, f"At these values {problem.format(words)}."))
+        drawn = draw_counts(probability, counts[rows], random)[:, :, 0].T
+        row, category = np.nonzero(drawn)
+        outcomes.append(np.array([rows.start + row, category, drawn[row, category]]))
+    return np.concatenate(outcomes, axis=1)
+
+
+def _parameters(
+    model: Model, given: Mapping[str, float], random: np.random.Generator
+) -> tuple[Parameters, dict[str, float]]:
+    """The values as one draw, and all of them by name."""
+    names = [effect_names(model, term) for term in range(len(model.groups))]
+    if faults := list(_naming_faults(model, given, names)):
+        raise InvalidInput(*faults)
+    used = {slot.name: given[slot.name] for slot in slots(model) if slot.name in given}
+    parameters = unflatten(model, np.array([[used.get(slot.name, 0.0) for slot in slots(model)]]))
+    if faults := list(_value_faults(model, parameters, used)):
+        raise InvalidInput(*faults)
+    groups = []
+    for group, values, own in zip(model.groups, parameters.groups, names, strict=True):
+        stated = np.array([given.get(name, np.nan) for name in own]).reshape(len(group.levels), -1)
+        effects = _effects(stated, values, own, random)
+        used |= dict(zip(own, effects.ravel().tolist(), strict=True))
+        groups.append(replace(values, effects=effects[..., None].astype(np.float32)))
+    return replace(parameters, groups=tuple(groups)), used
+
+
+def _effects(
+    stated: Floats, values: GroupParameters, names: list[str], random: np.random.Generator
+) -> Floats:
+    absent = np.isnan(stated)
+    partial = absent & ~absent.all(axis=1, keepdims=True)
+    if partial.any() and np.triu(values.cor[0], 1).any():
+        detail = f"{listing([names[i] for i in np.flatnonzero(partial)], most=5)} must be given too"
+        raise InvalidInput(
+            Fault(_POINTER, f"{detail}: a level's correlated effects are all given or all drawn.")
+        )
+    return np.where(absent, draw_effects(values.sd[0], values.cor[0], len(stated), random), stated)
+
+
+def _naming_faults(model: Model, given: Mapping[str, float], effects: list[list[str]]) -> Iterator[Fault]:
+    own = slots(model)
+    known = dict.fromkeys([*(slot.name for slot in own), *chain.from_iterable(effects)])
+    for name in [name for name in given if name not in known][:_MOST_FAULTS]:
+        hint = suggestion(name, islice(known, 1000)) or f" It has {listing(list(known))}."
+        yield Fault(child(_POINTER, name), f"The model has no parameter {quote(name)}.{hint}")
+    # A term whose effects are all given has no need of their distribution.
+    settled = {term for term, names in enumerate(effects) if all(name in given for name in names)}
+    if absent := [slot.name for slot in own if slot.name not in given and slot.term not in settled]:
+        yield Fault(_POINTER, f"Give a value for {listing(absent, most=30)}.")
+
+
+def _value_faults(model: Model, parameters: Parameters, used: Mapping[str, float]) -> Iterator[Fault]:
+    structure, thresholds = model.structure, parameters.thresholds[0]
+    falling = np.flatnonzero(np.diff(thresholds) < 0) + 1
+    if structure.family == "cumulative" and not model.b_cs and len(falling):
+        lower, upper = (f"threshold[{falling[0] + k}]" for k in (0, 1))
+        yield Fault(child(_POINTER, upper), f"{upper} is below {lower}. Cumulative thresholds must increase.")
+    basis = threshold_basis(structure)
+    misfit = thresholds - basis @ np.linalg.lstsq(basis, thresholds)[0]
+    if (
+        np.abs(misfit).max() > 1e-3 * np.ptp(thresholds) + 1e-12 * np.abs(thresholds).max()
+    ):  # allows for rounding
+        detail = (
+            f"The thresholds are not {structure.thresholds}. Change them, or leave `thresholds` flexible."
+        )
+        yield Fault(_POINTER, detail)
+    for slot in slots(model):
+        if slot.kind == "sd" and used.get(slot.name, 0) < 0:
+            yield Fault(child(_POINTER, slot.name), f"{slot.name} is negative, which no SD is.")
+    for group, values in zip(model.groups, parameters.groups, strict=True):
+        if np.linalg.eigvalsh(values.cor[0])[0] < -1e-12:
+            detail = f"The correlations of {quote(group.name)} are impossible: each must lie in [−1, 1]"
+            yield Fault(_POINTER, f"{detail}, and their matrix must have no negative eigenvalue.")

@@ -1,0 +1,146 @@
+"""Predictions summed over many rows, at each draw.
+
+Rows that agree in everything but η share one curve at each draw. Their sum is then the sum of that curve over
+a fine lattice, among whose points each row's count is shared out linearly. That costs the same whatever the
+categories, the link and the averaging over groups, and errs by at most step² / 8 times the curvature.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from ordfit.stats.arrays import UNSEEN, Floats, GroupRows, Ints, Parameters, Predictors, Structure
+from ordfit.stats.draws import take_draws
+from ordfit.stats.families import discrimination, eta
+from ordfit.stats.predictions import Outcome, Scale, chunks, predict, unknown_terms
+
+_STEP = 0.02  # in the link's units
+_FEWEST_SHARING = 2000  # rows, below which a lattice saves nothing
+_NODES = 20  # what averaging over groups typically multiplies the work by
+
+
+@dataclass(frozen=True)
+class Averager:
+    structure: Structure
+    parameters: Parameters
+    scale: Scale
+    exact: bool  # for the delta method, which takes tiny differences and needs the complements
+
+    def total(self, predictors: Predictors, shares: Floats, profile: Ints) -> Outcome:
+        """Σ share × prediction, as an outcome of one row. `crossed` is whether any row's curves did."""
+        sharing, rest = _shared_profiles(profile, self.exact)
+        parts = [self._on_lattice(predictors[rows], shares[rows]) for rows in sharing]
+        if len(rest):
+            parts.append(self._directly(predictors[rest], shares[rest, None]))
+        return add(parts)
+
+    def _directly(self, predictors: Predictors, shares: Floats) -> Outcome:
+        """`shares` is (rows, draws) or (rows, 1)."""
+
+        def part(rows: slice) -> Outcome:
+            outcome = predict(self.structure, self.parameters, predictors[rows], self.scale, self.exact)
+            weights = np.broadcast_to(shares[rows], outcome.crossed.shape)
+            probability, value, complement = (
+                None if values is None else np.einsum("krd,rd->kd", values, weights)[:, None]
+                for values in (outcome.probability, outcome.value, outcome.complement)
+            )
+            assert probability is not None and value is not None
+            return Outcome(probability, value, complement, outcome.crossed.any(axis=0, keepdims=True))
+
+        return add(map(part, chunks(len(predictors), self.structure.categories * len(self.parameters))))
+
+    def _on_lattice(self, predictors: Predictors, shares: Floats) -> Outcome:
+        return join(
+            [one._lattice_total(predictors, shares) for one in self._by_draws(len(predictors))], axis=-1
+        )
+
+    def _by_draws(self, rows: int) -> Iterator[Self]:
+        for draws in chunks(len(self.parameters), rows, 2**21):
+            yield replace(self, parameters=take_draws(self.parameters, draws))
+
+    def _lattice_total(self, predictors: Predictors, shares: Floats) -> Outcome:
+        # Adjacent categories can pass from first to last in one transition, which is that much sharper.
+        sharpness = self.structure.categories / 2 if self.structure.family == "acat" else 1
+        step = _STEP / sharpness / discrimination(self.parameters, predictors[:1]).max()
+        places = eta(self.parameters, predictors)
+        places *= 1 / step
+        first = np.floor(places.min())
+        size = places.max() - first + 2
+        if not size < len(predictors) / 2:
+            return self._directly(predictors, shares[:, None])
+        size, draws = int(size), len(self.parameters)
+        counts, moments = np.zeros((2, size * draws))
+        for rows in chunks(len(predictors), draws, max(2**16, 4 * size * draws)):
+            place = places[rows] - first
+            index = place.astype(np.int64)
+            place -= index
+            index *= draws
+            index += np.arange(draws)
+            weights = np.repeat(shares[rows], draws)
+            counts += np.bincount(index.ravel(), weights, len(counts))
+            weights *= place.ravel()
+            moments += np.bincount(index.ravel(), weights, len(counts))
+        counts -= moments
+        counts[draws:] += moments[:-draws]
+        lattice = _lattice(predictors, step * (first + np.arange(size)))
+        return self._directly(lattice, counts.reshape(size, draws))
+
+
+def profile_columns(predictors: Predictors) -> Iterator[Floats]:
+    """All that a prediction depends on besides η. Rows that agree in these have the same `profile`."""
+    for matrix in (predictors.cs, predictors.disc, *map(_unknown_z, predictors.groups)):
+        yield from matrix.T
+
+
+def work(structure: Structure, predictors: Predictors, profile: Ints, exact: bool) -> int:
+    """About how many probabilities `Averager.total` costs at each draw."""
+    _, rest = _shared_profiles(profile, exact)
+    nodes = np.where(unknown_terms(predictors).any(axis=1)[rest], _NODES, 1)
+    return 2 * (len(predictors) - len(rest)) + structure.categories * int(nodes.sum())
+
+
+def add(outcomes: Iterable[Outcome]) -> Outcome:
+    def plus(one: Outcome, other: Outcome) -> Outcome:
+        complement = None
+        if one.complement is not None and other.complement is not None:
+            complement = one.complement + other.complement
+        return Outcome(
+            one.probability + other.probability,
+            one.value + other.value,
+            complement,
+            one.crossed | other.crossed,
+        )
+
+    return reduce(plus, outcomes)
+
+
+def join(outcomes: Sequence[Outcome], axis: int) -> Outcome:
+    """Along the rows (axis −2) or the draws (−1)."""
+    complements = [outcome.complement for outcome in outcomes if outcome.complement is not None]
+    return Outcome(
+        np.concatenate([outcome.probability for outcome in outcomes], axis),
+        np.concatenate([outcome.value for outcome in outcomes], axis),
+        np.concatenate(complements, axis) if complements else None,
+        np.concatenate([outcome.crossed for outcome in outcomes], axis),
+    )
+
+
+def _unknown_z(term: GroupRows) -> Floats:
+    return term.z * (term.level == UNSEEN)[:, None]
+
+
+def _shared_profiles(profile: Ints, exact: bool) -> tuple[list[Ints], Ints]:
+    """The large sets of rows that differ only in η, and all other rows."""
+    large = (np.bincount(profile) >= _FEWEST_SHARING) & (not exact)
+    return [np.flatnonzero(profile == one) for one in np.flatnonzero(large)], np.flatnonzero(~large[profile])
+
+
+def _lattice(predictors: Predictors, etas: Floats) -> Predictors:
+    """Copies of the first row, with these values of η."""
+    copies = predictors[np.zeros(len(etas), np.int64)]
+    unseen = np.full(len(etas), UNSEEN)
+    groups = tuple(replace(term, level=unseen, z=_unknown_z(term)) for term in copies.groups)
+    return replace(copies, x=np.zeros_like(copies.x), offset=etas, groups=groups)

@@ -1,0 +1,152 @@
+"""What a model predicts for some rows at each draw, on each scale."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.stats.arrays import UNSEEN, Floats, Parameters, Predictors, Structure
+from ordfit.stats.families import discrimination, eta, split_values
+from ordfit.stats.probabilities import split_probabilities
+from ordfit.stats.quadrature import averaged
+from ordfit.stats.splits import split_link
+
+Scale = Literal["probability", "cumulative", "conditional", "latent"]
+Groups = Literal["conditional", "zero", "marginal"]
+
+CHUNK_VALUES = 2**18  # categories × rows × draws at once, which should stay near the cache
+_UNDERFLOWS_BELOW = 1e-290
+_LARGEST = 1e100  # of a split or an SD: as good as infinite, yet it can be squared
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Predictions at each draw. In an average over rows, `rows` are the points at which it was taken."""
+
+    probability: Floats  # (categories, rows, draws)
+    value: Floats  # (entries of the scale, rows, draws)
+    complement: Floats | None  # 1 − value with all its digits, where it was asked for and has a meaning
+    crossed: NDArray[np.bool_]  # (rows, draws)
+
+
+def chunks(count: int, values_each: int, values: int = CHUNK_VALUES) -> Iterator[slice]:
+    size = max(1, values // max(1, values_each))
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def with_groups(predictors: Predictors, groups: Groups) -> Predictors:
+    """The rows as this setting sees them. A level that is UNSEEN will be averaged over."""
+    if groups == "conditional":
+        return predictors
+    unseen = np.full(len(predictors), UNSEEN)
+    terms = (replace(term, level=unseen, z=term.z * (groups == "marginal")) for term in predictors.groups)
+    return replace(predictors, groups=tuple(terms))
+
+
+def unknown_terms(predictors: Predictors) -> NDArray[np.bool_]:
+    """(rows, terms): whether the row is averaged over that group term."""
+    unknown = np.zeros((len(predictors), len(predictors.groups)), bool)
+    for term, rows in enumerate(predictors.groups):
+        unknown[:, term] = (rows.level == UNSEEN) & rows.z.any(axis=1)
+    return unknown
+
+
+def predict(
+    structure: Structure,
+    parameters: Parameters,
+    predictors: Predictors,
+    scale: Scale,
+    complement: bool = False,
+) -> Outcome:
+    """On every scale but the latent one, group effects are averaged over before any ratio is taken."""
+    with np.errstate(all="ignore"):
+        probability, crossed = category_probabilities(structure, parameters, predictors)
+        if scale == "latent":
+            return Outcome(probability, _latent(parameters, predictors), None, crossed)
+        if scale == "probability":
+            others = _below(probability) + _above(probability) if complement else None
+            return Outcome(probability, probability, others, crossed)
+        if scale == "cumulative":
+            value, others = _below(probability) + probability, _above(probability)
+        else:
+            value, others = _sides(structure, parameters, predictors, probability)
+        total = value + others
+        return Outcome(probability, value / total, others / total if complement else None, crossed)
+
+
+def category_probabilities(
+    structure: Structure, parameters: Parameters, predictors: Predictors
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """The probabilities (categories, rows, draws), and where cumulative curves crossed (rows, draws)."""
+    splits, crossed = _ordered_splits(structure, parameters, predictors)
+    unknown = unknown_terms(predictors).any(axis=1)
+    if not unknown.any():
+        return split_probabilities(structure, splits), crossed
+    out = np.empty((structure.categories, *crossed.shape))
+    if not unknown.all():
+        out[:, ~unknown] = split_probabilities(structure, splits[:, ~unknown])
+    sd = _unknown_sd(parameters, predictors[np.flatnonzero(unknown)])
+    bounded = np.clip(splits[:, unknown].reshape(len(splits), -1), -_LARGEST, _LARGEST)
+    out[:, unknown] = averaged(structure, bounded, sd.ravel()).reshape(-1, *sd.shape)
+    return out, crossed
+
+
+def _ordered_splits(
+    structure: Structure, parameters: Parameters, predictors: Predictors
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Cumulative curves that cross are made to meet halfway, which leaves nothing to the category between."""
+    splits = split_values(structure, parameters, predictors)
+    crossed = np.zeros(splits.shape[1:], bool)
+    if structure.family == "cumulative":
+        crossed = (splits[1:] < splits[:-1]).any(axis=0)
+    if crossed.any():
+        some = np.clip(splits[:, crossed], -_LARGEST, _LARGEST)
+        splits[:, crossed] = (np.maximum.accumulate(some) + np.minimum.accumulate(some[::-1])[::-1]) / 2
+    return splits, crossed
+
+
+def _unknown_sd(parameters: Parameters, predictors: Predictors) -> Floats:
+    """(rows, draws): the SD of what the unknown effects add to each split. The terms are independent."""
+    variance = np.zeros((len(predictors), len(parameters)))
+    for rows, term in zip(predictors.groups, parameters.groups, strict=True):
+        z = rows.z * (rows.level == UNSEEN)[:, None]
+        for column in np.flatnonzero(z.any(axis=0)):
+            covariance = term.cor[:, column] * term.sd * term.sd[:, column, None]
+            variance += z[:, column, None] * np.dot(z, covariance.T)
+    return np.fmin(np.sqrt(np.maximum(variance, 0)) * discrimination(parameters, predictors), _LARGEST)
+
+
+def _latent(parameters: Parameters, predictors: Predictors) -> Floats:
+    """η; with `cs()`, one for each threshold."""
+    shared = eta(parameters, predictors)[None]
+    return shared + predictors.cs @ parameters.b_cs.T if predictors.cs.shape[1] else shared
+
+
+def _below(probability: Floats) -> Floats:
+    """P(Y < k). A loop over categories is several times quicker than `cumsum` along the first axis."""
+    total = np.zeros_like(probability)
+    for k in range(1, len(total)):
+        np.add(total[k - 1], probability[k - 1], out=total[k])
+    return total
+
+
+def _above(probability: Floats) -> Floats:
+    return _below(probability[::-1])[::-1]
+
+
+def _sides(
+    structure: Structure, parameters: Parameters, predictors: Predictors, probability: Floats
+) -> tuple[Floats, Floats]:
+    """The two sides of the family's own ratio at each split. For `cumulative`, of the stopping ratio."""
+    lower = probability[:-1].copy()
+    upper = probability[1:].copy() if structure.family == "acat" else _above(probability)[:-1]
+    lost = lower + upper < _UNDERFLOWS_BELOW
+    if lost.any():  # the ratio is 0 / 0 where nobody gets that far, but the link still defines it
+        splits, _ = _ordered_splits(structure, parameters, predictors)
+        passes = split_link(structure).log_survival(splits)
+        if structure.family == "cumulative":
+            passes = np.nan_to_num(np.diff(passes, axis=0, prepend=0), nan=-np.inf)
+        lower[lost], upper[lost] = -np.expm1(passes[lost]), np.exp(passes[lost])
+    return (upper, lower) if structure.family in ("cratio", "acat") else (lower, upper)
