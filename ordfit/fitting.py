@@ -1,5 +1,6 @@
 """From a design to a finished fit, by either method. This is all that a worker calls."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,15 +8,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from itertools import count
+from pathlib import Path
 from threading import Lock
 
 import numpy as np
 
+from ordfit.local.toolchain import ensure_toolchain
 from ordfit.model.design import Design
 from ordfit.results import nuts
 from ordfit.results.fit import Fit, StoredFit
 from ordfit.results.ml import fit_ml
 from ordfit.results.predictions import predict
+from ordfit.results.schema import SamplerRun
 from ordfit.sampling.run import Run
 from ordfit.sampling.sampler import sample
 from ordfit.stats.arrays import Answer, Item
@@ -36,40 +41,48 @@ def fit(design: Design, run: Run) -> Fit:
             predictions = predict(StoredFit.of(fitted, design), design.predict)
         fitted = replace(fitted, predictions=predictions.model_dump_json().encode())
 
-    model = fitted.result.model.model_copy(update={"versions": _versions(design.model.method)})
+    model = fitted.result.model.model_copy(update={"versions": _versions(design.model.method, run.cache)})
     return replace(
         fitted, result=fitted.result.model_copy(update={"model": model, "timings": phases.timings})
     )
 
 
 def _maximised(design: Design, phases: "_Phases") -> Fit:
-    with phases.phase("optimising", 0.9) as run:
+    with phases.phase("optimising", 0.9, counted=False) as run:
         return fit_ml(design, run.map)
 
 
 def _sampled(design: Design, phases: "_Phases") -> Fit:
-    model, runs = design.model, []
-    for effort in range(1 + CAREFUL_RUNS):
-        started = time.perf_counter()
-        with phases.phase(
-            "resampling" if effort else "sampling", 0.6 if effort else 0.85, counted=False
-        ) as run:
-            posterior = sample(design, run, effort)
-        with phases.phase("summarising", 0.02) as run:
-            kept = nuts.assess(model, posterior, round(time.perf_counter() - started, 4), run.map)
-        runs.append(kept.run)
-        if effort == CAREFUL_RUNS or not (model.sampler.automatic and kept.worth_another_run):
-            break
-        del posterior, kept  # so that two runs' draws are never held together
-
+    model = design.model
+    kept, runs = _best_run(design, phases)
     with phases.phase("summarising", 0.2 if model.groups else 0) as run:
-        groups = nuts.summarise_groups(model, posterior, run.map)
+        groups = nuts.summarise_groups(model, kept.posterior, run.map)
     pointwise = None
     if not model.prior_only:
         with phases.phase("loo", 0.8) as run:
-            pointwise = nuts.pointwise_loo(design, posterior.parameters, run.map)
-    with phases.phase("summarising", 0):
-        return nuts.assemble(design, kept, runs, groups, pointwise)
+            pointwise = nuts.pointwise_loo(design, kept.posterior.parameters, run.map)
+    with phases.phase("summarising", 0, counted=False) as run:
+        return nuts.assemble(design, kept, runs, groups, pointwise, run.map)
+
+
+def _best_run(design: Design, phases: "_Phases") -> tuple[nuts.Assessed, list[SamplerRun]]:
+    """The first run that converges, or else the most careful; and the record of them all."""
+    runs: list[SamplerRun] = []
+    while True:
+        latest = _run(design, phases, effort=len(runs))
+        runs.append(latest.run)
+        if len(runs) > CAREFUL_RUNS or not (design.model.sampler.automatic and latest.worth_another_run):
+            return latest, runs
+        del latest  # so that two runs' draws are never held together
+
+
+def _run(design: Design, phases: "_Phases", effort: int) -> nuts.Assessed:
+    started = time.perf_counter()
+    with phases.phase("resampling" if effort else "sampling", 0.6 if effort else 0.85, counted=False) as run:
+        posterior = sample(design, run, effort)
+    seconds = round(time.perf_counter() - started, 4)
+    with phases.phase("summarising", 0.02) as run:
+        return nuts.assess(design.model, posterior, seconds, run.map)
 
 
 class _Phases:
@@ -91,24 +104,23 @@ class _Phases:
     def phase(self, name: str, share: float, counted: bool = True) -> Iterator[Run]:
         """A `Run` whose fractions cover this share of what is left, since reruns cannot be foreseen.
 
-        In a `counted` phase each mapped call is a step of progress, and a chance to stop.
+        Each mapped call is a chance to stop, and in a `counted` phase a step of progress.
         """
         start, width = self._done, share * (1 - self._done)
 
         def report(phase: str, fraction: float) -> None:
             with self._lock:
                 self._done = max(self._done, start + width * fraction)
-                self._run.report(phase, self._done)
+                self._run.report(name if phase == "sampling" else phase, self._done)
 
         def spread(function: Callable[[Item], Answer], items: Sequence[Item], /) -> Iterable[Answer]:
-            finished = 0
+            finished = count(1)
 
             def call(item: Item) -> Answer:
-                nonlocal finished
                 self._run.check()
                 answer = function(item)
-                finished += 1
-                report(name, finished / len(items))
+                if counted:
+                    report(name, next(finished) / len(items))
                 return answer
 
             return self._run.map(call, items)
@@ -116,12 +128,15 @@ class _Phases:
         self._run.check()
         report(name, 0)
         began = time.perf_counter()
-        yield replace(self._run, report=report, map=spread if counted else self._run.map)
+        yield replace(self._run, report=report, map=spread)
         self._seconds[name] += time.perf_counter() - began
         self._done = start + width
 
 
 @cache
-def _versions(method: str) -> dict[str, str]:
-    packages = ["ordfit", "numpy", "scipy", *(["cmdstanpy"] if method == "nuts" else [])]
-    return {package: version(package) for package in packages}
+def _versions(method: str, toolchain_cache: Path) -> dict[str, str]:
+    versions = {package: version(package) for package in ("ordfit", "numpy", "scipy")}
+    if method == "nuts":
+        makefile = (ensure_toolchain(toolchain_cache).cmdstan / "makefile").read_text()
+        versions["cmdstan"] = re.findall(r"CMDSTAN_VERSION := (\S+)", makefile)[0]
+    return versions

@@ -187,14 +187,14 @@ class StoredFit:
         return effects
 
     def parameters(self, levels: Sequence[Ints] | None = None) -> Parameters:
-        """The draws, with the effects of just these levels of each term, in that order. By default, of none."""
+        """The draws, with the effects of just these levels of each term, in that order; by default none."""
         if levels is None:
             levels = [np.empty(0, np.int64)] * len(self.model.groups)
         effects = tuple(self.effects(term, wanted) for term, wanted in enumerate(levels))
         return unflatten(self.model, self.draws, effects)
 
     def at_rows(self, predictors: Predictors) -> tuple[Parameters, Predictors]:
-        """The draws with the effects that these rows need, and the rows with their levels renumbered to match.
+        """The draws with the effects that these rows need, and the rows with levels renumbered to match.
 
         `UNSEEN` stays `UNSEEN`.
         """

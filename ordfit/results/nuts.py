@@ -86,6 +86,7 @@ def assemble(
     runs: list[SamplerRun],
     groups: tuple[Summaries, ...],
     pointwise: PointwiseLoo | None,
+    spread: Map = map,
 ) -> Fit:
     model, posterior = design.model, kept.posterior
     diagnostics = _diagnostics(posterior, runs)
@@ -94,7 +95,7 @@ def assemble(
         *warnings.sampler_warnings(diagnostics, posterior.tuning, posterior.boundary_share),
         *warnings.mixing_warnings(parameter_names(model), kept.summaries, posterior.tuning),
         *warnings.effect_warnings(model, groups),
-        *_separation_warnings(design),
+        *_separation_warnings(design, spread),
         *warnings.data_warnings(design),
         *(warnings.loo_warnings(loo) if loo else ()),
     ]
@@ -144,7 +145,7 @@ def _loo_totals(pointwise: PointwiseLoo, counts: Floats, draws: int) -> Loo:
 
 
 def _parameter_summaries(model: Model, summaries: Summaries) -> list[ParameterSummary]:
-    readings = meanings.readings(model)
+    readings = meanings.readings(model, summaries.estimate)
     with np.errstate(over="ignore"):
         odds = np.exp([summaries.estimate, summaries.lower, summaries.upper]).T.tolist()
     rows = []
@@ -163,6 +164,6 @@ def _parameter_summaries(model: Model, summaries: Summaries) -> list[ParameterSu
     return rows
 
 
-def _separation_warnings(design: Design) -> list[FitWarning]:
-    terms = [] if design.model.prior_only else separated(design)
+def _separation_warnings(design: Design, spread: Map) -> list[FitWarning]:
+    terms = [] if design.model.prior_only else separated(design, spread)
     return [warnings.separation_warning(terms)] if terms else []

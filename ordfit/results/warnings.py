@@ -28,16 +28,16 @@ def data_warnings(design: Design) -> list[FitWarning]:
     if design.dropped:
         message = (
             f"{_count(design.dropped, 'row')} with a missing value in a column that the model uses "
-            f"{'was' if design.dropped == 1 else 'were'} dropped. The estimates may be biased if whether a value "
-            "is missing depends on the response; fill the values in if you can."
+            f"{'was' if design.dropped == 1 else 'were'} dropped. The estimates may be biased if whether a "
+            "value is missing depends on the response; fill the values in if you can."
         )
         found.append(FitWarning(code="dropped_rows", message=message))
     empty = [label for label, n in zip(model.categories, category_counts(design), strict=True) if n == 0]
     if empty and not model.prior_only:
         message = (
-            f"No observation is in {'category' if len(empty) == 1 else 'categories'} {listing(empty)}, so the "
-            "thresholds there rest on the prior and on the form of the model. Keep a level that could have "
-            "occurred; otherwise take it out of `levels`."
+            f"No observation is in {'category' if len(empty) == 1 else 'categories'} {listing(empty)}, so "
+            "the thresholds there rest on the prior and on the form of the model. Keep a level that could "
+            "have occurred; otherwise take it out of `levels`."
         )
         found.append(FitWarning(code="empty_category", message=message))
     return found
@@ -55,9 +55,9 @@ def mixing_warnings(names: Sequence[str], summaries: Summaries, tuning: Tuning) 
         worst = np.nanmax(summaries.rhat)
         size = f"reaches {worst:.3f}" if worst < 100 else "exceeds 100"
         message = (
-            f"The chains disagree about {unmixed}: R-hat {size}, and should be at most {MAX_RHAT}. Do not rely "
-            f"on the estimates yet. Raise `sampler.warmup` (now {tuning.warmup:,}) and `sampler.draws` (now "
-            f"{tuning.draws:,}); if that does not help, use tighter priors or a simpler model."
+            f"The chains disagree about {unmixed}: R-hat {size}, and should be at most {MAX_RHAT}. Do not "
+            f"rely on the estimates yet. Raise `sampler.warmup` (now {tuning.warmup:,}) and `sampler.draws` "
+            f"(now {tuning.draws:,}); if that does not help, use tighter priors or a simpler model."
         )
         yield FitWarning(code="high_rhat", message=message)
     if noisy := _worst(names, -ess, -MIN_ESS):
@@ -76,32 +76,32 @@ def sampler_warnings(diagnostics: Diagnostics, tuning: Tuning, boundary_share: f
     if boundary_share > MAX_BOUNDARY_SHARE:
         diverged = f", and {diagnostics.divergences:,} draws diverged" if diagnostics.divergences else ""
         message = (
-            f"In {boundary_share:.0%} of the draws, cs() brings two thresholds close to crossing at an observed "
-            f"row{diverged}. A cumulative model does not exist past that boundary, so the boundary shapes this "
-            "posterior, and sampling more carefully will not help. Use a sequential family (`sratio` or "
-            "`cratio`), where cs() needs no such constraint, or take the term out of cs()."
+            f"In {boundary_share:.0%} of the draws, cs() brings two thresholds close to crossing at an "
+            f"observed row{diverged}. A cumulative model does not exist past that boundary, so the boundary "
+            "shapes this posterior, and sampling more carefully will not help. Use a sequential family "
+            "(`sratio` or `cratio`), where cs() needs no such constraint, or take the term out of cs()."
         )
         yield FitWarning(code="cs_boundary", message=message)
     elif diagnostics.divergences:
         smaller_steps = f"Raise `sampler.adapt_delta` above {tuning.adapt_delta:g}, or use"
         message = (
-            f"{diagnostics.divergences:,} of {draws:,} draws diverged, so the sampler may have missed a part of "
-            f"the posterior. {smaller_steps if tuning.adapt_delta < 0.99 else 'Use'} tighter priors or a "
+            f"{diagnostics.divergences:,} of {draws:,} draws diverged, so the sampler may have missed a part "
+            f"of the posterior. {smaller_steps if tuning.adapt_delta < 0.99 else 'Use'} tighter priors or a "
             "simpler model."
         )
         yield FitWarning(code="divergences", message=message)
     if diagnostics.treedepth_hits:
         message = (
             f"{diagnostics.treedepth_hits:,} of {draws:,} draws stopped at the greatest tree depth, "
-            f"{tuning.max_treedepth}. That slows the sampler but does not bias it. If the effective sample size "
-            "is low, raise `sampler.max_treedepth` or use tighter priors."
+            f"{tuning.max_treedepth}. That slows the sampler but does not bias it. If the effective sample "
+            "size is low, raise `sampler.max_treedepth` or use tighter priors."
         )
         yield FitWarning(code="treedepth", message=message)
     if low := [value for value in diagnostics.ebfmi or () if value is not None and value < MIN_EBFMI]:
         message = (
             f"E-BFMI is below {MIN_EBFMI} in {_count(len(low), 'chain')} of {tuning.chains} (down to "
-            f"{min(low):.2f}), so the sampler reaches the posterior's tails only slowly. Use priors with lighter "
-            "tails, such as a normal for `sd`, or raise `sampler.warmup` and `sampler.draws`."
+            f"{min(low):.2f}), so the sampler reaches the posterior's tails only slowly. Use priors with "
+            "lighter tails, such as a normal for `sd`, or raise `sampler.warmup` and `sampler.draws`."
         )
         yield FitWarning(code="low_ebfmi", message=message)
 
@@ -111,8 +111,9 @@ def effect_warnings(model: Model, groups: Sequence[Summaries]) -> Iterator[FitWa
         if (summaries.rhat > MAX_EFFECT_RHAT).any():
             unmixed = _worst(effect_names(model, term), summaries.rhat, MAX_EFFECT_RHAT)
             message = (
-                f"The chains disagree about {unmixed}: R-hat is above {MAX_EFFECT_RHAT}. Do not rely on those "
-                "effects, or on predictions for their levels. Raise `sampler.warmup` and `sampler.draws`."
+                f"The chains disagree about {unmixed}: R-hat is above {MAX_EFFECT_RHAT}. Do not rely on "
+                "those effects, or on predictions for their levels. Raise `sampler.warmup` and "
+                "`sampler.draws`."
             )
             yield FitWarning(code="group_rhat", message=message)
 
@@ -121,10 +122,10 @@ def loo_warnings(loo: Loo) -> Iterator[FitWarning]:
     if unreliable := loo.pareto_k.bad + loo.pareto_k.very_bad:
         few_draws = " More `sampler.draws` would raise that limit." if loo.k_threshold < 0.7 else ""
         message = (
-            f"Pareto k is above {loo.k_threshold:.2g} for {_count(unreliable, 'observation')}, so elpd may be too "
-            f"high and a close comparison unsafe; the estimates themselves are not affected.{few_draws} Find the "
-            "rows at this job's /loo. They sway the fit strongly, as outliers and the rows of tiny groups or rare "
-            "categories do: check them, or use tighter priors."
+            f"Pareto k is above {loo.k_threshold:.2g} for {_count(unreliable, 'observation')}, so elpd may "
+            "be too high and a close comparison unsafe; the estimates themselves are not "
+            f"affected.{few_draws} Find the rows at this job's /loo. They sway the fit strongly, as outliers "
+            "and the rows of tiny groups or rare categories do: check them, or use tighter priors."
         )
         yield FitWarning(code="pareto_k", message=message)
 
@@ -132,8 +133,8 @@ def loo_warnings(loo: Loo) -> Iterator[FitWarning]:
 def separation_warning(terms: Sequence[str]) -> FitWarning:
     message = (
         f"The categories are separated by {listing(terms)}: the data fit ever better as the effect grows, so "
-        "they give its direction, and the prior sets its size. Choose that prior with care and try another, or "
-        "merge sparse levels or categories."
+        "they give its direction, and the prior sets its size. Choose that prior with care and try another, "
+        "or merge sparse levels or categories."
     )
     return FitWarning(code="separation", message=message)
 
