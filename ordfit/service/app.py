@@ -9,7 +9,19 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from ordfit.service import batches, events, jobs, openapi, operations, results, validations
+from ordfit.service import (
+    analysis,
+    batches,
+    events,
+    jobs,
+    openapi,
+    operations,
+    pages,
+    plots,
+    results,
+    simulations,
+    validations,
+)
 from ordfit.service.dependencies import authenticate
 from ordfit.service.metrics import Traffic
 from ordfit.service.middleware import Envelope
@@ -21,9 +33,13 @@ from ordfit.settings import Settings
 ROUTERS = (
     jobs.router,
     results.router,
+    analysis.router,
+    simulations.router,
     validations.router,
     batches.router,
     events.router,
+    plots.router,
+    pages.router,
     operations.router,
 )
 

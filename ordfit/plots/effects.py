@@ -1,0 +1,168 @@
+"""Probabilities along a predictor: `effects`, `bands` and `curves`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.model.limits import Limits
+from ordfit.model.spec import Model
+from ordfit.plots import grammar as g
+from ordfit.plots.figure import Figure, Spec, shorten
+from ordfit.plots.options import PlotOptions
+from ordfit.plots.scenes import Scene, groups_caption, pointing_at_the_query, scene, usual_predictor
+from ordfit.plots.style import palette
+from ordfit.plots.words import distribution, points_and_intervals
+from ordfit.results import effects as results
+from ordfit.results.fit import StoredFit
+from ordfit.results.predictions import labels as scale_labels
+from ordfit.stats.arrays import Floats
+from ordfit.stats.predictions import Scale
+
+_MOST_RIBBONS = 12
+_MOST_DODGED = 60  # intervals side by side
+_RATIOS = {
+    "cumulative": "stopping at each category, once it is reached",
+    "sratio": "stopping at each category, once it is reached",
+    "cratio": "going past each category, once it is reached",
+    "acat": "the higher of two neighbouring categories",
+}
+
+
+@dataclass(frozen=True)
+class _Curves:
+    """Each array is (entries of the scale, by, along)."""
+
+    scene: Scene
+    estimate: Floats
+    lower: Floats
+    upper: Floats
+    caption: str
+
+    def rows(self, **columns: Floats) -> list[g.Row]:
+        entries, panels, values = self.estimate.shape
+        category, panel, value = np.ix_(range(entries), range(panels), range(values))
+        along = self.scene.along
+        where = np.array(along.values, float) if along.continuous else value
+        return g.rows(panel=panel, along=where, category=category, estimate=self.estimate, **columns)
+
+    def title(self, subject: str) -> str:
+        names = [shorten(axis.name) for axis in (self.scene.along, self.scene.by) if axis.name]
+        return f"{subject}, by {' and '.join(names)}" if names else subject
+
+
+def effects(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
+    model = fit.model
+    found = _evaluate(fit, options, limits, "probability")
+    labels = g.category_labels(model)
+    colour = g.category_colour(model, lines=found.scene.along.continuous)
+    view, panels = _with_intervals(model, found, colour, labels, "Probability")
+    title = found.title(f"Probability of each {shorten(model.response)} category")
+    names = {"category": labels, "along": found.scene.along.labels, "panel": panels}
+    return Figure(title, _intervals_caption(model, found), view, names)
+
+
+def curves(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
+    model, family = fit.model, fit.model.structure.family
+    scale = options.scale or ("cumulative" if family == "cumulative" else "conditional")
+    found = _evaluate(fit, options, limits, scale)
+    splits = len(found.estimate)
+    labels = [shorten(label, 60) for label in scale_labels(model, scale)[:splits]]
+    # A curve takes the colour of the category that it leads to.
+    upward = scale == "conditional" and family in ("cratio", "acat")
+    colour = g.colour(
+        "category", labels, None, palette(splits + 1)[upward : upward + splits], found.scene.along.continuous
+    )
+    view, panels = _with_intervals(model, found, colour, labels, f"{scale.capitalize()} probability", top=1)
+    subject = "each category or a lower one" if scale == "cumulative" else _RATIOS[family]
+    names = {"category": labels, "along": found.scene.along.labels, "panel": panels}
+    return Figure(found.title(f"Probability of {subject}"), _intervals_caption(model, found), view, names)
+
+
+def bands(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
+    model = fit.model
+    found = _evaluate(fit, options, limits, "probability")
+    along, by = found.scene.along, found.scene.by
+    end = found.estimate.cumsum(axis=0)
+    data = found.rows(start=end - found.estimate, end=end, middle=end - found.estimate / 2)
+    if along.continuous:
+        columns = g.columns_for(len(by), 3)
+        x = g.number("along", along.name, ticks=8 // columns + 1)
+        y = g.share("start", "Probability, stacked", domain=[0, 1])
+        edge = {"stroke": "white", "strokeWidth": 0.6 if len(end) <= _MOST_RIBBONS else 0}
+        area = g.mark("area", x=x, y=y, y2={"field": "end"}, color=g.category_colour(model), **edge)
+        view = g.single(data, [area], _height(columns), g.panel_width(columns))
+    else:
+        columns = 1
+        view = g.stacked_bars(
+            model, data, "along", along.labels, along.name, "Probability, stacked", "estimate"
+        )
+    what = "Estimates" if model.method == "ml" else f"{distribution(model).capitalize()} means"
+    return Figure(
+        found.title(f"Distribution of {shorten(model.response)}"),
+        f"{what} of each category's probability.{found.caption}",
+        g.panels(view, columns) if by.name else view,
+        {"category": g.category_labels(model), "along": along.labels, "panel": by.headings},
+    )
+
+
+def _evaluate(fit: StoredFit, options: PlotOptions, limits: Limits, scale: Scale) -> _Curves:
+    along = usual_predictor(fit, options) if options.along is None else options.along
+    shown = scene(fit, options, limits, along, options.by, scale)
+    with pointing_at_the_query(options):
+        answer = results.effects(fit, shown.request, limits)
+    figures = np.array([[item.estimate, item.lower, item.upper] for item in answer.items])
+    figures = figures.transpose(1, 2, 0).reshape(3, -1, len(shown.by), len(shown.along))
+    caption = shown.caption + groups_caption(fit.model, shown.request)
+    if any(item.crossing for item in answer.items):
+        caption += (
+            " The cumulative curves cross at some of these values, where the model cannot be relied on."
+        )
+    estimate, lower, upper = figures[:, :-1] if scale == "cumulative" else figures  # the last is 1
+    return _Curves(shown, estimate, lower, upper, caption)
+
+
+def _intervals_caption(model: Model, found: _Curves) -> str:
+    if found.scene.along.continuous and len(found.estimate) > _MOST_RIBBONS:
+        return f"Intervals are left out, since so many would hide one another.{found.caption}"
+    return points_and_intervals(model) + found.caption
+
+
+def _with_intervals(
+    model: Model, found: _Curves, colour: Spec, labels: list[str], title: str, top: int | None = None
+) -> tuple[Spec, list[str]]:
+    """The view, and the headings of its panels."""
+    along, by = found.scene.along, found.scene.by
+    data, headings = found.rows(lower=found.lower, upper=found.upper), by.headings
+    y = g.share("estimate", title, **({"domain": [0, top]} if top else {}))
+    low, high = g.field("lower"), {"field": "upper"}
+    if along.continuous:
+        columns = g.columns_for(len(by), 3)
+        x, few = g.number("along", along.name, ticks=8 // columns + 1), len(labels) <= _MOST_RIBBONS
+        layers = [g.mark("line", x=x, y=y, color=colour, size=2.2 if few else 1)]
+        if few:
+            layers.insert(0, g.mark("area", x=x, y=y | low, y2=high, color=colour, opacity=0.17))
+    else:
+        if along.name and len(along) * len(labels) <= _MOST_DODGED:
+            columns = g.columns_for(len(by), min(3, max(1, 24 // (len(along) * len(labels)))))
+            x = g.across("along", along.labels, along.name, g.panel_width(columns))
+            place = {"x": x | {"scale": {"paddingInner": 0.3, "paddingOuter": 0.15}}}
+            place["xOffset"] = g.field("category", "ordinal")
+        else:  # a panel for each value, with the categories along its axis
+            data = [row | {"panel": row["panel"] * len(along) + row["along"]} for row in data]
+            headings = [", ".join(filter(None, (one, other))) for other in headings for one in along.headings]
+            columns = g.columns_for(len(headings), 3 if len(labels) <= _MOST_RIBBONS else 2)
+            name = None if top else model.response
+            place = {"x": g.across("category", labels, name, g.panel_width(columns))}
+            colour = colour | {"legend": None}
+        size = 64 if len(labels) <= _MOST_RIBBONS else 12
+        layers = [
+            g.mark("rule", y=y | low, y2=high, color=colour, size=size**0.5 / 4, **place),
+            g.mark("circle", y=y, color=colour, size=size, opacity=1, **place),
+        ]
+    height = _height(columns) if len(headings) <= 3 else 120
+    view = g.single(data, layers, height, g.panel_width(columns))
+    return g.panels(view, columns) if any(headings) else view, headings
+
+
+def _height(columns: int) -> int:
+    return (270, 220, 180)[columns - 1]

@@ -1,0 +1,167 @@
+"""What a report says first: whether the fit can be trusted, and what it found."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ordfit.model.labels import spell
+from ordfit.model.names import slots
+from ordfit.plots.figure import shorten
+from ordfit.plots.words import chance, counted, figure, joined, p_value, percent
+from ordfit.results.checks import Check
+from ordfit.results.effects import Effects
+from ordfit.results.fit import StoredFit
+from ordfit.results.schema import ParameterSummary, Result
+from ordfit.results.warnings import MAX_RHAT, MIN_ESS
+
+Level = Literal["good", "caution", "bad"]
+
+_HEADLINES: dict[Level, str] = {
+    "good": "The fit passed its checks",
+    "caution": "The fit converged, but read it with care",
+    "bad": "Do not rely on this fit: it has not converged",
+}
+_MOST_FINDINGS = 6
+_MOST_NAMES = 8
+_MISFIT_SDS = 4  # so that chance alone seldom raises the alarm, though many shares are compared
+_MISFIT_TAIL = 0.002
+_PARALLEL_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Verdict:
+    level: Level
+    headline: str
+    evidence: list[str]
+    concerns: list[str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    support: str = ""
+
+
+def verdict(result: Result, check: Check | None) -> Verdict:
+    concerns = [warning.message for warning in result.warnings]
+    evidence = [_convergence(result)]
+    if result.loo and not (result.loo.pareto_k.bad + result.loo.pareto_k.very_bad):
+        evidence.append("No single observation has undue sway over the fit.")
+    if check and check.kind != "prior":
+        sentence, misfit = _agreement(check)
+        (concerns if misfit else evidence).append(sentence)
+    concerns += [
+        f"The effect of {test.term} seems to differ between thresholds (p-value {p_value(test.p_value)}), and the model "
+        "takes it to be the same. Try it inside cs()."
+        for test in result.parallel_test or ()
+        if test.p_value is not None and test.p_value < _PARALLEL_LEVEL
+    ]
+    level: Level = "bad" if not result.diagnostics.converged else "caution" if concerns else "good"
+    if result.model.prior_only and level != "bad":
+        return Verdict(
+            "caution", "This is the prior alone: it says nothing about the data", evidence, concerns
+        )
+    return Verdict(level, _HEADLINES[level], evidence, concerns)
+
+
+def _convergence(result: Result) -> str:
+    found = result.diagnostics
+    if result.model.method == "ml":
+        return f"The search {'reached' if found.converged else 'did not reach'} the likelihood's maximum."
+    if found.max_rhat is None or found.min_ess_bulk is None or found.min_ess_tail is None:
+        return "The chains are too short, or moved too little, for their convergence to be judged."
+    return (
+        f"The sampler {'converged' if found.converged else 'did not converge'}: the largest R-hat is "
+        f"{figure(found.max_rhat, 0.01)} (at most {MAX_RHAT} is wanted), the smallest effective sample size "
+        f"{int(min(found.min_ess_bulk, found.min_ess_tail)):,} (at least {MIN_ESS}), and "
+        f"{counted(found.divergences, 'draw') if found.divergences else 'no draw'} diverged."
+    )
+
+
+def _agreement(check: Check) -> tuple[str, bool]:
+    """A sentence on the predictive check, and whether it shows a misfit."""
+    table = [[i.observed, i.estimate, i.se, i.lower, i.upper, i.p_value] for i in check.items]
+    observed, estimate, se, lower, upper, above = np.array(table).transpose(1, 0, 2)
+    inside = int(((lower <= observed) & (observed <= upper)).sum())
+    tally = (
+        f"{inside:,} of the {observed.size:,} observed category shares{f' by {check.by}' if check.by else ''} "
+        f"{'lies' if inside == 1 else 'lie'} within the central {percent(check.interval)} of the simulated ones"
+    )
+    gap = np.abs(observed - estimate)
+    far = (gap > _MISFIT_SDS * se) & (np.minimum(above, 1 - above) < _MISFIT_TAIL)
+    if not far.any():
+        return f"Data simulated from the model look like the real data: {tally}.", False
+    worst = np.unravel_index(np.argmax(gap * far), gap.shape)
+    at = "".join(f" where {name} is {value}" for name, value in check.items[worst[0]].at.items())
+    return (
+        f"Data simulated from the model differ from the real data: {tally}. Category "
+        f"{spell(check.categories[worst[1]])}{at} holds {chance(observed[worst])} of the observations, and the "
+        f"model expects {chance(estimate[worst])}. Try cs(), `disc`, another link or a curved term."
+    ), True
+
+
+def findings(fit: StoredFit, contrast: Effects | None) -> Iterator[Finding]:
+    model, result = fit.model, fit.result
+    if model.prior_only:
+        yield Finding("The plots show what the model expects before it sees any response.")
+        return
+    pairs = list(zip(slots(model), result.parameters, strict=True))
+    slopes = [summary for slot, summary in pairs if slot.column and slot.term is None]
+    clear = sorted(filter(_is_clear, slopes), key=lambda p: -abs(p.estimate) / (p.se or np.inf))
+    width = percent(model.interval)
+    yield from (Finding(each.meaning, _support(each, width)) for each in clear[:_MOST_FINDINGS])
+    if rest := clear[_MOST_FINDINGS:]:
+        yield Finding(f"The {width} interval also leaves out zero for {_names(rest)}.")
+    if contrast:
+        yield _shift(fit, contrast)
+    if unclear := [each for each in slopes if not _is_clear(each)]:
+        yield Finding(
+            f"The data do not settle the direction of {_names(unclear)}.",
+            f"{'Its' if len(unclear) == 1 else 'Each'} {width} interval includes zero, which does not show that "
+            "there is no effect.",
+        )
+    spreads = [summary for slot, summary in pairs if slot.term is not None]
+    yield from (Finding(each.meaning, _support(each, width)) for each in spreads[:_MOST_FINDINGS])
+    if not slopes:
+        commonest = int(np.argmax(result.model.counts))
+        share = chance(result.model.counts[commonest] / result.model.observations)
+        yield Finding(f"The commonest {model.response} is {spell(model.categories[commonest])}, at {share}.")
+
+
+def _is_clear(summary: ParameterSummary) -> bool:
+    """Whether its interval leaves out zero. A missing end is an unbounded one."""
+    return (summary.lower or 0) > 0 or (summary.upper or 0) < 0
+
+
+def _support(summary: ParameterSummary, width: str) -> str:
+    estimate, lower, upper = (figure(v, summary.se) for v in (summary.estimate, summary.lower, summary.upper))
+    text = f"{summary.name} is {estimate}, with a {width} interval of {lower} to {upper}"
+    if ratio := summary.odds_ratio:
+        text += f"; as an odds ratio, {figure(ratio.lower)} to {figure(ratio.upper)}"
+    return text + "."
+
+
+def _names(summaries: list[ParameterSummary]) -> str:
+    more = len(summaries) - _MOST_NAMES
+    return joined(
+        [shorten(each.name, 60) for each in summaries[:_MOST_NAMES]] + [f"{more:,} more"] * (more > 0)
+    )
+
+
+def _shift(fit: StoredFit, contrast: Effects) -> Finding:
+    """The strongest predictor in plain probabilities: of lying above the split that it moves the most."""
+    assert contrast.contrast is not None
+    [(name, (first, second))], [item] = contrast.contrast.items(), contrast.items
+    split = int(np.argmax(np.abs(item.estimate[:-1])))
+    sign = -1 if item.estimate[split] > 0 else 1  # the answer is about P(Y ≤ k), and this about P(Y > k)
+    change, *ends = (-100 * sign * values[split] for values in (item.estimate, item.lower, item.upper))
+    low, high = (figure(end, 100 * item.se[split]) for end in sorted(ends))
+    return Finding(
+        f"In probabilities: from {name} = {spell(first)} to {spell(second)}, the chance that "
+        f"{fit.model.response} is above {spell(fit.model.categories[split])} {'rises' if sign > 0 else 'falls'} "
+        f"by {figure(change, 100 * item.se[split])} percentage points.",
+        f"The {percent(contrast.interval)} interval is {low} to {high}. This is the threshold where the change "
+        "is largest, with any other predictor at its mean or reference level.",
+    )

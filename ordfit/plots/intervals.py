@@ -1,0 +1,155 @@
+"""Estimates with their intervals: of parameters, or of one grouping's effects."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ordfit.model.labels import spell
+from ordfit.model.names import effect_names
+from ordfit.model.limits import Limits
+from ordfit.plots import grammar as g
+from ordfit.plots.figure import Figure, Spec, shorten
+from ordfit.plots.options import PlotOptions, refusal
+from ordfit.plots.parameters import CLEAREST, shown, true_values
+from ordfit.plots.style import ACCENT, ALERT, PALE, RULE
+from ordfit.plots.words import distribution, percent, points_and_intervals
+from ordfit.results.fit import StoredFit
+from ordfit.results.listings import group_effects
+from ordfit.results.selection import Selection, class_of, selected_draws
+from ordfit.stats.intervals import from_draws
+
+_CLASSES = {
+    "b": "Slopes",
+    "b_cs": "Slopes at each threshold",
+    "b_disc": "Discrimination",
+    "sd": "Standard deviations between groups",
+    "cor": "Correlations within groups",
+    "r": "Group effects",
+    "threshold": "Thresholds",
+}
+_STEP = 21  # pixels for a row
+_MOST_NAMED = 40  # levels
+_MOST_RANKS = 240
+_TRUTH = " A red cross is a true value."
+
+
+def intervals(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
+    if options.group is None:
+        return _parameters(fit, options)
+    if any(options.parameters):
+        raise refusal("group", "Give `group` or `parameters`, not both.")
+    figure = _effects(fit, options.group, options)
+    return replace(figure, caption=figure.caption + _TRUTH) if options.truth else figure
+
+
+def _parameters(fit: StoredFit, options: PlotOptions) -> Figure:
+    chosen, model = shown(fit, options, usual=40, most=300, preference=CLEAREST), fit.model
+    names = chosen.selection.names
+    data = g.rows(parameter=range(len(names)), truth=chosen.truth, **_summaries(fit, chosen.selection))
+    cuts = {each.name: f"{each.name} ({each.label})" for each in fit.result.parameters if each.label}
+    labels = [shorten(cuts.get(name, name), 40) for name in names]
+    width = g.beside(labels)
+    views = []
+    for kind, heading in _CLASSES.items():
+        if some := [row for row, name in zip(data, names, strict=True) if class_of(name) == kind]:
+            layers = _forest(g.labelled("parameter", grid=True), zero=kind != "threshold")
+            title = {"text": heading, "fontSize": 12, "offset": 6, "frame": "group"}
+            views.append(g.single(some, layers, _STEP * len(some) + 6, width) | {"title": title})
+    caption = points_and_intervals(model)
+    if model.method == "nuts":
+        caption += " Thick lines are 50% intervals."
+    caption += _TRUTH * bool(options.truth) + chosen.note
+    title = "Estimates of the parameters" if not model.prior_only else "Priors of the parameters"
+    return Figure(title, caption, {"vconcat": views, "spacing": 16}, {"parameter": labels})
+
+
+def _summaries(fit: StoredFit, selection: Selection) -> dict[str, list[float]]:
+    if fit.model.method == "ml":
+        found = [fit.result.parameters[place] for place in selection.places]
+        keys = ("estimate", "lower", "upper")
+        return {key: np.array([getattr(each, key) for each in found], float).tolist() for key in keys}
+    draws = np.array(selected_draws(fit, selection), float)
+    outer, inner = from_draws(draws, fit.model.interval), from_draws(draws, 0.5)
+    columns = {**vars(outer), "lower_quartile": inner.lower, "upper_quartile": inner.upper}
+    return {key: values.tolist() for key, values in columns.items()}
+
+
+def _forest(y: Spec, zero: bool) -> list[Spec]:
+    x = g.number("lower", ticks=5, padding=10, zero=zero)
+    y = y | {"scale": {"padding": 0.6}}
+    quartiles = {"x": g.field("lower_quartile"), "x2": {"field": "upper_quartile"}}
+    layers = [
+        g.mark("rule", x=x, x2={"field": "upper"}, y=y, color=ACCENT, size=1.3),
+        g.mark("rule", "lower_quartile", y=y, color=ACCENT, size=4, **quartiles),
+        g.mark(
+            "point",
+            x=g.field("estimate"),
+            y=y,
+            stroke=ACCENT,
+            fill="white",
+            size=45,
+            opacity=1,
+            strokeWidth=1.6,
+        ),
+        _crosses(x=g.field("truth"), y=y, size=70),
+    ]
+    return [_line_at_zero("x"), *layers] if zero else layers
+
+
+def _line_at_zero(axis: str) -> Spec:
+    return g.mark("rule", color=RULE, **{axis: g.field("zero")}) | {
+        "transform": [{"aggregate": [{"op": "count", "as": "rows"}]}, {"calculate": "0", "as": "zero"}]
+    }
+
+
+def _crosses(**settings: object) -> Spec:
+    return g.mark("point", "truth", shape="M-1,-1L1,1M-1,1L1,-1", color=ALERT, opacity=1, **settings)
+
+
+def _effects(fit: StoredFit, name: str, options: PlotOptions) -> Figure:
+    """A panel for each coefficient. Named levels keep the first one's order; ranked ones, their own."""
+    model = fit.model
+    group_effects(fit, name, 0, 0, "/query/group")  # refuses a grouping that the model lacks
+    terms = [term for term, group in enumerate(model.groups) if group.name == name]
+    levels = model.groups[terms[0]].levels
+    names = {term: effect_names(model, term) for term in terms}
+    truth = true_values(fit, options, [each for term in terms for each in names[term]])
+    named, ranks = len(levels) <= _MOST_NAMED, g.sample_of(len(levels), _MOST_RANKS)
+    data, headings, order = [], [], None
+    for term in terms:
+        summaries, columns = fit.group_summaries(term), model.groups[term].columns
+        table = {key: vars(summaries)[key] for key in ("estimate", "lower", "upper")}
+        table["truth"] = np.array([truth.get(each, np.nan) for each in names[term]])
+        for place, column in enumerate(columns):
+            values = {key: each[place :: len(columns)] for key, each in table.items()}
+            if order is None or not named:
+                order = np.argsort(values["estimate"] * (-1 if named else 1), kind="stable")
+            where = {"level": ranks} if named else {"rank": ranks + 1}
+            data += g.rows(
+                panel=len(headings), **where, **{key: v[order[ranks]] for key, v in values.items()}
+            )
+            headings.append(shorten(column.name))
+
+    title = f"Effect of each {shorten(name)}" + (", under the prior" if model.prior_only else "")
+    caption = (
+        f"{points_and_intervals(model)} Above zero, higher categories are more likely than for a typical one."
+    )
+    if named and order is not None:
+        labels = [shorten(spell(levels[level]), 24) for level in order]
+        across = g.columns_for(len(headings), 3)
+        width = g.panel_width(across) - 6 * max(map(len, labels)) // across
+        view = g.single(
+            data, _forest(g.labelled("level", name, grid=True), zero=True), 18 * len(levels) + 6, width
+        )
+        return Figure(title, caption, g.panels(view, across, free="x"), {"panel": headings, "level": labels})
+    if len(ranks) < len(levels):
+        caption += f" Of the {len(levels):,} levels, {len(ranks)} are drawn, at evenly spaced ranks."
+    x = g.number("rank", f"Rank of the {distribution(model)} mean", padding=6)
+    y = g.number("lower", f"Effect, with {percent(model.interval)} interval", ticks=5, padding=6)
+    layers = [
+        g.mark("rule", x=x, y=y, y2={"field": "upper"}, color=PALE, size=1.3),
+        _line_at_zero("y"),
+        g.mark("circle", x=x, y=g.field("estimate"), color=ACCENT, size=10, opacity=1),
+        _crosses(x=x, y=g.field("truth"), size=14, strokeWidth=1),
+    ]
+    return Figure(title, caption, g.panels(g.single(data, layers, 190), 1, free="y"), {"panel": headings})

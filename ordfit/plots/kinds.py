@@ -1,0 +1,60 @@
+"""The kinds of plot, with the options that each takes and the fits that it has a meaning for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ordfit.errors import Fault, InvalidInput
+from ordfit.model.limits import Limits
+from ordfit.model.wording import listing
+from ordfit.plots import densities, diagnostics, draws, effects, intervals, shares
+from ordfit.plots.figure import Figure
+from ordfit.plots.options import PlotOptions, refusal
+from ordfit.results.fit import StoredFit
+
+KindName = Literal[
+    "observed", "trace", "histogram", "energy", "intervals", "effects",
+    "bands", "curves", "check", "ridge", "latent", "pareto_k",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Kind:
+    draw: Callable[[StoredFit, PlotOptions, Limits], Figure]
+    options: tuple[str, ...] = ()
+    instead_for_ml: str | None = None  # set where the plot needs draws
+
+
+_COLUMNS = ("along", "by")
+_EFFECTS = (*_COLUMNS, "at", "average", "groups")
+
+KINDS: dict[KindName, Kind] = {
+    "observed": Kind(shares.observed, _COLUMNS),
+    "trace": Kind(draws.trace, ("parameters", "truth"), "Its `diagnostics` say whether it converged."),
+    "histogram": Kind(draws.histogram, ("parameters", "truth"), "Plot `intervals`, which takes `truth` too."),
+    "energy": Kind(diagnostics.energy, (), "Its `diagnostics` say whether it converged."),
+    "intervals": Kind(intervals.intervals, ("parameters", "group", "truth")),
+    "effects": Kind(effects.effects, _EFFECTS),
+    "bands": Kind(effects.bands, _EFFECTS),
+    "curves": Kind(effects.curves, (*_EFFECTS, "scale")),
+    "check": Kind(shares.check, _COLUMNS),
+    "ridge": Kind(densities.ridge, (*_COLUMNS, "at", "groups"), "Plot `effects` for the probabilities."),
+    "latent": Kind(densities.latent, (*_COLUMNS, "at")),
+    "pareto_k": Kind(diagnostics.pareto_k, (), "Plot `check` to see how well it fits."),
+}
+
+
+def plot(fit: StoredFit, name: KindName, options: PlotOptions, limits: Limits) -> Figure:
+    """Raises InvalidInput where the plot has no meaning for this fit, or would ignore an option."""
+    kind, model = KINDS[name], fit.model
+    if model.method == "ml" and kind.instead_for_ml:
+        detail = f"`{name}` needs draws, and this job was fitted by maximum likelihood. {kind.instead_for_ml}"
+        raise InvalidInput(Fault("/path/kind", detail))
+    if model.prior_only and name == "pareto_k":
+        detail = "This job samples only the prior, so no observation sways it and it has no Pareto k."
+        raise InvalidInput(Fault("/path/kind", detail))
+    for option, field in PlotOptions.model_fields.items():
+        if option not in kind.options and getattr(options, option) != field.default:
+            takes = listing([*kind.options, "format"])
+            raise refusal(option, f"`{option}` does not apply to `{name}`, which takes {takes}.")
+    return kind.draw(fit, options, limits)

@@ -1,0 +1,174 @@
+"""The values of the predictors at which a plot shows the model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordfit.errors import Fault, InvalidInput
+from ordfit.model.labels import Label, spell
+from ordfit.model.limits import Limits
+from ordfit.model.names import slots
+from ordfit.model.spec import Model
+from ordfit.plots.figure import shorten
+from ordfit.plots.options import PlotOptions, refusal
+from ordfit.plots.words import joined
+from ordfit.results.fit import StoredFit
+from ordfit.results.points import EffectsRequest, plan, table_of
+from ordfit.results.uncertainty import affordable_draws
+from ordfit.stats.arrays import Predictors
+from ordfit.stats.predictions import Scale, with_groups
+
+_MOST_LEVELS = 24  # along an axis
+_MOST_PANELS = 12
+_MOST_HELD = 5  # named in a caption
+_GRID = 41
+_QUANTILES = (0.1, 0.5, 0.9)
+_QUADRATURE_COST = 20
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One predictor's values. Without a predictor there is one value, which sets nothing."""
+
+    name: str | None = None
+    values: tuple[Label, ...] = ("",)
+    continuous: bool = False
+    note: str = ""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def labels(self) -> list[str]:
+        return [shorten(spell(value), 24) for value in self.values]
+
+    @property
+    def headings(self) -> list[str]:
+        return [f"{shorten(self.name, 24)} = {label}" if self.name else "" for label in self.labels]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Points at each value of `along`, within each value of `by`."""
+
+    along: Axis
+    by: Axis
+    request: EffectsRequest
+    predictors: Predictors | None  # (by × along); None for averages over the fitted rows
+    caption: str
+
+
+def by_strength(fit: StoredFit) -> list[str]:
+    """The predictors, first the one with a coefficient furthest from zero in standard errors."""
+    strength = {variable.name: 0.0 for variable in fit.model.variables if variable.kind != "group"}
+    for slot, summary in zip(slots(fit.model), fit.result.parameters, strict=True):
+        if slot.column and slot.term is None and summary.se and not fit.model.prior_only:
+            for name in slot.column.variables:
+                strength[name] = max(strength[name], abs(summary.estimate) / summary.se)
+    return sorted(strength, key=lambda name: -strength[name])
+
+
+def usual_predictor(fit: StoredFit, options: PlotOptions) -> str | None:
+    taken = {options.by, *options.held()}
+    return next((name for name in by_strength(fit) if name not in taken), None)
+
+
+def scene(
+    fit: StoredFit, options: PlotOptions, limits: Limits, along: str | None, by: str | None, scale: Scale
+) -> Scene:
+    if along is not None and along == by:
+        raise refusal("by", "`along` and `by` name the same predictor. Keep one.")
+    model, grid = fit.model, _GRID // 2 if options.average else _GRID
+    axes = axis(fit, by), axis(fit, along, _MOST_LEVELS, grid)
+    request = EffectsRequest(
+        along={each.name: list(each.values) for each in axes if each.name is not None},
+        at=options.held(),
+        average=options.average,
+        groups=options.groups or "conditional",
+        scale=scale,
+    )
+    predictors = None
+    with pointing_at_the_query(options):
+        points = plan(model, request, limits).points
+        if not request.average:
+            predictors = with_groups(model.encode(table_of(points), "/at"), request.groups)
+            work = model.structure.categories * len(points) * (_QUADRATURE_COST if model.groups else 1)
+            request = request.model_copy(update={"draws": affordable_draws(8 * work)})
+    held = {name: value for name, value in points[0].items() if name not in request.along}
+    caption = _held(model, held, request) + axes[1].note + axes[0].note
+    return Scene(axes[1], axes[0], request, predictors, caption)
+
+
+def groups_caption(model: Model, request: EffectsRequest) -> str:
+    """What became of the groupings whose level the request does not set."""
+    known = {*request.along, *request.at} if request.groups == "conditional" else set()
+    names = dict.fromkeys(shorten(group.name) for group in model.groups if not known >= {*group.variables})
+    if not names or (request.average and request.groups == "conditional"):
+        return ""
+    if request.groups == "zero" or request.scale == "latent":
+        return f" The effects of {joined(list(names))} are set to zero."
+    return f" Averaged over the distribution of the effects of {joined(list(names))}."
+
+
+@contextmanager
+def pointing_at_the_query(options: PlotOptions) -> Iterator[None]:
+    """Effects name their faults in a request's body, which a plot's caller never wrote."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(*(_in_query(fault, options) for fault in error.faults)) from None
+
+
+def _in_query(fault: Fault, options: PlotOptions) -> Fault:
+    option, _, name = fault.pointer.lstrip("/").partition("/")
+    if option == "along" and name.replace("~1", "/").replace("~0", "~") == options.by:
+        option = "by"
+    return replace(fault, pointer=f"/query/{option or 'at'}")
+
+
+def axis(fit: StoredFit, name: str | None, most: int = _MOST_PANELS, grid: int | None = None) -> Axis:
+    """With `grid`, a number that has more than two values is continuous."""
+    variable = next((each for each in fit.model.variables if each.name == name), None)
+    if name is None or variable is None:
+        return Axis(name)  # `plan` refuses a name that the model lacks
+    if variable.kind != "number":
+        count = len(variable.levels)
+        note = f" Shown are the first {most} of the {count:,} levels of {shorten(name)}." * (count > most)
+        return Axis(name, variable.levels[:most], note=note)
+    column = fit.design.table[name]
+    numbers = column.numbers()
+    values = np.unique(numbers)
+    if len(values) <= (2 if grid else 5):
+        return Axis(name, column.take(np.unique(numbers, return_index=True)[1]).levels())
+    if grid:
+        return Axis(name, tuple(np.linspace(values[0], values[-1], grid).tolist()), continuous=True)
+    marks = np.quantile(numbers, _QUANTILES, weights=fit.design.row_counts, method="inverted_cdf")
+    note = f" The values of {shorten(name)} are its 10th, 50th and 90th percentiles."
+    return Axis(name, tuple(dict.fromkeys(_rounded(mark, float(np.ptp(marks))) for mark in marks)), note=note)
+
+
+def _rounded(value: float, spread: float) -> Label:
+    """To three digits of the spread, and never from a small positive number to zero, where a log fails."""
+    scale = min(spread or abs(value), abs(value) or spread) or 1
+    rounded = round(float(value), 2 - int(np.floor(np.log10(scale))))
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+
+
+def _held(model: Model, held: dict[str, Label], request: EffectsRequest) -> str:
+    if len(held) > _MOST_HELD:
+        held, rest = {name: held[name] for name in request.at}, ["the rest at their mean or reference level"]
+    else:
+        rest = []
+    spreads = {v.name: (v.maximum or 0) - (v.minimum or 0) for v in model.variables if v.kind == "number"}
+    for name, value in held.items():
+        if name in spreads and name not in request.at:
+            held[name] = _rounded(
+                round(float(value) / (spreads[name] or 1), 12) * spreads[name], spreads[name]
+            )
+    words = [f"{shorten(name)} = {shorten(spell(value))}" for name, value in held.items()]
+    averaged = " Averaged over the fitted rows." * request.average
+    if not words:
+        return averaged + " Other predictors are at their mean or reference level." * bool(rest)
+    return f"{averaged} With {joined(words + rest)}."

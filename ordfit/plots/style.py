@@ -1,0 +1,80 @@
+"""The look that all plots share."""
+
+from typing import Any
+
+import numpy as np
+
+WIDTH = 500  # of the data, which with its axes fits a page's column and can still be read on a phone
+
+INK = "#22272e"
+MUTED = "#5b6470"
+RULE = "#9aa3ad"
+FAINT = "#e8ebee"
+ACCENT = "#2f5f8f"
+PALE = "#b4cbe0"
+ALERT = "#c8451b"
+
+# Okabe and Ito's colours, which have no order, so that chains are not taken for categories.
+CHAINS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#777777", "#000000")
+
+# Viridis, short of the yellow that white paper swallows. Its lightness rises all the way, which keeps
+# the order in grey and under every kind of colour blindness.
+_VIRIDIS = ("440154", "482878", "3e4989", "31688e", "26828e", "1f9e89", "35b779", "6ece58", "b5de2b")
+
+_FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
+_TEXT = {"labelFontSize": 12, "titleFontSize": 12, "labelColor": INK, "titleColor": INK}
+
+CONFIG: dict[str, Any] = {
+    "font": _FONT,
+    "aria": False,  # Vega-Lite would paste titles, which hold users' text, into an expression for each mark
+    "view": {"stroke": None},
+    "axis": {
+        **_TEXT,
+        "labelColor": MUTED,
+        "titleFontWeight": "normal",
+        "titlePadding": 8,
+        "labelPadding": 4,
+        "labelLimit": 0,
+        "domainColor": RULE,
+        "tickColor": RULE,
+        "tickSize": 4,
+        "gridColor": FAINT,
+    },
+    "axisX": {"grid": False, "labelFlush": False, "labelSeparation": 6},
+    "axisY": {"domain": False, "ticks": False},
+    "legend": {
+        **_TEXT,
+        "orient": "top",
+        "direction": "horizontal",
+        "titleOrient": "left",
+        "titleLimit": 0,
+        "labelLimit": 0,
+        "symbolType": "square",
+        "symbolSize": 130,
+        "symbolOpacity": 1,
+        "symbolStrokeWidth": 0,
+        "columnPadding": 12,
+        "offset": 12,
+    },
+    "header": {**_TEXT, "labelAnchor": "start", "labelFontWeight": "bold", "labelPadding": 6},
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 15,
+        "offset": 14,
+        "subtitleColor": MUTED,
+        "subtitleFontSize": 12,
+        "subtitlePadding": 6,
+        "subtitleLineHeight": 16,
+    },
+    "text": {"color": INK, "fontSize": 11},
+}
+
+
+def palette(categories: int) -> list[str]:
+    """One colour for each category, from dark to light."""
+    anchors = np.array([list(bytes.fromhex(colour)) for colour in _VIRIDIS])
+    ends = (1, 6.5) if categories == 2 else (0, len(anchors) - 1)  # the very ends make a harsh pair
+    places = np.linspace(*ends, categories)
+    channels = [np.interp(places, np.arange(len(anchors)), channel) for channel in anchors.T]
+    return ["#" + bytes(colour).hex() for colour in np.rint(channels).astype(int).T.tolist()]
