@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ordfit.cli import backups, roles
+from ordfit.cli import backups, keys, roles
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -13,6 +13,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(roles.app)
+app.add_typer(keys.app, name="keys", rich_help_panel=roles.PANEL)
 app.add_typer(backups.app)
 
 

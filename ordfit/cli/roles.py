@@ -89,8 +89,9 @@ def serve(host: Host = None, port: Port = None, data_dir: DataDir = None) -> Non
     from ordfit.local.stack import serving
 
     with serving(settings) as service:
+        everywhere = " and on every other address" if settings.host in ("0.0.0.0", "::") else ""
         typer.echo(
-            f"\nordfit is listening on {service.url}, with its reference at {service.url}/docs\n"
+            f"\nordfit is listening on {service.url}{everywhere}, with its reference at {service.url}/docs\n"
             f"Its data is in {settings.data_dir.absolute()}. Ctrl-C stops it. Try:\n\n"
             f"  curl {service.url}/v1/jobs -H 'Content-Type: application/json' -H 'Prefer: wait=60' "
             f"-d '{json.dumps(EXAMPLE, separators=(',', ':'))}'\n"

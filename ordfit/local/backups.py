@@ -4,7 +4,6 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import IO
 
 from psycopg.conninfo import make_conninfo
 
@@ -17,33 +16,22 @@ def dump(programs: Path, database_url: str, file: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".ordfit-", dir=file.parent) as directory:
         draft = Path(directory) / "backup"
         draft.touch(mode=0o600)
-        with draft.open("wb") as output:
-            _run(programs / "pg_dump", ["--format=custom", "--compress=zstd"], database_url, stdout=output)
-            os.fsync(output.fileno())
+        _run(programs / "pg_dump", ["--format=custom", "--compress=zstd", f"--file={draft}"], database_url)
         draft.replace(file)
 
 
 def restore(programs: Path, database_url: str, file: Path) -> None:
     """Load a backup, all or nothing. Tables that are already there make it fail, so it overwrites nothing."""
-    options = ["--single-transaction", "--no-owner", "--no-privileges"]
-    with file.open("rb") as source:
-        _run(programs / "pg_restore", options, database_url, stdin=source)
+    options = ["--single-transaction", "--no-owner", "--no-privileges", str(file.absolute())]
+    _run(programs / "pg_restore", options, database_url)
 
 
-def _run(
-    program: Path,
-    options: list[str],
-    database_url: str,
-    stdin: IO[bytes] | None = None,
-    stdout: IO[bytes] | None = None,
-) -> None:
+def _run(program: Path, options: list[str], database_url: str) -> None:
     parameters = connection_parameters(database_url, "ordfit backup")
     password = parameters.pop("password", None)  # anyone on the machine can read a command line
     ended = subprocess.run(
         [program, *options, "--no-password", "--dbname", make_conninfo(**parameters)],
         env=os.environ | ({"PGPASSWORD": password} if password else {}),
-        stdin=stdin,
-        stdout=stdout,
         stderr=subprocess.PIPE,
         text=True,
         errors="replace",

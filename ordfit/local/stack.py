@@ -94,7 +94,7 @@ def _running(settings: Settings, output: Path | None = None) -> Iterator[Service
         api = Command("The API", [*ORDFIT, "api", "--fd", str(fd)], environment, files=(fd,), log=output)
         url = _url(settings.host, port)
         with supervised(lambda: Child(worker)) as working, supervised(lambda: Child(api)) as answering:
-            working.watch(lambda: True)
+            working.watch()  # nothing waits for it: jobs queue until it is up
             answering.watch(lambda: _answers(url))
             yield Service(url, servers.database_url, servers.redis_url, os.getpid())
 

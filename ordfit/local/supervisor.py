@@ -23,7 +23,7 @@ class Supervisor:
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._restart_until_stopped, daemon=True)
 
-    def watch(self, ready: Callable[[], bool]) -> None:
+    def watch(self, ready: Callable[[], bool] = lambda: True) -> None:
         """Wait until it is ready. A death before that is an error: a restart would meet the same cause."""
         while self._child.alive:
             if ready():

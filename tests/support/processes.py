@@ -38,3 +38,17 @@ def signal_all(processes, number):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.send_signal(number)
+
+
+def named(processes, start):
+    """The live ones whose program's name begins so."""
+    found = []
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.name().startswith(start) and alive(process):
+                found.append(process)
+    return found
+
+
+def chains(processes):
+    return named(processes, "ordinal-")
