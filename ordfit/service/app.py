@@ -8,6 +8,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from ordfit.service import (
     analysis,
@@ -25,7 +26,7 @@ from ordfit.service import (
 from ordfit.service.dependencies import authenticate
 from ordfit.service.metrics import Traffic
 from ordfit.service.middleware import Envelope
-from ordfit.service.problems import problem_of
+from ordfit.service.problems import Problem, problem_of
 from ordfit.service.state import open_state
 from ordfit.settings import Settings
 
@@ -67,8 +68,8 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        # These two have handlers of FastAPI's own. Every other error reaches the envelope.
-        exception_handlers={HTTPException: _answer, RequestValidationError: _answer},
+        # These have handlers of FastAPI's own. Every other error reaches the envelope.
+        exception_handlers={405: _wrong_method, HTTPException: _answer, RequestValidationError: _answer},
     )
     app.state.traffic = Traffic()
     app.add_middleware(Envelope, settings=settings, traffic=app.state.traffic)
@@ -81,3 +82,14 @@ def create_app(settings: Settings) -> FastAPI:
 
 async def _answer(request: Request, error: Exception) -> Response:
     return problem_of(error).response()
+
+
+async def _wrong_method(request: Request, error: Exception) -> Response:
+    """Starlette would name only the methods of the path's first route."""
+    probe = {"type": "http", "path": request.scope["path"], "headers": []}
+    allowed = ", ".join(
+        method
+        for method in ("GET", "POST", "DELETE")
+        if any(route.matches({**probe, "method": method})[0] == Match.FULL for route in request.app.routes)
+    )
+    return Problem(405, "method_not_allowed", f"This path takes {allowed}.", {"Allow": allowed}).response()

@@ -35,8 +35,6 @@ def parse_json(raw: bytes, limits: Limits) -> Any:
     _check_structure(raw, limits)
     try:
         document = msgspec.json.decode(raw)
-    except UnicodeDecodeError:
-        raise _refusal("The body is not UTF-8, which JSON must be.") from None
     except msgspec.ValidationError:
         raise _refusal("The body holds a number too large to work with. The largest is 1.8e308.") from None
     except msgspec.DecodeError as error:
@@ -104,7 +102,11 @@ def _too_many(amount: str, limit: str, allowed: int) -> InvalidInput:
 
 
 def _explain(message: str, raw: bytes) -> str:
+    if "UTF-8" in message or raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "The body is not UTF-8, which JSON must be."
     found = re.search(r"(?:JSON is malformed: )?(.*) \(byte (\d+)\)", message)
+    if found is None and re.search(rb'\\u[dD][89abAB]..".{,5}$', raw[-12:], re.DOTALL):
+        return "The body's last text ends in half of a surrogate pair, which is no character."
     if found is None:
         return "The JSON ends too early: a bracket or a quote is not closed."
     reason, position = found[1], int(found[2])

@@ -103,9 +103,6 @@ def problem_of(error: Exception) -> Problem:
             return _invalid([_parameter_fault(each["loc"], each["msg"]) for each in error.errors()])
         case HTTPException(status_code=404):
             return Problem(404, "not_found", "There is no such path. /docs lists those that there are.")
-        case HTTPException(status_code=405):
-            detail = "This path does not take that method. The Allow header lists those that it takes."
-            return Problem(405, "method_not_allowed", detail, error.headers)
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return Problem(error.status_code, code, error.detail, error.headers)

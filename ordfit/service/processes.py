@@ -19,6 +19,7 @@ import psutil
 from ordfit.service.problems import RETRY_SOON, Problem
 
 RETIRE_BYTES = 1 << 30  # allocators keep what a large call took; a fresh process gives it back
+MAX_SECONDS = 900  # far above any call within the limits, so that only one that hangs is cut off
 
 
 class Helper:
@@ -38,6 +39,8 @@ class Helper:
         _send(prepare, self._calls)
 
     def call(self, function: Callable[[], Any]) -> Any:
+        deadline = threading.Timer(MAX_SECONDS, self.kill)
+        deadline.start()
         try:
             _send(function, self._calls)
             value, problem = pickle.load(self._answers)
@@ -45,8 +48,10 @@ class Helper:
             self.kill()  # half of a message may be left in a pipe
             if not isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
                 raise
-            detail = "The process that served this request died, perhaps for want of memory."
+            detail = "The process that served this request died, or ran out of memory or time."
             raise Problem(503, "helper_died", detail, RETRY_SOON) from None
+        finally:
+            deadline.cancel()
         if problem is not None:
             raise problem
         return value
