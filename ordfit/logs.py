@@ -18,7 +18,17 @@ _context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=M
 # A record's own attributes; whatever else it has came from `extra`. Celery's `data` repeats its message.
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message", "data"}
 _SECRETS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=password=)[^&\s]+|(?<=ordfit_[0-9a-f]{12}_)[0-9a-f]+")
-_TALKATIVE = ("alembic", "celery", "cmdstanpy", "filelock", "httpcore", "httpx", "kombu", "psycopg")
+_TALKATIVE = (
+    "alembic",
+    "celery",
+    "cmdstanpy",
+    "filelock",
+    "httpcore",
+    "httpx",
+    "kombu",
+    "multiprocessing",
+    "psycopg",
+)
 
 
 def configure(settings: Settings) -> None:

@@ -66,7 +66,7 @@ def get(connection: Connection, owner: str, batch: UUID) -> Batch | None:
 
 
 def page(connection: Connection, owner: str, *, cursor: UUID | None = None, limit: int = 50) -> Page[Batch]:
-    query = resources.newest_first(_BATCHES.where(batches.c.owner == owner), batches.c.id, cursor, limit)
+    query = resources.paged(_BATCHES, {batches.c.owner: owner}, batches.c.id, cursor, limit)
     return Page.of([_from_row(row) for row in connection.execute(query)], limit)
 
 
@@ -74,10 +74,10 @@ def members(
     connection: Connection, owner: str, batch: UUID, *, cursor: UUID | None = None, limit: int = 200
 ) -> Page[Job]:
     """The members with their results, in the order given. Stream a batch by following `next`."""
-    query = jobs.WITH_RESULT.where(_member.batch == batch, _member.owner == owner)
-    if cursor:
-        query = query.where(_member.id > cursor)
-    rows = connection.execute(query.order_by(_member.id).limit(limit + 1))
+    query = jobs.WITH_RESULT.where(_member.owner == owner)
+    rows = connection.execute(
+        resources.paged(query, {_member.batch: batch}, _member.id, cursor, limit, newest_first=False)
+    )
     return Page.of([jobs.from_row(row) for row in rows], limit)
 
 

@@ -112,8 +112,9 @@ def _run(connection: Connection, query: Callable[[Connection], Answer], atomic: 
 class Database:
     """Runs queries from threads. It connects on first use."""
 
-    def __init__(self, url: str, pool_size: int = 4, name: str = "ordfit") -> None:
-        self.engine = create_engine(**_engine_options(url, name, pool_size, _BinaryCursor))
+    def __init__(self, url: str, pool_size: int = 4, name: str = "ordfit", reflects: bool = False) -> None:
+        cursor = psycopg.Cursor if reflects else _BinaryCursor  # SQLAlchemy reads the catalog only as text
+        self.engine = create_engine(**_engine_options(url, name, pool_size, cursor))
 
     def read(
         self,

@@ -47,7 +47,7 @@ def content(connection: Connection, owner: str, dataset: UUID) -> bytes | None:
 
 
 def page(connection: Connection, owner: str, *, cursor: UUID | None = None, limit: int = 50) -> Page[Dataset]:
-    query = resources.newest_first(_DATASETS.where(datasets.c.owner == owner), datasets.c.id, cursor, limit)
+    query = resources.paged(_DATASETS, {datasets.c.owner: owner}, datasets.c.id, cursor, limit)
     return Page.of([Dataset(*row) for row in connection.execute(query)], limit)
 
 

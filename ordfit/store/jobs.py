@@ -67,15 +67,21 @@ def page(
     limit: int = 50,
 ) -> Page[Job]:
     """Newest first, without results."""
-    query, key = _WITHOUT_RESULT.where(jobs.c.owner == owner), jobs.c.id
-    if status:
-        query = query.where(jobs.c.status == status)
+    query, key = _WITHOUT_RESULT, jobs.c.id
+    wanted: dict[ColumnElement[Any], object] = {jobs.c.owner: owner} | (
+        {jobs.c.status: status} if status else {}
+    )
+    prefix = dict(wanted)  # the last and narrowest filter chooses the index
     if batch:
-        query = query.where(jobs.c.batch == batch)
+        prefix = {jobs.c.batch: batch}
+        wanted |= prefix
     for digest in _label_digests(owner, name, () if tag is None else (tag,)):
         label = job_labels.alias()
-        query, key = query.join(label, label.c.job == jobs.c.id).where(label.c.digest == digest), label.c.job
-    rows = connection.execute(resources.newest_first(query, key, cursor, limit))
+        query, key = query.join(label, label.c.job == jobs.c.id), label.c.job
+        prefix = {label.c.digest: digest}
+        wanted |= prefix
+    query = query.where(*(column == value for column, value in wanted.items() if column not in prefix))
+    rows = connection.execute(resources.paged(query, prefix, key, cursor, limit))
     return Page.of([from_row(row) for row in rows], limit)
 
 

@@ -1,12 +1,13 @@
 """What jobs, batches and data sets share: an owner, creation at most once, and lists by cursor."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, Connection, Select, Table, any_, asc, desc, select
+from sqlalchemy.dialects.postgresql import array, insert
 
 
 class KeyReused(Exception):
@@ -55,6 +56,21 @@ def insert_once(connection: Connection, table: Table, row: dict[str, Any], once:
             return found
 
 
-def newest_first(query: Select[Any], key: ColumnElement[Any], cursor: UUID | None, limit: int) -> Select[Any]:
-    """One page of the query and one row more, which tells whether another page follows."""
-    return (query.where(key < cursor) if cursor else query).order_by(key.desc()).limit(limit + 1)
+def paged(
+    query: Select[Any],
+    prefix: Mapping[ColumnElement[Any], object],
+    key: ColumnElement[UUID],
+    cursor: UUID | None,
+    limit: int,
+    newest_first: bool = True,
+) -> Select[Any]:
+    """A page and one row more, read from the index on the `prefix` columns and `key`.
+
+    Given `column = value`, the planner may walk the primary key instead, sure that matches are spread
+    evenly over it, when a batch or an owner is one stretch far away. With `= ANY` it must sort by the
+    prefix too, and only the right index has that order.
+    """
+    query = query.where(*(column == any_(array([value])) for column, value in prefix.items()))
+    if cursor:
+        query = query.where(key < cursor if newest_first else key > cursor)
+    return query.order_by(*map(desc if newest_first else asc, [*prefix, key])).limit(limit + 1)

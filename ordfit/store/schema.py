@@ -13,7 +13,7 @@ from ordfit.store.database import Database
 
 def migrate(url: str) -> None:
     """Safe in many copies: one upgrades in a single transaction, and the others find nothing to do."""
-    database = Database(url, pool_size=1, name="ordfit migrate")
+    database = Database(url, pool_size=1, name="ordfit migrate", reflects=True)
     try:
         database.write(_upgrade)
     finally:

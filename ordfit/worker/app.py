@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from billiard.process import current_process
+from billiard.util import get_logger as pool_logger
 from celery import current_app, shared_task, signals
 from celery.utils.sysinfo import cpu_budget
 from celery.worker import state
@@ -20,6 +21,7 @@ from ordfit import logs
 from ordfit.settings import Settings
 from ordfit.store import wakeups
 from ordfit.worker.attempt import Work
+from ordfit.worker.consumer import PatientConsumer
 from ordfit.worker.home import Home
 from ordfit.worker.reconciler import Reconciler
 from ordfit.worker.runner import Runner
@@ -57,7 +59,9 @@ def serve(settings: Settings, work: Work, prepare: Callable[[Settings], None]) -
         worker_disable_prefetch=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
-        worker_proc_alive_timeout=60,
+        worker_consumer=PatientConsumer,
+        # A process started while Redis is away is heard from only once it is back, and must not be killed then.
+        worker_proc_alive_timeout=10**8,
         worker_lost_wait=1,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,
@@ -65,6 +69,7 @@ def serve(settings: Settings, work: Work, prepare: Callable[[Settings], None]) -
         broker_channel_error_retry=True,
     )
     app.set_default()
+    pool_logger().propagate = True
 
     def stop(status: int) -> None:
         home.close()
