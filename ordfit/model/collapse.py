@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.stats.arrays import Ints
+from ordfit.stats.arrays import Floats, Ints
 
 
 def rank_rows(columns: Iterable[NDArray[Any]], rows: int) -> tuple[Ints, int]:
@@ -32,6 +32,11 @@ def representatives(rank: Ints, size: int) -> Ints:
     rows = np.empty(size, np.int64)
     rows[rank] = np.arange(len(rank))
     return rows
+
+
+def totals(rank: Ints, counts: Floats, size: int) -> Floats:
+    """The sum of the counts at each rank."""
+    return np.bincount(rank, counts, size).astype(np.float64, copy=False)
 
 
 def _ranks(values: NDArray[Any]) -> tuple[Ints, int]:

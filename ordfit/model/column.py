@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -20,6 +20,14 @@ UNUSABLE = -2
 """The code of a cell that holds a list, an object or an infinity."""
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """A file's column that could be read in two ways. It is refused only if a model uses it."""
+
+    detail: str
+    as_labels: bool = False  # whether the doubt remains when its values are taken as labels
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Plain numbers, with NaN where one is missing; or, with `labels`, each cell's index among them."""
@@ -27,6 +35,8 @@ class Column:
     values: NDArray[Any]  # (rows,)
     labels: tuple[Label, ...] | None = None
     ordered: bool = False  # the file declared the labels' order
+    categorical: bool = False  # the file declared labels, even if they spell numbers
+    doubt: Doubt | None = None
 
     @classmethod
     def of(cls, cells: Sequence[object]) -> Self:
@@ -58,12 +68,12 @@ class Column:
         """Some rows. Labels that they do not show are left out, unless their order was declared."""
         values = self.values[rows]
         if self.labels is None or self.ordered:
-            return type(self)(values, self.labels, self.ordered)
+            return replace(self, values=values)
         shown = np.bincount(values - UNUSABLE, minlength=len(self.labels) + 2)[2:].nonzero()[0]
         if len(shown) == len(self.labels):
-            return type(self)(values, self.labels)
+            return replace(self, values=values)
         codes = np.where(values < 0, values, np.searchsorted(shown, values))
-        return type(self)(codes, tuple(self.labels[index] for index in shown.tolist()))
+        return replace(self, values=codes, labels=tuple(self.labels[index] for index in shown.tolist()))
 
     def missing(self) -> Mask:
         return np.isnan(self.values) if self.labels is None else self.values == MISSING
@@ -86,13 +96,16 @@ class Column:
         values, inverse = np.unique(self.values[finite], return_inverse=True)
         codes = np.full(len(self), MISSING)
         codes[finite] = inverse
-        return codes, tuple(map(meaning, values.tolist()))
+        labels = values.astype(object)
+        whole = (values == np.rint(values)) & (np.abs(values) <= EXACT)
+        labels[whole] = values[whole].astype(np.int64)
+        return codes, tuple(labels)
 
     def has_at_most(self, levels: int) -> bool:
         """Whether it holds so few values, and nothing unusable. The first rows settle most that do not."""
         if self.labels is None and len(np.unique(self.values[: 4 * levels])) > levels + 1:
             return False
-        return len(self.coded[1]) <= levels and not self.unusable().any()
+        return len(self.coded[1]) <= levels and not self.unusable().any() and self.doubt is None
 
     def levels(self) -> tuple[Label, ...]:
         """The distinct values by meaning: in their declared order, or else sorted."""
@@ -106,10 +119,10 @@ class Column:
             return "empty" if np.isnan(self.values).all() else "number"
         if not self.labels:
             return "empty"
+        if self.ordered or self.categorical:
+            return "text"
         keys = [meaning(label) for label in self.labels]
         texts = [key for key in keys if isinstance(key, str)]
-        if self.ordered:
-            return "text"
         if not texts:
             return "number"
         if len(texts) == len(keys):

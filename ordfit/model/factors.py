@@ -77,7 +77,7 @@ def read_factor(node: Node, depth: int, pointer: str, limits: Limits) -> Factor:
     if function != "poly":
         return replace(inner, functions=(*inner.functions, function))
     degree = arguments[1].children[0]
-    if arguments[1].data != "number" or degree not in map(str, range(1, HIGHEST_DEGREE + 1)):
+    if arguments[1].data != "number" or str(degree) not in set(map(str, range(1, HIGHEST_DEGREE + 1))):
         detail = f"the degree of poly() is a whole number from 1 to {HIGHEST_DEGREE}."
         raise refusal(pointer, position(degree), detail)
     return replace(inner, degree=int(str(degree)))

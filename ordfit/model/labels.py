@@ -56,8 +56,8 @@ def spell(label: Label) -> str:
 
 
 def fold(text: str) -> str:
-    """Text without its differences of case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """Text without its differences of case, spacing and width, or a closing full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def twins(labels: Iterable[Label]) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from ordfit.errors import Fault, InvalidInput
-from ordfit.model.collapse import rank_rows, representatives
+from ordfit.model.collapse import rank_rows, representatives, totals
 from ordfit.model.column import Mask
 from ordfit.model.encoding import Values
 from ordfit.model.faults import Faults
@@ -62,12 +62,12 @@ def observe(
                 else:
                     numbers[name] = kept.numbers(name, "The formula takes it as a number.")
             if name in categorical or roles.in_factor(name) or name in roles.grouping:
-                codes[name], levels[name] = _levels(request, name, kept)
+                codes[name], levels[name] = _levels(request, name, kept, limits, name in roles.grouping)
     faults.stop()
 
     cell, cells = rank_rows([y, *codes.values(), *numbers.values()], rows)
     first = representatives(cell, cells)
-    counts = np.bincount(cell, weights, cells)
+    counts = totals(cell, weights, cells)
     numbers = {name: x[first] + 0.0 for name, x in numbers.items()}  # −0.0 becomes 0.0
     variables = {}
     for name in [*roles.factors, *roles.grouping]:
@@ -144,7 +144,7 @@ def _response(
         source.check_unmixed(name, "Correct that, or list the categories in order in `levels`.")
         column = source.table[name]
         categories = column.levels()
-        if column.type == "text" and not column.ordered:
+        if column.type == "text" and not column.ordered and any(isinstance(c, str) for c in categories):
             detail = (
                 f"The response {quote(name)} is text, with the labels {listing(categories, most=30)}. Give "
                 f'their order, lowest first, as "levels": {{{quote(name)}: […]}}; labels are never sorted.'
@@ -173,8 +173,17 @@ def _is_categorical(request: ModelRequest, roles: Roles, name: str, source: Sour
     return source.table[name].type != "number"
 
 
-def _levels(request: ModelRequest, name: str, source: Source) -> tuple[Ints, tuple[Label, ...]]:
+def _levels(
+    request: ModelRequest, name: str, source: Source, limits: Limits, grouping: bool
+) -> tuple[Ints, tuple[Label, ...]]:
     if name not in request.levels:
+        # Sorting a level for each row would take seconds. The margin is for spellings that merge.
+        limit, spellings = "group_levels" if grouping else "design_columns", len(source.table[name].coded[1])
+        if spellings > 10 * getattr(limits, limit):
+            advice = "" if grouping else "A column with many levels suits a group term, (1 | g)."
+            limits.check(
+                limit, spellings, "/formula", f"Column {quote(name)} has {{}} distinct values", advice
+            )
         return source.observed(name)
     levels = tuple(request.levels[name])
     return source.strict_codes(name, levels, Lookup(levels), _UNDECLARED), levels

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordfit.model.collapse import rank_rows, representatives
+from ordfit.model.collapse import rank_rows, representatives, totals
 from ordfit.model.column import Column
 from ordfit.model.design import Design
 from ordfit.model.labels import Meaning, meaning
@@ -34,9 +34,7 @@ def _by_values(first: Design, second: Design, columns: list[Ints]) -> Pairing | 
     """In any order of rows, and for counts against expanded rows, if the shared columns settle the pairs."""
     key, size = rank_rows(columns, len(columns[0]))
     keys = np.split(key, [len(first.table)])
-    if not np.array_equal(
-        *(np.bincount(k, d.row_counts, size) for k, d in zip(keys, (first, second), strict=True))
-    ):
+    if (totals(keys[0], first.row_counts, size) != totals(keys[1], second.row_counts, size)).any():
         return None
     if _determines(keys[1], second.cell_of_kept):
         paired = second.cell_of_kept[representatives(keys[1], size)][keys[0]]
@@ -82,4 +80,4 @@ def _determines(cause: Ints, effect: Ints) -> bool:
 def _collapse(first: Ints, second: Ints, counts: Floats) -> Pairing:
     rank, size = rank_rows([first, second], len(counts))
     rows = representatives(rank, size)
-    return Pairing(first[rows], second[rows], np.bincount(rank, counts))
+    return Pairing(first[rows], second[rows], totals(rank, counts, size))

@@ -42,7 +42,7 @@ class Columns:
         """The R of a QR decomposition: a square matrix whose columns have the same lengths and angles."""
         r = np.zeros((len(self._mean),) * 2)
         for chunk in self._chunks():
-            r = np.linalg.qr(np.vstack([r, chunk]), mode="r")
+            r = np.asarray(np.linalg.qr(np.vstack([r, chunk]), mode="r"))
         return r
 
     def _chunks(self) -> Iterator[Floats]:

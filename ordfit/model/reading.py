@@ -42,6 +42,7 @@ class Source:
     def numbers(self, name: str, advice: str) -> Floats:
         """NaN where the cell is missing."""
         column = self.table[name]
+        self._check_doubt(name, as_labels=False)
         numbers = column.numbers()
         if column.labels is not None:
             text = np.isnan(numbers) & (column.values >= 0)
@@ -67,6 +68,7 @@ class Source:
         column = self.table[name]
         if column.labels is None:
             return column.coded
+        self._check_doubt(name, as_labels=True)
         if not column.ordered:
             self._check_twins(name, column.labels)
         levels = column.levels()
@@ -84,14 +86,21 @@ class Source:
     def check_unmixed(self, name: str, advice: str) -> None:
         """Numbers among text are as likely a typing mistake as text among numbers: quote the fewer."""
         column = self.table[name]
+        self._check_doubt(name, as_labels=False)
         if column.labels is None or column.type != "mixed":
             return
-        numeric = np.array([not isinstance(v, bool) and as_number(v) is not None for v in column.labels])
-        numbers, text = numeric[column.values], ~numeric[column.values]
+        numeric = [not isinstance(label, bool) and as_number(label) is not None for label in column.labels]
+        numbers = np.array([*numeric, False, False])[column.values]
+        text = ~numbers & (column.values >= 0)
         odd, usual = (numbers, text) if numbers.sum() < text.sum() else (text, numbers)
         example = quote(column.labels[column.values[usual.argmax()]])
         problem = f"mixes numbers and text: beside values such as {example}, it has {self.values(name, odd)}"
         self.refuse(name, odd, problem, advice)
+
+    def _check_doubt(self, name: str, as_labels: bool) -> None:
+        doubt = self.table[name].doubt
+        if doubt is not None and (doubt.as_labels or not as_labels):
+            raise InvalidInput(Fault(self.pointer, doubt.detail))
 
     def _check_twins(self, name: str, labels: tuple[Label, ...]) -> None:
         for pair in twins(labels):

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ordfit.errors import Fault, InvalidInput
-from ordfit.model.column import Column
+from ordfit.model.column import Column, Doubt
 from ordfit.model.labels import Label
 from ordfit.model.limits import Limits
 from ordfit.model.packing import Packed
@@ -23,6 +23,18 @@ class _StoredColumn(msgspec.Struct, frozen=True, array_like=True):
     values: Packed
     labels: bytes  # JSON, whose integers have no bound
     ordered: bool
+    categorical: bool = False
+    doubt: Doubt | None = None
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        labels = msgspec.json.encode(column.labels)
+        return cls(Packed.of(column.values), labels, column.ordered, column.categorical, column.doubt)
+
+    def column(self) -> Column:
+        labels = msgspec.json.decode(self.labels)
+        labels = None if labels is None else tuple(labels)
+        return Column(self.values.array(), labels, self.ordered, self.categorical, self.doubt)
 
 
 class _StoredTable(msgspec.Struct, frozen=True):
@@ -114,28 +126,21 @@ class Table:
         first = int(origin[0])
         keys: dict[Layout, tuple[str | int, ...]] = {"rows": (first, name), "columns": (name, first)}
         words = f"{'row' if len(origin) == 1 else 'rows'} {listing((origin + 1).tolist())}"
+        if pointer.endswith("/dataset"):
+            words += " below the header"
         return child(pointer, *keys.get(self._layout, ())), words
 
     def to_columns(self) -> dict[str, list[Label | None]]:
         return {name: self[name].to_list() for name in self.names}
 
     def to_bytes(self) -> bytes:
-        columns = {
-            name: _StoredColumn(Packed.of(column.values), msgspec.json.encode(column.labels), column.ordered)
-            for name, column in zip(self.names, map(self.__getitem__, self.names), strict=True)
-        }
+        columns = {name: _StoredColumn.of(self[name]) for name in self.names}
         return msgspec.msgpack.encode(_StoredTable(1, len(self), columns))
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
         stored = msgspec.msgpack.decode(data, type=_StoredTable)
-
-        def read(name: str) -> Column:
-            column = stored.columns[name]
-            labels = msgspec.json.decode(column.labels)
-            return Column(column.values.array(), None if labels is None else tuple(labels), column.ordered)
-
-        return cls(stored.columns, stored.rows, read)
+        return cls(stored.columns, stored.rows, lambda name: stored.columns[name].column())
 
 
 def check_shape(rows: int, columns: int, pointer: str, limits: Limits) -> None:

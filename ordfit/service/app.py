@@ -13,6 +13,7 @@ from starlette.routing import Match
 from ordfit.service import (
     analysis,
     batches,
+    datasets,
     events,
     jobs,
     openapi,
@@ -37,6 +38,7 @@ ROUTERS = (
     analysis.router,
     simulations.router,
     validations.router,
+    datasets.router,
     batches.router,
     events.router,
     plots.router,
@@ -67,6 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # its records would quote requests
         generate_unique_id_function=lambda route: route.name,
         # These have handlers of FastAPI's own. Every other error reaches the envelope.
         exception_handlers={405: _wrong_method, HTTPException: _answer, RequestValidationError: _answer},

@@ -1,0 +1,144 @@
+"""Data sets: upload, read, list and delete."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Self
+from uuid import UUID
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+from pydantic import Field, TypeAdapter
+
+from ordfit.model.column import ColumnType
+from ordfit.model.request import Data, Tag
+from ordfit.model.table import Table
+from ordfit.results.schema import Label, Record
+from ordfit.service.dependencies import Config, IdempotencyKey, Owner, Store, Upload, Work, identifier
+from ordfit.service.documents import parse_json
+from ordfit.service.intake import Intake
+from ordfit.service.paging import Paging
+from ordfit.service.problems import found, not_found
+from ordfit.store import datasets, records
+from ordfit.store.resources import Idempotency
+from ordfit.tables.files import format_of, read_file
+from ordfit.tables.options import Format, Reading, ReadOptions, unreadable
+from ordfit.tables.profile import profile
+
+router = APIRouter(prefix="/v1/datasets", tags=["data sets"])
+
+_FILE = {"type": "string", "format": "binary"}
+_EXAMPLE = "relief,treatment\nnone,placebo\nsome,placebo\nsome,drug\nfull,drug\n"
+_BODIES: dict[str, Any] = {
+    "application/octet-stream": {"schema": _FILE},
+    "text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE},
+    "application/json": {"schema": TypeAdapter(Data).json_schema()},
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
+    },
+}
+
+
+class UploadOptions(ReadOptions):
+    name: Tag | None = Field(None, description="The data set's name; by default that of the form's file.")
+
+
+class DatasetColumn(Record):
+    name: str
+    type: ColumnType
+    levels: list[Label] | None
+    """Its distinct values, unless there are many. Sorted, unless `ordered`."""
+    ordered: bool
+    """Whether the file declares the levels' order, so that a job need not."""
+    missing: int
+    problem: str | None
+    """What a job that used this column as it stands would be told."""
+
+
+class Dataset(Record):
+    id: UUID
+    name: str | None
+    created_at: datetime
+    format: Format
+    rows: int
+    columns: list[DatasetColumn]
+    notes: list[str]
+    """How the file was read."""
+
+    @classmethod
+    def of(cls, dataset: records.Dataset) -> Self:
+        description = msgspec.json.decode(dataset.description)
+        return cls(id=dataset.id, name=dataset.name, created_at=dataset.created_at, **description)
+
+
+class DatasetPage(Record):
+    items: list[Dataset]
+    next: UUID | None
+
+
+@router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
+async def create_dataset(
+    settings: Config,
+    work: Work,
+    body: Upload,
+    response: Response,
+    options: Annotated[UploadOptions, Query()],
+    key: IdempotencyKey = None,
+) -> Dataset:
+    """Store a CSV, TSV, xlsx, Parquet or JSON file, sent as the body or as a form's file."""
+    # Always in a helper: however small, a file may unpack to much, or crash its reader.
+    dataset = await work.process(partial(_store, options), Intake(settings, work.owner, body, key))
+    response.headers["Location"] = f"{router.prefix}/{dataset.id}"
+    return Dataset.of(dataset)
+
+
+@router.get("")
+async def list_datasets(owner: Owner, store: Store, query: Annotated[Paging, Query()]) -> DatasetPage:
+    """The caller's data sets, newest first."""
+    page = await store.read(datasets.page, owner, cursor=query.cursor, limit=query.limit)
+    return DatasetPage(items=[Dataset.of(dataset) for dataset in page.items], next=page.next)
+
+
+@router.get("/{dataset_id}")
+async def get_dataset(dataset_id: str, owner: Owner, store: Store) -> Dataset:
+    """Each column's type, levels and count of missing values."""
+    dataset = await store.read(datasets.get, owner, identifier(dataset_id, "data set"))
+    return Dataset.of(found(dataset, "data set"))
+
+
+@router.delete("/{dataset_id}", status_code=204)
+async def delete_dataset(dataset_id: str, owner: Owner, store: Store) -> None:
+    """Remove the data set. The jobs that used it keep their results."""
+    if not await store.write(datasets.delete, owner, identifier(dataset_id, "data set")):
+        raise not_found("data set")
+
+
+def _store(options: UploadOptions, intake: Intake) -> records.Dataset:
+    content, limits = intake.body.read(), intake.limits
+    kind = format_of(content, options)
+    if kind == "json":
+        reading = Reading(Table.from_json(_unwrapped(parse_json(content, limits)), "", limits))
+    else:
+        reading = read_file(content, options, limits)
+    table = reading.table
+    if not len(table) or not table.names:
+        raise unreadable("The file has no rows, or no columns.")
+    columns = [profile(table, name) for name in table.names]
+    description = {"format": kind, "rows": len(table), "columns": columns, "notes": reading.notes}
+    once = (
+        None
+        if intake.key is None
+        else Idempotency.of(intake.key, options.model_dump_json().encode() + content)
+    )
+    name = options.name or (intake.body.filename or "").replace("\0", "")[:200] or None
+    stored = table.to_bytes(), msgspec.json.encode(description)
+    return intake.database.write(datasets.create, intake.owner, *stored, once, name=name)
+
+
+def _unwrapped(document: Any) -> Any:
+    """`{"data": …}`, as a simulation answers, unless that is one column which is called data."""
+    data = document.get("data") if isinstance(document, dict) else None
+    return (
+        data
+        if isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
+        else document
+    )

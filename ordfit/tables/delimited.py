@@ -1,0 +1,176 @@
+"""CSV, TSV and their kin. Python's reader looks at the head and numbers the rows; Arrow's reads the body."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+from bs4.dammit import UnicodeDammit
+
+from ordfit.errors import InvalidInput
+from ordfit.model.limits import Limits
+from ordfit.model.table import check_shape
+from ordfit.model.wording import quote
+from ordfit.tables.grid import Grid, Tally, to_table
+from ordfit.tables.header import HEAD_ROWS, find_header, head_rows
+from ordfit.tables.options import Reading, ReadOptions, Separator, unreadable
+
+SEPARATORS: dict[Separator, str] = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+_HEAD_BYTES = 4 << 20
+_BLOCK_BYTES = 4 << 20  # also the longest row
+_END = "\x04"
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
+_QUOTES = "A quote that opens a field must close it, and a quote inside a field is written twice."
+
+
+@dataclass(frozen=True)
+class _Text:
+    """UTF-8, as rows of fields."""
+
+    content: bytes
+    separator: str
+
+    def rows(self) -> Iterator[list[str]]:
+        lines = io.TextIOWrapper(io.BytesIO(self.content), "utf-8", errors="ignore", newline="")
+        return csv.reader(lines, delimiter=self.separator)
+
+    def head(self, rows: int) -> list[list[str]]:
+        return list(islice(_Text(self.content[:_HEAD_BYTES], self.separator).rows(), rows))
+
+    def end_of_row(self, number: int) -> int:
+        """The offset just past that row."""
+        # Latin-1 has a character for each byte, and UTF-8 hides no quote or separator in another character.
+        lines = io.TextIOWrapper(io.BytesIO(self.content), "latin-1", newline="")
+        offset = 0
+
+        def counted() -> Iterator[str]:
+            nonlocal offset
+            for line in lines:
+                offset += len(line)
+                yield line
+
+        next(islice(csv.reader(counted(), delimiter=self.separator), number - 1, None), None)
+        return offset
+
+
+def read(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
+    content, encoding = _to_utf8(content, options)
+    try:
+        separator = options.separator or _separator(content)
+        grid = _grid(_Text(content, SEPARATORS[separator]), options, limits)
+    except (csv.Error, pa.ArrowInvalid):
+        raise unreadable(f"A field of the file runs on for too long. {_QUOTES}") from None
+    reading = to_table(grid, options, limits, "comma" if separator == "semicolon" else "point")
+    return Reading(reading.table, (f"Read as {encoding} text, separated by {separator}s.", *reading.notes))
+
+
+def _to_utf8(content: bytes, options: ReadOptions) -> tuple[bytes, str]:
+    known = [options.encoding] if options.encoding else []
+    decoded = UnicodeDammit(content, known, user_encodings=["utf-8", "windows-1252", "iso-8859-1"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if content and known and encoding != options.encoding:
+        raise unreadable(f"The file is not valid {options.encoding}.", "encoding")
+    if 10 * len(_BINARY.findall(text[:1000])) > len(text[:1000]):
+        raise unreadable(
+            "The file is not text. Send CSV, TSV, xlsx, Parquet or JSON; for UTF-16 without a byte-order "
+            "mark, set encoding=utf-16le."
+        )
+    return text.replace("\0", "").removeprefix("\ufeff").encode(), encoding
+
+
+def _separator(content: bytes) -> Separator:
+    """The one that gives most rows the same number of fields. A comma may be a decimal mark: it loses ties."""
+
+    def agreement(separator: Separator) -> float:
+        head = _Text(content[: _HEAD_BYTES // 16], SEPARATORS[separator]).head(HEAD_ROWS)
+        widths = Counter(len(row) for row in head if not _is_blank(row))
+        width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+        return rows / widths.total() if width > 1 else 0.0
+
+    candidates: list[Separator] = ["tab", "semicolon", "pipe", "comma"]
+    best = max(candidates, key=agreement)
+    return best if agreement(best) else "comma"
+
+
+def _is_blank(row: list[str]) -> bool:
+    return not "".join(row).strip("\x1a \t\u00a0")  # 1A is how DOS ends a file
+
+
+def _grid(text: _Text, options: ReadOptions, limits: Limits) -> Grid:
+    head = text.head(head_rows(options))
+    check_shape(0, max(map(len, head), default=0), "", limits)
+    header = find_header(head, options)
+    skipped = max(header + 1, (options.first_row or 1) - 1)
+    widths = Counter(len(row) for row in head[skipped:] if not _is_blank(row))
+    names = head[header]
+    width = max(widths, key=widths.__getitem__, default=len(names))
+    if width == len(names) + 1 and len(widths) == 1:  # a separator ends each row, or a row name starts it
+        ends_empty = not any(row[-1].strip() for row in head[skipped:] if row)
+        numbered = all(row[0].strip().isdigit() for row in head[skipped:] if not _is_blank(row))
+        distinct = len({row[0] for row in head[skipped:] if not _is_blank(row)}) == widths.total()
+        names = [*names, ""] if ends_empty else ["", *names] if numbered and distinct else names
+    elif _is_blank(names[width:]):
+        names = names[:width]
+    width = len(names)
+
+    def numbered_rows() -> Iterator[tuple[int, list[str]]]:
+        return islice(enumerate(text.rows(), 1), skipped, options.last_row)
+
+    def row_number(index: int) -> int:
+        return next(islice((number for number, row in numbered_rows() if len(row) == width), index, None), 0)
+
+    end = len(text.content) if options.last_row is None else text.end_of_row(options.last_row)
+    body = memoryview(text.content)[text.end_of_row(skipped) : end]
+    cells = _cells(body, text.separator, width, limits)
+    if cells is None:
+        raise _misshapen(numbered_rows(), text.separator, width)
+    return Grid(names, header + 1, cells, row_number)
+
+
+def _cells(body: memoryview, separator: str, width: int, limits: Limits) -> pl.DataFrame | None:
+    """None where a row has another width or a quote is not closed."""
+    ragged = False
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        nonlocal ragged
+        ragged = not _is_blank(row.text.split(separator))
+        return "error" if ragged else "skip"
+
+    # An open quote would swallow the rest of the file in silence, and with it this last row. The first line
+    # break keeps Arrow from taking the body's first character for a byte-order mark.
+    content = b"".join([b"\n", body, f"\n{separator * (width - 1)}{_END}\n".encode()])
+    names = [str(column) for column in range(width)]
+    tally, batches = Tally(width, limits), []
+    try:
+        for batch in pyarrow.csv.open_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ):
+            tally.add(batch.num_rows)
+            batches.append(pl.DataFrame(batch))
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+    if ragged or not batches or (cells := pl.concat(batches))[-1, width - 1] != _END:
+        return None
+    return cells[:-1]
+
+
+def _misshapen(rows: Iterator[tuple[int, list[str]]], separator: str, width: int) -> InvalidInput:
+    number = 0
+    for number, row in rows:
+        if len(row) != width and not _is_blank(row):
+            return unreadable(
+                f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} where the header has {width}: "
+                f"{quote(separator.join(row))}. Give it a field for each column, with quotes around any that "
+                f"holds {quote(separator)}; or, if the data ends above it, set last_row={number - 1}."
+            )
+    return unreadable(f"Row {number} opens a quote that is never closed. {_QUOTES}")

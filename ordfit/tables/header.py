@@ -1,0 +1,65 @@
+"""Finds the row of column names among the first rows of a sheet."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ordfit.model.labels import as_number
+from ordfit.model.wording import listing
+from ordfit.tables.options import ReadOptions, unreadable
+
+HEAD_ROWS = 200
+Rows = Sequence[Sequence[str]]
+
+
+def head_rows(options: ReadOptions) -> int:
+    """How many rows `find_header` should see."""
+    return HEAD_ROWS + min(options.header_row or 0, 10_000)
+
+
+def find_header(head: Rows, options: ReadOptions) -> int:
+    """Its index: the first row that names every column in use, past any title or export details."""
+    filled = [{column for column, cell in enumerate(row) if cell.strip()} for row in head]
+    rows = [index for index, columns in enumerate(filled) if columns]
+    if not rows:
+        raise unreadable(f"The file is empty, or has nothing in its first {HEAD_ROWS} rows.")
+    if options.header_row is not None:
+        if options.header_row - 1 not in rows:
+            raise unreadable(f"Row {options.header_row} is empty, so it holds no names.", "header_row")
+        return options.header_row - 1
+
+    later = rows[len(rows) // 2 :]
+    uses = Counter(column for index in later for column in filled[index])
+    used = sorted(column for column, count in uses.items() if 5 * count >= len(later))
+    # An index column has no name, and R's write.table does not even leave a field for it.
+    needs = [set(used[1:] or used), *([set(used[:-1])] if len(used) > 2 else [])]
+    whole = [
+        i for i in rows if needs[0] <= filled[i] or (needs[-1] <= filled[i] and len(head[i]) == used[-1])
+    ]
+    header = whole[0] if whole else rows[0]
+
+    def like_data(index: int) -> list[bool]:
+        return [_like_data(head, index, column) for column in filled[index]]
+
+    if any(like_data(header)):
+        above = max((index for index in rows if index < header), default=None)
+        if above is not None and 2 * len(filled[above]) > len(used) and not any(like_data(above)):
+            return above  # a header that leaves a column unnamed
+    for index in whole[1:10]:  # export details may be as wide as a narrow table, but a gap follows them
+        if any(like_data(index)):
+            break
+        if not filled[index - 1]:
+            return index
+    if all(like_data(header)):
+        cells = listing([cell for cell in head[header] if cell.strip()], most=4)
+        raise unreadable(
+            f"Row {header + 1} holds {cells}, which look like data and not like column names. Add a row of "
+            f"names; or, if these are the names, set header_row={header + 1}."
+        )
+    return header
+
+
+def _like_data(head: Rows, index: int, column: int) -> bool:
+    cell = head[index][column]
+    if as_number(cell.replace(",", ".")) is not None:
+        return True
+    return any(len(row) > column and row[column] == cell for row in head[index + 1 :])

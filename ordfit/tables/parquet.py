@@ -1,0 +1,106 @@
+"""Parquet, whose columns already have types."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ordfit.model.column import MISSING, UNUSABLE, Column
+from ordfit.model.labels import EXACT, is_label
+from ordfit.model.limits import Limits
+from ordfit.model.table import Table, check_shape
+from ordfit.model.wording import quote
+from ordfit.tables.cells import label_column
+from ordfit.tables.options import Reading, unreadable
+from ordfit.tables.unpacking import ADVICE, UNPACKS
+
+_PANDAS_INDEX = "__index_level_"
+
+
+def read(content: bytes, limits: Limits) -> Reading:
+    try:
+        return _read(content, limits)
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError):
+        raise unreadable("The file is not whole Parquet: it is cut short, damaged or encrypted.") from None
+
+
+def _read(content: bytes, limits: Limits) -> Reading:
+    file = pq.ParquetFile(pa.BufferReader(content))
+    footer, schema = file.metadata, file.schema_arrow
+    groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
+    rows = sum(group.num_rows for group in groups)
+    limits.check("rows", rows, "", "The file has {} rows")
+    check_shape(rows, len(schema), "", limits)
+    limits.check("unpacked_bytes", sum(group.total_byte_size for group in groups), "", UNPACKS, ADVICE)
+    if not rows:
+        raise unreadable("The file has no rows.")
+    for name in schema.names:
+        if len(schema.get_all_field_indices(name)) > 1 or "\0" in name:
+            raise unreadable(f"The column name {quote(name)} is repeated or holds a NUL. Rename it.")
+
+    # Read as dictionaries, a long string that repeats takes its room once.
+    texts = [field.name for field in schema if _is_text(field.type)]
+    file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=texts)
+    columns, unpacked = {}, 0
+    for field in schema:
+        if field.name.startswith(_PANDAS_INDEX):
+            continue
+        if not _is_scalar(field.type):
+            columns[field.name] = Column(np.full(rows, UNUSABLE), ())
+            continue
+        values = file.reader.read_column(schema.get_field_index(field.name))
+        unpacked += values.nbytes
+        limits.check("unpacked_bytes", unpacked, "", UNPACKS, ADVICE)
+        if len(values) != rows:
+            raise pa.ArrowInvalid
+        columns[field.name] = _column(values.combine_chunks(), field, content)
+    return Reading(Table.of(columns, rows))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _is_scalar(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return _is_text(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or kind == pa.null()
+
+
+def _column(values: pa.Array, field: pa.Field, content: bytes) -> Column:
+    if pa.types.is_dictionary(values.type) and _is_text(values.type.value_type):
+        return _labels(values, field, content)
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    kind = values.type
+    if pa.types.is_boolean(kind):
+        return Column(values.cast(pa.int64()).fill_null(MISSING).to_numpy(), (False, True)).take(slice(None))
+    if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
+        return label_column(pl.Series(values.cast(pa.string())))
+    if pa.types.is_decimal(kind) or kind == pa.float32():  # by their digits: 3.26 stays 3.26
+        exact = pa.types.is_decimal(kind) and kind.scale == 0
+        text = values.cast(pa.string())
+        return label_column(pl.Series(text)) if exact else Column(pl.Series(text).cast(pl.Float64).to_numpy())
+    if pa.types.is_duration(kind):
+        values = values.cast(pa.int64())
+    numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if pa.types.is_integer(kind) and (np.abs(numbers) >= EXACT).any():
+        return Column.of(values.to_pylist())
+    return Column(numbers)
+
+
+def _labels(values: pa.DictionaryArray, field: pa.Field, content: bytes) -> Column:
+    written = [text and text.replace("\0", "") for text in values.dictionary.to_pylist()]
+    order = written
+    categorical = pa.types.is_dictionary(field.type)
+    ordered = categorical and field.type.ordered
+    if any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
+        kind = pl.read_parquet_schema(io.BytesIO(content))[field.name]
+        if isinstance(kind, pl.Enum):  # Polars keeps the order here, and not in the column's pages
+            order, ordered = [*kind.categories, *written], True
+    labels = {label: code for code, label in enumerate(dict.fromkeys(filter(is_label, order)))}
+    codes = np.array([*(labels.get(text, MISSING) for text in written), MISSING])
+    column = Column(codes[values.indices.cast(pa.int64()).fill_null(-1).to_numpy()], tuple(labels), ordered)
+    return replace(column.take(slice(None)), categorical=categorical)

@@ -1,0 +1,39 @@
+"""What a caller is told of each column of an uploaded table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.errors import InvalidInput
+from ordfit.model.column import ColumnType
+from ordfit.model.labels import Label
+from ordfit.model.reading import Source
+from ordfit.model.table import Table
+
+MOST_LABELS = 500
+MOST_NUMBERS = 30
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    type: ColumnType
+    levels: tuple[Label, ...] | None  # None where there are many
+    ordered: bool
+    missing: int
+    problem: str | None  # what a model that used the column as it stands would be told
+
+
+def profile(table: Table, name: str) -> Profile:
+    column = table[name]
+    few = column.has_at_most(MOST_NUMBERS) if column.labels is None else len(column.labels) <= MOST_LABELS
+    source, problem = Source(table, "/dataset"), None
+    try:
+        source.check_usable(name)
+        source.check_unmixed(name, "Correct that; or, if these are labels, use factor() or give `levels`.")
+        if few:
+            source.observed(name)
+    except InvalidInput as error:
+        problem = str(error)
+    missing = int(np.count_nonzero(column.missing()))
+    return Profile(name, column.type, column.levels() if few else None, column.ordered, missing, problem)
