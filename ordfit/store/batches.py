@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Row, bindparam, case, func, select, true
+from sqlalchemy import Connection, bindparam, case, func, select, true
 
 from ordfit.store import figures, jobs, resources, tables
 from ordfit.store.records import STATUSES, UNFINISHED, Batch, Failure, Job, NewJob, Page, new_ids
@@ -103,7 +103,7 @@ def _lock(connection: Connection, owner: str, batch: UUID) -> bool:
     return connection.scalar(query) is not None
 
 
-def _from_row(row: Row[Any]) -> Batch:
+def _from_row(row: Sequence[Any]) -> Batch:
     id, name, split_by, created_at, last_ending, *numbers = row
     counts = dict(zip(STATUSES, numbers, strict=True))
     finished_at = None if any(counts[status] for status in UNFINISHED) else last_ending

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, null, select, text
+from sqlalchemy import ColumnElement, Connection, bindparam, func, null, select, text
 
 from ordfit.store import figures, parts, resources
 from ordfit.store.changes import ENDED, announcement
@@ -153,7 +153,7 @@ def check_room(connection: Connection, owner: str, more: int, max_queued: int) -
         raise QueueFull(max_queued)
 
 
-def from_row(row: Row[Any]) -> Job:
+def from_row(row: Sequence[Any]) -> Job:
     *fields, code, message, result = row
     return Job(*fields, error=Failure(code, message) if code is not None else None, result=result)  # type: ignore[misc]
 

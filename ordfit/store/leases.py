@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Update, bindparam, exc, func, literal_column, select, text
+from sqlalchemy import Connection, Double, Text, Update, bindparam, exc, func, literal_column, select, text
 
 from ordfit.store import figures, parts
 from ordfit.store.changes import ENDED, MOVED, announcement
@@ -74,11 +74,11 @@ _ANY_WAITING = text(f"SELECT EXISTS (SELECT FROM owners turn, LATERAL (SELECT {_
 _IS_HELD = (jobs.c.id == bindparam("job")) & (jobs.c.lease == bindparam("held"))
 _HELD = jobs.update().where(_IS_HELD)
 _RENEW = _HELD.values(lease_expires_at=text("clock_timestamp() + make_interval(secs => :seconds)")).returning(
-    literal_column(_NO_FLUSH)
+    literal_column(_NO_FLUSH, Text)
 )
 _RENEW_AND_ANNOUNCE = _RENEW.returning(announcement(MOVED))
 
-_RAN_FOR = literal_column("extract(epoch FROM clock_timestamp() - started_at)::float8")
+_RAN_FOR = literal_column("extract(epoch FROM clock_timestamp() - started_at)::float8", Double)
 _END = _HELD.values(phase="done", lease=None, finished_at=func.clock_timestamp()).returning(
     _RAN_FOR, announcement(ENDED)
 )

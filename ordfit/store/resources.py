@@ -57,13 +57,13 @@ def insert_once(connection: Connection, table: Table, row: dict[str, Any], once:
 
 
 def paged(
-    query: Select[Any],
+    query: Select[*tuple[Any, ...]],
     prefix: Mapping[ColumnElement[Any], object],
     key: ColumnElement[UUID],
     cursor: UUID | None,
     limit: int,
     newest_first: bool = True,
-) -> Select[Any]:
+) -> Select[*tuple[Any, ...]]:
     """A page and one row more, read from the index on the `prefix` columns and `key`.
 
     Given `column = value`, the planner may walk the primary key instead, sure that matches are spread

@@ -60,7 +60,7 @@ def serve(settings: Settings, work: Work, prepare: Callable[[Settings], None]) -
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_consumer=PatientConsumer,
-        # A process started while Redis is away is heard from only once it is back, and must not be killed then.
+        # A process started while Redis is away reports only once it is back: do not kill it for that.
         worker_proc_alive_timeout=10**8,
         worker_lost_wait=1,
         worker_cancel_long_running_tasks_on_connection_loss=False,

@@ -193,7 +193,7 @@ class Attempt:
         return None
 
     def _abandon(self, ending: Ending) -> None:
-        """A thread cannot be interrupted, so the process ends, with its children, and Celery starts another."""
+        """A thread cannot be interrupted, so the process ends with its children. Celery starts another."""
         log.warning("the fit did not stop when told to, so its process ends")
         with suppress(Exception):
             self._settle(ending)

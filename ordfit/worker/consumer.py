@@ -1,10 +1,10 @@
 """Celery's consumer, changed to keep the worker whole while Redis is away."""
 
 import logging
+from typing import Any
 
 from celery.worker import state
 from celery.worker.consumer import Consumer
-from kombu import Connection
 
 log = logging.getLogger(__name__)
 
@@ -12,9 +12,10 @@ log = logging.getLogger(__name__)
 class PatientConsumer(Consumer):  # type: ignore[misc]
     # Celery's first start gives up if a process has died already. Ours run jobs at once, so one may have.
     restart_count = 0
+    first_connection_attempt: bool
 
-    def ensure_connected(self, conn: Connection) -> Connection:
-        """Try every second, for ever. Celery's own waits up to 30 s, and replaces no dead process meanwhile."""
+    def ensure_connected(self, conn: Any) -> Any:
+        """Try every second. Celery's own waits up to 30 s, and replaces no dead process meanwhile."""
         failed = False
         if self.first_connection_attempt:
             self.pool.register_with_event_loop(self.hub)  # without which it cannot replace a process

@@ -129,8 +129,8 @@ def test_no_routine_query_reads_the_history_or_the_queue(database, statistics):
     """Counts the pages that each statement touches, which does not depend on the machine."""
     fill = """
         INSERT INTO jobs (id, owner, method, formula, tags, batch, status, phase, finished_at)
-        SELECT overlay(lpad(to_hex(n), 32, '0') PLACING :prefix FROM 1)::uuid, 'ann', 'ml', repeat('x', 200), '{}',
-               :batch, :status, '', CASE WHEN :status <> 'queued' THEN now() END
+        SELECT overlay(lpad(to_hex(n), 32, '0') PLACING :prefix FROM 1)::uuid, 'ann', 'ml',
+               repeat('x', 200), '{}', :batch, :status, '', CASE WHEN :status <> 'queued' THEN now() END
         FROM generate_series(1, 10000) n
     """
     sql(database, "TRUNCATE jobs CASCADE")

@@ -26,11 +26,12 @@ def at_once(call, times=8):
 
 def test_concurrent_migrations_give_the_schema_of_the_models(backends):
     url = backends.new_database()
-    definitions = (
-        "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename <> 'alembic_version' UNION "
-        "SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint "
-        "WHERE connamespace = 'public'::regnamespace AND conrelid::regclass::text <> 'alembic_version' ORDER BY 1"
-    )
+    definitions = """
+        SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename <> 'alembic_version'
+        UNION SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint
+        WHERE connamespace = 'public'::regnamespace AND conrelid::regclass::text <> 'alembic_version'
+        ORDER BY 1
+    """
     with (
         closing(Database(url, reflects=True)) as migrated,
         closing(Database(backends.new_database())) as modelled,
