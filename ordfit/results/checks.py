@@ -12,7 +12,7 @@ from ordfit.model.names import unflatten
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.results.segments import DEFAULT_BINS, Segments, observed_counts, segments
-from ordfit.results.uncertainty import MOST_DRAWS, PosteriorDraws, affordable_draws
+from ordfit.results.uncertainty import MOST_DRAWS, affordable_draws, uncertainty
 from ordfit.stats.arrays import Floats, Parameters
 from ordfit.stats.intervals import from_draws
 from ordfit.stats.predictions import chunks
@@ -120,7 +120,7 @@ def _replicates(
 
 def _parameters(fit: StoredFit, draws: int, random: np.random.Generator) -> Parameters:
     if (root := fit.covariance_root) is None:
-        return PosteriorDraws.of(fit, draws).parameters()
+        return uncertainty(fit, draws, centred=False).parameters()
     return unflatten(
         fit.model, fit.draws + random.standard_normal((min(draws, _ML_DRAWS), root.shape[1])) @ root.T
     )

@@ -10,12 +10,14 @@ from ordfit.model.collapse import rank_rows, representatives
 from ordfit.model.column import Column
 from ordfit.model.labels import Label
 from ordfit.model.limits import Limits
+from ordfit.results.evaluation import evaluate
 from ordfit.results.fit import StoredFit
 from ordfit.results.points import EffectsRequest, Point, plan, table_of
-from ordfit.results.predictions import Prediction, Scaled, describe, evaluate, heading
+from ordfit.results.predictions import Prediction, Scaled, describe, heading
 from ordfit.results.uncertainty import affordable_draws, uncertainty
 from ordfit.stats import averages
 from ordfit.stats.arrays import Floats, Ints, Predictors
+from ordfit.stats.curves import profile_columns
 from ordfit.stats.predictions import Outcome, chunks, unknown_terms, with_groups
 
 Evaluated = tuple[Outcome, NDArray[np.bool_]]
@@ -69,7 +71,7 @@ class _Rows:
 
     def __init__(self, fit: StoredFit, request: EffectsRequest) -> None:
         self._model, self._request = fit.model, request
-        self.source = uncertainty(fit, request.draws, latent=request.scale == "latent")
+        self.source = uncertainty(fit, request.draws, centred=request.scale != "latent")
 
     def __call__(self, points: Sequence[Point]) -> Evaluated:
         predictors = with_groups(self._model.encode(table_of(points), ""), self._request.groups)
@@ -101,7 +103,7 @@ class _Averages:
             averages.work(model.structure, predictors, profile, exact)
             for predictors, _, profile in self._encoded(example)
         )
-        self.source = uncertainty(fit, request.draws or affordable_draws(work), request.scale == "latent")
+        self.source = uncertainty(fit, request.draws or affordable_draws(work), request.scale != "latent")
         advice = "Ask for fewer values of `along`, or set `points` or `draws` lower."
         limits.check("analysis_values", work * self.source.points, "/average", "This takes {} values", advice)
         self._averager = averages.Averager(model.structure, self.source.parameters(), request.scale, exact)
@@ -124,4 +126,4 @@ class _Averages:
                 {name: Column.of([value]).take(everywhere) for name, value in point.items()}
             )
             predictors = with_groups(self._model.encode(changed, ""), self._groups)
-            yield predictors, shares, rank_rows(averages.profile_columns(predictors), len(table))[0]
+            yield predictors, shares, rank_rows(profile_columns(predictors), len(table))[0]

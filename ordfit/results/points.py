@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import Annotated
 
@@ -10,14 +10,17 @@ import numpy as np
 from pydantic import Field
 
 from ordfit.errors import Fault, InvalidInput
-from ordfit.model.column import Column
+from ordfit.model.column import Column, Mask
+from ordfit.model.encoding import Values
 from ordfit.model.labels import Label, as_number
 from ordfit.model.limits import Limits
+from ordfit.model.reading import LARGEST
 from ordfit.model.request import Level
 from ordfit.model.spec import Model, Variable
 from ordfit.model.table import Table
 from ordfit.model.wording import child, listing, quote, suggestion
 from ordfit.results.predictions import PredictionOptions
+from ordfit.stats.arrays import Floats
 
 Point = Mapping[str, Label]
 
@@ -119,4 +122,21 @@ def _checked(model: Model, name: str, values: Sequence[Label], pointer: str) -> 
         else:
             detail = f"{quote(name)} has no level {quote(value)}. Its levels are {listing(variable.levels)}."
             raise InvalidInput(Fault(pointer, detail))
+    if variable.kind == "number":
+        _check_domain(model, name, np.array(checked, dtype=float), pointer)
     return checked
+
+
+def _check_domain(model: Model, name: str, numbers: Floats, pointer: str) -> None:
+    """Encoding would refuse the same numbers, but by rows that the caller never wrote."""
+
+    def refuse(_name: str, marked: Mask, problem: str, advice: str) -> None:
+        if marked.any():
+            raise InvalidInput(Fault(pointer, f"{quote(name)} {problem} at {numbers[marked][0]:g}. {advice}"))
+
+    refuse(name, np.abs(numbers) > LARGEST, "is beyond ±1e100", "Use larger units.")
+    values = Values(len(numbers), {}, refuse, {name: numbers})
+    columns = chain(model.b, model.b_cs, model.b_disc, *(group.columns for group in model.groups))
+    for part in chain(model.offsets, *(column.parts for column in columns)):
+        if part.variable == name:
+            values.part(part)

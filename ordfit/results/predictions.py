@@ -15,13 +15,13 @@ from ordfit.model.request import Data, Request
 from ordfit.model.spec import Model
 from ordfit.model.table import Table
 from ordfit.model.wording import listing
+from ordfit.results.evaluation import outcomes
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.results.uncertainty import MOST_DRAWS, Uncertainty, uncertainty
-from ordfit.stats import predictions
 from ordfit.stats.arrays import UNSEEN, Floats, Predictors
 from ordfit.stats.intervals import Estimates
-from ordfit.stats.predictions import Groups, Outcome, Scale, chunks, unknown_terms, with_groups
+from ordfit.stats.predictions import Groups, Outcome, Scale, unknown_terms, with_groups
 
 _RATIOS = {
     "cumulative": "P({y} = {below} | {y} ≥ {below})",
@@ -92,24 +92,22 @@ def predict(
     fit: StoredFit, table: Table, options: PredictionOptions = DEFAULTS, pointer: str = "/predict"
 ) -> Predictions:
     """A row's answer does not depend on the other rows, so neither does the number of draws."""
-    source = uncertainty(fit, options.draws, latent=options.scale == "latent")
+    source = uncertainty(fit, options.draws, centred=options.scale != "latent")
     predictors = with_groups(fit.model.encode(table, pointer), options.groups)
     if not len(table):
         return Predictions(**heading(fit.model, source, options), items=[])
     kind, kinds = rank_rows(_columns(predictors), len(predictors))
-    examples = representatives(kind, kinds)
-    items: list[Prediction] = []
-    for rows in chunks(len(examples), fit.model.structure.categories * source.points):
-        some = predictors[examples[rows]]
-        outcome = evaluate(fit.model, source, some, options.scale)
-        items += describe(fit.model, source, options.scale, outcome, unknown_terms(some), pointer)
+    distinct = predictors[representatives(kind, kinds)]
+    unknown, items = unknown_terms(distinct), dict[int, Prediction]()
+    for rows, outcome in outcomes(fit.model, source, distinct, options.scale):
+        items.update(
+            zip(
+                rows.tolist(),
+                describe(fit.model, source, options.scale, outcome, unknown[rows], pointer),
+                strict=True,
+            )
+        )
     return Predictions(**heading(fit.model, source, options), items=[items[one] for one in kind.tolist()])
-
-
-def evaluate(model: Model, source: Uncertainty, predictors: Predictors, scale: Scale) -> Outcome:
-    """The rows' predictions at each of the source's points."""
-    parameters, predictors = source.at_rows(predictors)
-    return predictions.predict(model.structure, parameters, predictors, scale, source.needs_complement)
 
 
 def heading(model: Model, source: Uncertainty, options: PredictionOptions) -> dict[str, Any]:
@@ -147,7 +145,7 @@ def describe(
     with np.errstate(all="ignore"):
         figures = _figures(source.estimates(outcome.value, outcome.complement), scale, contrast)
     if not np.isfinite(figures).all():
-        detail = "The predictors' values are too large to predict from. Give values nearer the fitted ones."
+        detail = "The predictors are too large to predict from. Give values nearer the fitted ones."
         raise InvalidInput(Fault(pointer, detail))
     likeliest = source.mean(outcome.probability).argmax(axis=0).tolist()
     crossed = source.mean(outcome.crossed.astype(float)).tolist()
@@ -184,7 +182,7 @@ def _notes(averaged: list[str], crossed: float) -> Iterator[str]:
     if crossed:
         where = "" if crossed == 1 else f" in {100 * crossed:.3g}% of the draws"
         yield (
-            f"The cumulative curves cross here{where}, so the category between them was given no probability. "
+            f"The cumulative curves cross here{where}, so the category between them has no probability. "
             "Do not rely on this answer: a sequential family has no such limit."
         )
 

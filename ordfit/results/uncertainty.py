@@ -4,17 +4,18 @@ A NUTS fit is evaluated at its draws. An ML fit is evaluated at its estimate and
 which give the delta method's derivatives. All that lies between is the same code.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.model.names import flatten, unflatten
-from ordfit.model.spec import Model
+from ordfit.model.spec import DesignColumn, Model
 from ordfit.results.fit import StoredFit
 from ordfit.stats import intervals
-from ordfit.stats.arrays import Floats, Ints, Parameters, Predictors
-from ordfit.stats.draws import spaced, take_draws
+from ordfit.stats.arrays import UNSEEN, Floats, Ints, Parameters, Predictors
+from ordfit.stats.draws import spaced
 from ordfit.stats.intervals import Estimates
 from ordfit.stats.predictions import chunks
 
@@ -28,26 +29,46 @@ def affordable_draws(work_per_draw: int) -> int:
 
 
 @dataclass(frozen=True)
-class PosteriorDraws:
+class _Centred:
+    """Measures the predictors from their means, which leaves the probabilities as they are, but not η.
+
+    With x near 10⁹, η would otherwise differ by 10⁸ between draws, and round the delta method's steps away.
+    """
+
     fit: StoredFit
+    origin: Predictors | None  # one row
+
+    def prepare(self, predictors: Predictors) -> Predictors:
+        """The rows as the parameters expect them."""
+        if (origin := self.origin) is None:
+            return predictors
+        x, cs, offset = predictors.x - origin.x, predictors.cs - origin.cs, predictors.offset - origin.offset
+        return replace(predictors, x=x, cs=cs, offset=offset)
+
+
+@dataclass(frozen=True)
+class PosteriorDraws(_Centred):
     chosen: slice | Ints
-    points: int
+    values: Parameters  # without group effects
 
     needs_complement = False
 
-    @classmethod
-    def of(cls, fit: StoredFit, draws: int) -> Self:
-        total = fit.layout.chains * fit.layout.draws
-        return cls(fit, spaced(total, draws), min(total, draws))
+    @property
+    def points(self) -> int:
+        return len(self.values)
 
     @property
     def draws(self) -> int:
-        return self.points
+        return len(self.values)
 
     def at_rows(self, predictors: Predictors) -> tuple[Parameters, Predictors]:
         """With only the group effects that these rows need."""
-        parameters, predictors = self.fit.at_rows(predictors)
-        return take_draws(parameters, self.chosen), predictors
+        effects, groups = [], []
+        for term, rows in enumerate(predictors.groups):
+            known = rows.level != UNSEEN
+            effects.append(self.fit.effects(term, rows.level[known])[..., self.chosen])
+            groups.append(replace(rows, level=np.where(known, np.cumsum(known) - 1, UNSEEN)))
+        return self._with(effects), self.prepare(replace(predictors, groups=tuple(groups)))
 
     def parameters(self) -> Parameters:
         """With every level's effects, which are thinned as they are read."""
@@ -57,10 +78,7 @@ class PosteriorDraws:
             values_each = len(group.columns) * fit.layout.chains * fit.layout.draws
             blocks = (fit.effects(term, levels[some]) for some in chunks(len(levels), values_each, 2**22))
             effects.append(np.concatenate([np.ascontiguousarray(b[..., self.chosen]) for b in blocks]))
-        return unflatten(fit.model, fit.draws[self.chosen], effects)
-
-    def prepare(self, predictors: Predictors) -> Predictors:
-        return predictors
+        return self._with(effects)
 
     def estimates(self, values: Floats, _complements: Floats | None = None) -> Estimates:
         return intervals.from_draws(values, self.fit.model.interval)
@@ -68,33 +86,17 @@ class PosteriorDraws:
     def mean(self, values: Floats) -> Floats:
         return values.mean(axis=-1)
 
+    def _with(self, effects: list[NDArray[np.float32]]) -> Parameters:
+        groups = (replace(group, effects=own) for group, own in zip(self.values.groups, effects, strict=True))
+        return replace(self.values, groups=tuple(groups))
+
 
 @dataclass(frozen=True)
-class DeltaPoints:
-    model: Model
+class DeltaPoints(_Centred):
     values: Parameters
-    origin: Predictors | None  # one row, from which the predictors are measured
 
     needs_complement = True
     draws = None
-
-    @classmethod
-    def of(cls, fit: StoredFit, centred: bool) -> Self:
-        """Centring leaves the probabilities as they are, but not η.
-
-        Without it, the small steps would be rounded away against the thresholds that go with x = 10⁹.
-        """
-        model, root = fit.model, fit.covariance_root
-        assert root is not None
-        estimate, directions, origin = fit.draws, root.T, None
-        if centred:
-            x, cs = (np.array([column.mean for column in columns]) for columns in (model.b, model.b_cs))
-            estimate, directions = (_at_origin(model, matrix, x, cs) for matrix in (estimate, directions))
-            thresholds = estimate[0, : model.structure.categories - 1]
-            offset = thresholds.mean(keepdims=True)
-            thresholds -= offset
-            origin = Predictors(x[None], cs[None], np.zeros((1, len(model.b_disc))), offset)
-        return cls(model, unflatten(model, intervals.delta_points(estimate[0], directions.T)), origin)
 
     @property
     def points(self) -> int:
@@ -106,16 +108,10 @@ class DeltaPoints:
     def parameters(self) -> Parameters:
         return self.values
 
-    def prepare(self, predictors: Predictors) -> Predictors:
-        if (origin := self.origin) is None:
-            return predictors
-        x, cs, offset = predictors.x - origin.x, predictors.cs - origin.cs, predictors.offset - origin.offset
-        return replace(predictors, x=x, cs=cs, offset=offset)
-
     def estimates(self, values: Floats, complements: Floats | None = None) -> Estimates:
         if complements is None:
-            return intervals.by_delta(values, self.model.interval)
-        return intervals.probability_by_delta(values, complements, self.model.interval)
+            return intervals.by_delta(values, self.fit.model.interval)
+        return intervals.probability_by_delta(values, complements, self.fit.model.interval)
 
     def mean(self, values: Floats) -> Floats:
         return values[..., 0]
@@ -124,13 +120,28 @@ class DeltaPoints:
 Uncertainty = PosteriorDraws | DeltaPoints
 
 
-def uncertainty(fit: StoredFit, draws: int | None, latent: bool = False) -> Uncertainty:
-    if fit.model.method == "ml":
-        return DeltaPoints.of(fit, centred=not latent)
-    return PosteriorDraws.of(fit, draws or MOST_DRAWS)
+def uncertainty(fit: StoredFit, draws: int | None, centred: bool = True) -> Uncertainty:
+    """Where it is `centred`, η means nothing by itself: only its distance from a threshold does."""
+    model, root = fit.model, fit.covariance_root
+    chosen = spaced(fit.layout.chains * fit.layout.draws, draws or MOST_DRAWS)
+    matrix, origin = fit.draws[chosen], None
+    if centred:
+        matrix, root = _at_means(model, matrix), None if root is None else _at_means(model, root.T).T
+        thresholds = matrix[:, : model.structure.categories - 1]
+        middle = thresholds[0].mean(keepdims=True)  # which is far from zero if an offset is
+        thresholds -= middle
+        origin = Predictors(_means(model.b)[None], _means(model.b_cs)[None], np.empty((1, 0)), middle)
+    if root is None:
+        return PosteriorDraws(fit, origin, chosen, unflatten(model, matrix))
+    return DeltaPoints(fit, origin, unflatten(model, intervals.delta_points(matrix[0], root)))
 
 
-def _at_origin(model: Model, matrix: Floats, x: Floats, cs: Floats) -> Floats:
+def _means(columns: Sequence[DesignColumn]) -> Floats:
+    return np.array([column.mean for column in columns])
+
+
+def _at_means(model: Model, matrix: Floats) -> Floats:
+    """The parameters for centred predictors, as a new matrix."""
     parameters = unflatten(model, matrix)
-    thresholds = parameters.thresholds - (parameters.b @ x)[:, None] - cs @ parameters.b_cs
-    return flatten(model, replace(parameters, thresholds=thresholds))
+    moved = (parameters.b @ _means(model.b))[:, None] + _means(model.b_cs) @ parameters.b_cs
+    return flatten(model, replace(parameters, thresholds=parameters.thresholds - moved))

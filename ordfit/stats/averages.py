@@ -12,10 +12,12 @@ from typing import Self
 
 import numpy as np
 
-from ordfit.stats.arrays import UNSEEN, Floats, GroupRows, Ints, Parameters, Predictors, Structure
+from ordfit.stats.arrays import Floats, Ints, Parameters, Predictors, Structure
+from ordfit.stats.curves import at_etas, common_profiles
 from ordfit.stats.draws import take_draws
 from ordfit.stats.families import discrimination, eta
 from ordfit.stats.predictions import Outcome, Scale, chunks, predict, unknown_terms
+from ordfit.stats.quadrature import sharpness
 
 _STEP = 0.02  # in the link's units
 _FEWEST_SHARING = 2000  # rows, below which a lattice saves nothing
@@ -31,7 +33,7 @@ class Averager:
 
     def total(self, predictors: Predictors, shares: Floats, profile: Ints) -> Outcome:
         """Σ share × prediction, as an outcome of one row. `crossed` is whether any row's curves did."""
-        sharing, rest = _shared_profiles(profile, self.exact)
+        sharing, rest = common_profiles(profile, np.inf if self.exact else _FEWEST_SHARING)
         parts = [self._on_lattice(predictors[rows], shares[rows]) for rows in sharing]
         if len(rest):
             parts.append(self._directly(predictors[rest], shares[rest, None]))
@@ -62,9 +64,7 @@ class Averager:
             yield replace(self, parameters=take_draws(self.parameters, draws))
 
     def _lattice_total(self, predictors: Predictors, shares: Floats) -> Outcome:
-        # Adjacent categories can pass from first to last in one transition, which is that much sharper.
-        sharpness = self.structure.categories / 2 if self.structure.family == "acat" else 1
-        step = _STEP / sharpness / discrimination(self.parameters, predictors[:1]).max()
+        step = _STEP / sharpness(self.structure) / discrimination(self.parameters, predictors[:1]).max()
         places = eta(self.parameters, predictors)
         places *= 1 / step
         first = np.floor(places.min())
@@ -85,19 +85,13 @@ class Averager:
             moments += np.bincount(index.ravel(), weights, len(counts))
         counts -= moments
         counts[draws:] += moments[:-draws]
-        lattice = _lattice(predictors, step * (first + np.arange(size)))
+        lattice = at_etas(predictors, step * (first + np.arange(size)))
         return self._directly(lattice, counts.reshape(size, draws))
-
-
-def profile_columns(predictors: Predictors) -> Iterator[Floats]:
-    """All that a prediction depends on besides η. Rows that agree in these have the same `profile`."""
-    for matrix in (predictors.cs, predictors.disc, *map(_unknown_z, predictors.groups)):
-        yield from matrix.T
 
 
 def work(structure: Structure, predictors: Predictors, profile: Ints, exact: bool) -> int:
     """About how many probabilities `Averager.total` costs at each draw."""
-    _, rest = _shared_profiles(profile, exact)
+    _, rest = common_profiles(profile, np.inf if exact else _FEWEST_SHARING)
     nodes = np.where(unknown_terms(predictors).any(axis=1)[rest], _NODES, 1)
     return 2 * (len(predictors) - len(rest)) + structure.categories * int(nodes.sum())
 
@@ -126,21 +120,3 @@ def join(outcomes: Sequence[Outcome], axis: int) -> Outcome:
         np.concatenate(complements, axis) if complements else None,
         np.concatenate([outcome.crossed for outcome in outcomes], axis),
     )
-
-
-def _unknown_z(term: GroupRows) -> Floats:
-    return term.z * (term.level == UNSEEN)[:, None]
-
-
-def _shared_profiles(profile: Ints, exact: bool) -> tuple[list[Ints], Ints]:
-    """The large sets of rows that differ only in η, and all other rows."""
-    large = (np.bincount(profile) >= _FEWEST_SHARING) & (not exact)
-    return [np.flatnonzero(profile == one) for one in np.flatnonzero(large)], np.flatnonzero(~large[profile])
-
-
-def _lattice(predictors: Predictors, etas: Floats) -> Predictors:
-    """Copies of the first row, with these values of η."""
-    copies = predictors[np.zeros(len(etas), np.int64)]
-    unseen = np.full(len(etas), UNSEEN)
-    groups = tuple(replace(term, level=unseen, z=_unknown_z(term)) for term in copies.groups)
-    return replace(copies, x=np.zeros_like(copies.x), offset=etas, groups=groups)

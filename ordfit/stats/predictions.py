@@ -60,20 +60,32 @@ def predict(
     scale: Scale,
     complement: bool = False,
 ) -> Outcome:
-    """On every scale but the latent one, group effects are averaged over before any ratio is taken."""
     with np.errstate(all="ignore"):
         probability, crossed = category_probabilities(structure, parameters, predictors)
-        if scale == "latent":
-            return Outcome(probability, _latent(parameters, predictors), None, crossed)
-        if scale == "probability":
-            others = _below(probability) + _above(probability) if complement else None
-            return Outcome(probability, probability, others, crossed)
-        if scale == "cumulative":
-            value, others = _below(probability) + probability, _above(probability)
-        else:
-            value, others = _sides(structure, parameters, predictors, probability)
-        total = value + others
-        return Outcome(probability, value / total, others / total if complement else None, crossed)
+        return Outcome(
+            probability, *on_scale(structure, parameters, predictors, probability, scale, complement), crossed
+        )
+
+
+def on_scale(
+    structure: Structure,
+    parameters: Parameters,
+    predictors: Predictors,
+    probability: Floats,
+    scale: Scale,
+    complement: bool = False,
+) -> tuple[Floats, Floats | None]:
+    """The values and their complements. A ratio is of probabilities that are already averaged over groups."""
+    if scale == "latent":
+        return _latent(parameters, predictors), None
+    if scale == "probability":
+        return probability, _below(probability) + _above(probability) if complement else None
+    if scale == "cumulative":
+        value, others = _below(probability) + probability, _above(probability)
+    else:
+        value, others = _sides(structure, parameters, predictors, probability)
+    total = value + others
+    return value / total, others / total if complement else None
 
 
 def category_probabilities(

@@ -17,8 +17,8 @@ _REACH = 5.6  # SDs on each side, beyond which lies 2e-8 of the mass
 _AGREEMENT = 2e-4  # halving the step about squares the error, so this leaves about 1e-7
 _NORMAL_STEP = 1.45  # the steps at which the coarse rule meets that, for the density alone and for each link
 _LINK_STEP: dict[LinkName, float] = {
-    "logit": 2.3,
-    "probit": 1.45,
+    "logit": 1.8,
+    "probit": 1.0,
     "cloglog": 1.0,
     "loglog": 1.0,
     "cauchit": 0.7,
@@ -36,7 +36,7 @@ def averaged(structure: Structure, splits: Floats, sd: Floats) -> Floats:
     """(categories, entries): the mean over shifts from normal(0, sd). No entry affects another's answer."""
     if (structure.family, structure.link) == ("cumulative", "probit"):
         return split_probabilities(structure, splits / np.hypot(1, sd))  # a sum of two normals is normal
-    step = _LINK_STEP[structure.link]
+    step = _LINK_STEP[structure.link] / sharpness(structure)
     needed = 2 * _REACH * np.sqrt(_NORMAL_STEP**-2 + (sd / step) ** 2)
     wide = needed > _MOST_EVEN
     if wide.any():
@@ -50,6 +50,11 @@ def averaged(structure: Structure, splits: Floats, sd: Floats) -> Floats:
         for some in _blocks(np.flatnonzero(kinds == kind), intervals * structure.categories):
             out[:, some] = _refined(structure, rule, intervals, splits[:, some], sd[some])
     return out
+
+
+def sharpness(structure: Structure) -> float:
+    """`acat` can pass from the first category to the last in one transition, which is that much steeper."""
+    return structure.categories / 2 if structure.family == "acat" else 1
 
 
 def _blocks(entries: Ints, values_each: int) -> list[Ints]:
