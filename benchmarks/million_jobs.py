@@ -27,7 +27,7 @@ NO_LIMIT = 10**9
 # Ids of yesterday, ascending as real ones do. Each of ten owners has one stretch of them.
 HISTORY = text("""
     INSERT INTO jobs (id, owner, method, formula, tags, status, phase, finished_at, result)
-    SELECT (lpad(to_hex((extract(epoch FROM now()) - 86400)::bigint * 1000 + n), 12, '0') || repeat('0', 20))::uuid,
+    SELECT rpad(lpad(to_hex((extract(epoch FROM now()) - 86400)::bigint * 1000 + n), 12, '0'), 32, '0')::uuid,
            'team' || n * 10 / (:last + 1), 'ml', 'y ~ x', '{}', 'succeeded', 'done', now(), '{}'
     FROM generate_series(CAST(:first AS bigint), :last) n
 """)

@@ -2,11 +2,13 @@
 
 import gc
 import logging
+import os
 import signal
 import socket
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,14 +45,26 @@ class _Orders:
 
 def run(settings: Settings) -> None:
     """Fit jobs until SIGTERM, Ctrl-C or SIGHUP, and then hand back those that are running."""
-    from ordfit.worker import fits
+    with at_home(settings) as home:
+        from ordfit.worker import fits  # CmdStanPy makes a temporary directory as it is imported
 
-    serve(settings, fits.work, fits.prepare)
+        serve(settings, home, fits.work, fits.prepare)
 
 
-def serve(settings: Settings, work: Work, prepare: Callable[[Settings], None]) -> None:
+@contextmanager
+def at_home(settings: Settings) -> Iterator[Home]:
+    """Make the worker's directory. Temporary files go there too, so that they are swept up with it."""
     cores = settings.cores or cpu_budget().count  # within the affinity mask and the cgroup's quota
     home = Home.new(settings.scratch_dir or Path(tempfile.gettempdir()), cores)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number == signal.SIGTERM or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: _stop(home, status=0))
+    with home.occupied():
+        tempfile.tempdir = os.environ["TMPDIR"] = str(home.path)
+        yield home
+
+
+def serve(settings: Settings, home: Home, work: Work, prepare: Callable[[Settings], None]) -> None:
     app = wakeups.celery_app(settings.redis, timeout=5.0)
     app.conf.update(
         ordfit=_Orders(settings, home, work, prepare),
@@ -70,30 +84,26 @@ def serve(settings: Settings, work: Work, prepare: Callable[[Settings], None]) -
     )
     app.set_default()
     pool_logger().propagate = True
-
-    def stop(status: int) -> None:
-        home.close()
-        state.should_stop = status
-
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if number == signal.SIGTERM or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: stop(0))
-
     controller = app.WorkController(
-        concurrency=cores,
+        concurrency=home.cores,
         pool_cls="prefork",
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
     )
     gc.freeze()  # what is imported stays shared between the processes, and out of their collections
-    with home.occupied(), Reconciler(settings, home, give_up=lambda: stop(1)).running():
+    with Reconciler(settings, home, give_up=lambda: _stop(home, status=1)).running():
         log.info(
-            "worker started", extra={"worker": home.worker, "host": socket.gethostname(), "cores": cores}
+            "worker started", extra={"worker": home.worker, "host": socket.gethostname(), "cores": home.cores}
         )
         controller.start()
     if controller.exitcode:
         raise SystemExit(controller.exitcode)
+
+
+def _stop(home: Home, status: int) -> None:
+    home.close()
+    state.should_stop = status
 
 
 @shared_task(name=wakeups.TASK)  # type: ignore[untyped-decorator]

@@ -122,7 +122,7 @@ class Home:
 
     def sweep(self) -> set[str]:
         """Remove what killed processes left on this disk, and return the ids of the dead workers."""
-        for path in self.path.glob("job-*"):
+        for path in self.path.glob("job-[0-9]*-*"):
             if not is_alive(int(path.name.split("-")[1])):
                 shutil.rmtree(path, ignore_errors=True)
         dead = set()

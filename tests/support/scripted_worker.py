@@ -10,7 +10,7 @@ from pathlib import Path
 from ordfit import logs
 from ordfit.errors import FitError
 from ordfit.settings import Settings
-from ordfit.worker.app import serve
+from ordfit.worker.app import at_home, serve
 
 
 def work(design, run):
@@ -50,4 +50,5 @@ def prepare(settings):
 if __name__ == "__main__":
     settings = Settings()
     logs.configure(settings)
-    serve(settings, work, prepare)
+    with at_home(settings) as home:
+        serve(settings, home, work, prepare)
