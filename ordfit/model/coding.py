@@ -43,7 +43,7 @@ class Coder:
     def code(self, terms: Sequence[Term], intercept: bool) -> list[CodedTerm]:
         """R's rule: a factor loses its first level where an earlier term holds the rest of this one.
 
-        Without an intercept, the first factor that would lose a level keeps it instead.
+        Without an intercept, the first categorical factor of all keeps its first level.
         """
         coded: list[CodedTerm] = []
         earlier: list[frozenset[Factor]] = [frozenset()]
@@ -52,8 +52,8 @@ class Coder:
             factors = frozenset(term.factors)
             categorical = [factor for factor in term.factors if self.is_categorical(factor)]
             full = {one for one in categorical if not any(factors - {one} <= other for other in earlier)}
-            if not intercept and (contrasts := [factor for factor in categorical if factor not in full]):
-                full.add(contrasts[0])
+            if not intercept and categorical:
+                full.add(categorical[0])
                 intercept = True
             redundant = full == factors and constant
             constant |= full == factors

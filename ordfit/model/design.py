@@ -116,14 +116,6 @@ def build_design(request: ModelRequest, table: Table, limits: Limits) -> Design:
     return Design(model, cells, cell_of_row, kept, dropped, predict, observations.fingerprint)
 
 
-def build_model(request: ModelRequest, table: Table, limits: Limits) -> Model:
-    """A model to simulate from: the table needs no response, and the model need not be identified."""
-    faults = Faults()
-    with faults.reporting():
-        model = assemble(request, table, limits, faults, observed=False)[0]
-    return replace(model, priors=resolve_priors(model, parse_priors(request.priors)))
-
-
 def _worth_keeping(model: Model, table: Table, declared: Container[str]) -> Table:
     """The model's own columns, and some others by which its fit might be checked."""
     used = [model.response, *(variable.name for variable in model.variables)]

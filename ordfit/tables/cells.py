@@ -23,12 +23,12 @@ _CODE = r"^0[0-9]+$"
 _AMOUNT = r"^[-+−]?\p{Sc}? ?[-−]?[0-9][0-9.,'\s]*[%\p{Sc}]?$"
 
 
-def tidy(cells: pl.Expr) -> pl.Expr:
+def tidy(cells: pl.Series) -> pl.Series:
     """Without padding, and null where blank. Quotes survive the reader where padding comes before them."""
-    stripped = cells.str.strip_chars(_PADDING)
-    quoted = cells.str.starts_with(' "') & stripped.str.ends_with('"')
-    text = pl.when(quoted).then(stripped.str.strip_chars('"' + _PADDING)).otherwise(stripped)
-    return pl.when(text != "").then(text).name.keep()
+    text = cells.str.strip_chars(_PADDING)
+    if (opened := cells.str.starts_with(' "')).any():
+        text = text.str.strip_chars('"' + _PADDING).zip_with(opened & text.str.ends_with('"'), text)
+    return _without(text, [""])
 
 
 def _numbers(text: pl.Series, decimal: Decimal) -> pl.Series:

@@ -18,7 +18,7 @@ from ordfit.model.limits import Limits
 from ordfit.model.table import check_shape
 from ordfit.model.wording import quote
 from ordfit.tables.grid import Grid, Tally, to_table
-from ordfit.tables.header import HEAD_ROWS, find_header, head_rows
+from ordfit.tables.header import HEAD_ROWS, find_header, has_row_names, head_rows
 from ordfit.tables.options import Reading, ReadOptions, Separator, unreadable
 
 SEPARATORS: dict[Separator, str] = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -107,16 +107,10 @@ def _grid(text: _Text, options: ReadOptions, limits: Limits) -> Grid:
     check_shape(0, max(map(len, head), default=0), "", limits)
     header = find_header(head, options)
     skipped = max(header + 1, (options.first_row or 1) - 1)
-    widths = Counter(len(row) for row in head[skipped:] if not _is_blank(row))
-    names = head[header]
-    width = max(widths, key=widths.__getitem__, default=len(names))
-    if width == len(names) + 1 and len(widths) == 1:  # a separator ends each row, or a row name starts it
-        ends_empty = not any(row[-1].strip() for row in head[skipped:] if row)
-        numbered = all(row[0].strip().isdigit() for row in head[skipped:] if not _is_blank(row))
-        distinct = len({row[0] for row in head[skipped:] if not _is_blank(row)}) == widths.total()
-        names = [*names, ""] if ends_empty else ["", *names] if numbered and distinct else names
-    elif _is_blank(names[width:]):
-        names = names[:width]
+    start = text.end_of_row(skipped)
+    # Unquoted among commas, the spare field is as likely to be the second half of a decimal.
+    may_have_row_names = text.separator != "," or text.content.startswith(b'"', start)
+    names = _names(head[header], head[skipped:], may_have_row_names)
     width = len(names)
 
     def numbered_rows() -> Iterator[tuple[int, list[str]]]:
@@ -126,11 +120,23 @@ def _grid(text: _Text, options: ReadOptions, limits: Limits) -> Grid:
         return next(islice((number for number, row in numbered_rows() if len(row) == width), index, None), 0)
 
     end = len(text.content) if options.last_row is None else text.end_of_row(options.last_row)
-    body = memoryview(text.content)[text.end_of_row(skipped) : end]
+    body = memoryview(text.content)[start:end]
     cells = _cells(body, text.separator, width, limits)
     if cells is None:
         raise _misshapen(numbered_rows(), text.separator, width)
     return Grid(names, header + 1, cells, row_number)
+
+
+def _names(names: list[str], body: list[list[str]], may_have_row_names: bool) -> list[str]:
+    """The header with one field for each of the body's, where a writer's habit accounts for the difference."""
+    rows = [row for row in body if not _is_blank(row)]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=widths.__getitem__, default=len(names))
+    if width <= len(names):
+        return names[:width] if _is_blank(names[width:]) else names
+    if all(_is_blank(row[len(names) :]) for row in rows):
+        return names + [""] * (width - len(names))
+    return ["", *names] if may_have_row_names and has_row_names(names, rows) else names
 
 
 def _cells(body: memoryview, separator: str, width: int, limits: Limits) -> pl.DataFrame | None:
@@ -151,7 +157,9 @@ def _cells(body: memoryview, separator: str, width: int, limits: Limits) -> pl.D
         for batch in pyarrow.csv.open_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
-            pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ):
             tally.add(batch.num_rows)

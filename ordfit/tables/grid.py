@@ -51,7 +51,7 @@ def column_letters(index: int) -> str:
 
 
 def to_table(grid: Grid, options: ReadOptions, limits: Limits, usual_decimal: Decimal) -> Reading:
-    frame = grid.cells.select(tidy(pl.all()))
+    frame = pl.DataFrame([tidy(cells) for cells in grid.cells])
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     rows = filled.arg_true()
     limits.check("rows", len(rows), "", "The file has {} rows")
@@ -82,7 +82,7 @@ def to_table(grid: Grid, options: ReadOptions, limits: Limits, usual_decimal: De
 
 def _names(grid: Grid, frame: pl.DataFrame, notes: list[str]) -> dict[int, str]:
     """The columns to keep, by their index."""
-    written = pl.select(tidy(pl.lit(pl.Series(grid.names, dtype=pl.String)))).to_series()
+    written = tidy(pl.Series(grid.names, dtype=pl.String))
     places: dict[str, int] = {}
     for index, (name, cells) in enumerate(zip(written, frame, strict=True)):
         letters = column_letters(index)

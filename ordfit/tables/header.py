@@ -30,10 +30,9 @@ def find_header(head: Rows, options: ReadOptions) -> int:
     later = rows[len(rows) // 2 :]
     uses = Counter(column for index in later for column in filled[index])
     used = sorted(column for column, count in uses.items() if 5 * count >= len(later))
-    # An index column has no name, and R's write.table does not even leave a field for it.
-    needs = [set(used[1:] or used), *([set(used[:-1])] if len(used) > 2 else [])]
+    named = set(used[1:] or used)  # an index column has no name
     whole = [
-        i for i in rows if needs[0] <= filled[i] or (needs[-1] <= filled[i] and len(head[i]) == used[-1])
+        index for index in rows if named <= filled[index] or has_row_names(head[index], head[index + 1 :])
     ]
     header = whole[0] if whole else rows[0]
 
@@ -56,6 +55,13 @@ def find_header(head: Rows, options: ReadOptions) -> int:
             f"names; or, if these are the names, set header_row={header + 1}."
         )
     return header
+
+
+def has_row_names(names: Sequence[str], body: Rows) -> bool:
+    """Whether each row starts with its own number, for which R's `write.table` leaves no field in the header."""
+    rows = [row for row in body if row]
+    numbered = all(len(row) == len(names) + 1 and row[0].isdigit() for row in rows)
+    return numbered and len({row[0] for row in rows}) == len(rows) > 0
 
 
 def _like_data(head: Rows, index: int, column: int) -> bool:

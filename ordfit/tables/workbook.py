@@ -44,10 +44,10 @@ def _sheet(book: CalamineWorkbook, options: ReadOptions) -> tuple[CalamineSheet,
         if options.sheet not in names:
             detail = f"There is no sheet {quote(options.sheet)}.{suggestion(options.sheet, names)}"
             raise unreadable(f"{detail} The sheets are {listing(names)}.", "sheet")
-        return book.get_sheet_by_name(options.sheet), []
+        return book.get_sheet_by_name(options.sheet, load_merged_cells=False), []
     longest, heights = None, {}
     for name in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height:
             heights[name] = sheet.height
             longest = sheet if longest is None or sheet.height > longest.height else longest

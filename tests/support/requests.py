@@ -1,0 +1,28 @@
+"""Designs and refusals, straight from a request's fields."""
+
+import pytest
+
+from ordfit.errors import InvalidInput
+from ordfit.model.design import build_design
+from ordfit.model.limits import Limits
+from ordfit.model.request import JobRequest
+from ordfit.model.table import Table
+
+LIMITS = Limits()
+
+
+def table(data, limits=LIMITS):
+    return data if isinstance(data, Table) else Table.from_json(data, "/data", limits)
+
+
+def design(formula, data, limits=LIMITS, **fields):
+    source = {"dataset": "stored"} if isinstance(data, Table) else {"data": data}
+    request = JobRequest.model_validate({"formula": formula, "sampler": {"seed": 1}, **source, **fields})
+    return build_design(request, table(data, limits), limits)
+
+
+def refusal(formula, data, **fields):
+    """The InvalidInput that the request must raise."""
+    with pytest.raises(InvalidInput) as raised:
+        design(formula, data, **fields)
+    return raised.value

@@ -1,0 +1,211 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ordfit.errors import InvalidInput
+from ordfit.model.design import Design
+from ordfit.model.limits import Limits
+from ordfit.model.names import effect_names, flatten, parameter_names, unflatten
+from tests.support.data import TESTS
+from tests.support.requests import design, refusal, table
+
+R = json.loads((TESTS / "reference" / "model_matrix.json").read_text())
+DATA = {**R["data"], "y": [1, 2, 3, 3] * 9, "g": [i // 4 for i in range(36)], "h": [0, 0, 1, 1] * 9}
+NO_INTERCEPT = [text for text in R["cases"] if re.search(r"^0 |- ?1", text) and not text.endswith("+ 1")]
+# R's matrix for these is singular, because one term has a column for every cell. ordfit leaves out the first.
+REFERENCE_CELL = {"a:b": "aa1:bb1", "a:b:c": "aa1:bb1:cc1", "(a + b):c": "aa1:cc1", "a:b + b:c": "aa1:bb1"}
+REFERENCE_CELL["0 + a:b + c"] = "aa1:bb1"
+
+
+def as_in_r(name):
+    return name.replace("k=", "factor(k)").replace("=", "").replace("Intercept", "(Intercept)")
+
+
+def expected_columns(text):
+    return {name: values for name, values in R["cases"][text].items() if name != REFERENCE_CELL.get(text)}
+
+
+@pytest.mark.parametrize("text", [t for t in R["cases"] if t not in NO_INTERCEPT])
+def test_terms_expand_as_in_r_at_fitted_and_new_rows(text):
+    expected = expected_columns(text)
+    del expected["(Intercept)"]
+    built = design(f"y ~ {text}", DATA)
+    assert [as_in_r(column.name) for column in built.model.b] == list(expected)
+    new = built.model.encode(table(R["new"]), "")
+    x = np.vstack([built.cells.predictors.x[built.cell_of_row], new.x])
+    np.testing.assert_allclose(x.T, list(expected.values()), rtol=1e-10, atol=1e-12)
+
+
+@pytest.mark.parametrize("text", [*NO_INTERCEPT, "a + b", "x * a", "0 + x + 1"])
+def test_group_coefficients_expand_as_in_r(text):
+    expected = expected_columns(text)
+    built = design(f"y ~ ({text} | g)", DATA)
+    assert [as_in_r(column.name) for column in built.model.groups[0].columns] == list(expected)
+    z = built.cells.predictors.groups[0].z[built.cell_of_row]
+    np.testing.assert_allclose(z.T, [values[:36] for values in expected.values()], rtol=1e-10)
+
+
+def test_transforms_learn_from_counts_as_from_their_expanded_rows():
+    counts = [1, 3, 2] * 12
+    expanded = {name: np.repeat(values, counts).tolist() for name, values in DATA.items()}
+    weighted = design("y ~ poly(x, 3) + scale(z)", {**DATA, "n": counts}, weights="n")
+    x = np.repeat(weighted.cells.predictors.x[weighted.cell_of_row], counts, axis=0)
+    np.testing.assert_allclose(x[:, :3].T @ x[:, :3], np.eye(3), atol=1e-12)
+    z = np.array(expanded["z"])
+    np.testing.assert_allclose(x[:, 3], (z - z.mean()) / z.std(ddof=1))
+
+
+def test_poly_stays_orthogonal_far_from_zero():
+    built = design("y ~ poly(x, 5)", {**DATA, "x": [1e9 + x for x in DATA["x"]]})
+    x = built.cells.predictors.x[built.cell_of_row]
+    np.testing.assert_allclose(x.T @ x, np.eye(5), atol=1e-6)
+
+
+def test_every_kind_of_parameter_has_its_name_and_place():
+    model = design("y ~ factor(k) + cs(log(x)) + (1 + b | g) + (1 + z || g:h)", DATA, disc="c").model
+    names = parameter_names(model)
+    assert names == [
+        *("threshold[1]", "threshold[2]", "b[k=10]", "b[k=30]", "b_cs[log(x),1]", "b_cs[log(x),2]"),
+        *("b_disc[c=c2]", "sd[g,Intercept]", "sd[g,b=b2]", "sd[g:h,Intercept]", "sd[g:h,z]"),
+        "cor[g,Intercept,b=b2]",
+    ]
+    assert effect_names(model, 1)[:3] == ["r[g:h=0:0,Intercept]", "r[g:h=0:0,z]", "r[g:h=0:1,Intercept]"]
+    matrix = np.arange(2.0 * len(names)).reshape(2, -1)
+    parameters = unflatten(model, matrix)
+    assert parameters.b_cs[0].tolist() == [[4, 5]]
+    assert parameters.groups[0].cor[0].tolist() == [[1, 11], [11, 1]]
+    assert (flatten(model, parameters) == matrix).all()
+
+
+def test_nested_groups_are_the_outer_group_and_the_pairs():
+    groups = design("y ~ (1 | g/h)", DATA).model.groups
+    assert [(group.name, len(group.levels)) for group in groups] == [("g", 9), ("g:h", 18)]
+
+
+def test_a_cs_term_counts_as_the_main_effect_of_an_interaction():
+    model = design("y ~ cs(b) + c + b:c", DATA).model
+    assert [column.name for column in model.b] == ["c=c2", "b=b2:c=c2"]
+
+
+def test_offsets_add_up_and_have_no_coefficient():
+    built = design("y ~ offset(log(x)) + offset(z)", DATA)
+    assert built.model.b == ()
+    np.testing.assert_allclose(
+        built.cells.predictors.offset[built.cell_of_row], np.log(DATA["x"]) + DATA["z"]
+    )
+
+
+@pytest.mark.parametrize("disc", ["a", "0 + a", "1 + a", "~ a - 1"])
+def test_the_discrimination_is_one_at_the_reference(disc):
+    assert [column.name for column in design("y ~ x", DATA, disc=disc).model.b_disc] == ["a=a2", "a=a3"]
+
+
+def test_odd_names_come_back_unchanged():
+    data = {"pain score": [1, 2] * 4, "dose (mg)": DATA["x"][:8], "आयु.2": ["a b", "a.b", "ab", "Größe"] * 2}
+    data["a`b"] = DATA["z"][:8]
+    model = design(r"`pain score` ~ `dose (mg)` + आयु.2 + `a\`b`", data).model
+    assert parameter_names(model)[1:] == [
+        *("b[dose (mg)]", "b[आयु.2=a.b]", "b[आयु.2=ab]", "b[आयु.2=Größe]", "b[a`b]")
+    ]
+
+
+def test_two_things_with_one_name_are_refused():
+    assert '"b[b=b2]" twice' in str(refusal("y ~ b + `b=b2`", {**DATA, "b=b2": DATA["z"]}))
+    data = {"y": [1, 2, 1, 2], "g": ["a:b", "a:b", "a", "a"], "h": ["c", "c", "b:c", "b:c"]}
+    assert "g:h=a:b:c" in str(refusal("y ~ (1 | g:h)", data))
+
+
+@pytest.mark.parametrize(
+    ("formula", "position", "hint"),
+    [
+        ("", 1, "y ~ a + b"),
+        ("y + x", 6, "y ~ a + b"),
+        ("y ~ x +", 8, "term is missing"),
+        ("y ~ (1 | g", 11, "Close the parenthesis"),
+        ("y ~ x^2", 6, "poly(x, 2)"),
+        ("y ~ I(x)", 5, "poly(x, 2)"),
+        ("y ~ .", 5, "Name each predictor"),
+        ("y ~ a/b", 6, "a + a:b"),
+        ("y ~ pain score", 10, "backticks"),
+        ("y ~ 0 + x", 5, "thresholds"),
+        ("y ~ x - 1", 9, "thresholds"),
+        ("y ~ 2 * x", 5, "not a term"),
+        ("y ~ 1:x", 5, "Put a column here"),
+        ("y | weights(k) ~ x", 3, "`weights`"),
+        ("log(y) ~ x", 1, "one column"),
+        ("y ~ mo(k)", 5, "factor(x)"),
+        ("y ~ s(x)", 5, "poly(x, 3)"),
+        ("y ~ (1 | p | g)", 12, "one bar"),
+        ("y ~ x + 1 | g", 11, "parentheses"),
+        ("y ~ (1 | gr(g))", 10, "(1 | g)"),
+        ("y ~ (0 | g)", 6, "no coefficient"),
+        ("y ~ (cs(1) | g)", 6, "term of its own"),
+        ("y ~ cs(x):b", 5, "cs(a:b)"),
+        ("y ~ x - (1 | g)", 9, "only be added"),
+        ("y ~ poly(x, 2.5)", 13, "whole number"),
+        ("y ~ poly(x, degree = 2)", 20, "no names"),
+        ("y ~ poly(k, 3)", 10, "4 distinct values"),
+        ("y ~ log(x + 1)", 9, "one column"),
+        ("y ~ __import__('os')", 16, "backticks"),
+        ("y ~ x + X", 9, 'Did you mean "x"'),
+        ("y ~ x + log(y)", 13, "is the response"),
+        ("y ~ (1 | y)", 10, "is the response"),
+    ],
+)
+def test_anything_else_is_refused_with_its_position_and_a_hint(formula, position, hint):
+    [fault] = refusal(formula, DATA).faults
+    assert fault.pointer == "/formula"
+    assert fault.detail.startswith(f"At position {position}:")
+    assert hint in fault.detail
+
+
+@pytest.mark.parametrize(
+    ("right", "limit"),
+    [
+        ("*".join(f"v{i}" for i in range(60)), "design_columns"),
+        (":".join(["(" + "+".join(f"v{i}" for i in range(30)) + ")"] * 20), "design_columns"),
+        ("(" * 5000 + "x" + ")" * 5000, "formula_depth"),
+        ("log(" * 3000 + "x" + ")" * 3000, "formula_depth"),
+        ("x + " * 6000 + "x", "formula_length"),
+        ("(1 | " + "/".join(f"v{i}" for i in range(50)) + ")", "group_terms"),
+    ],
+    ids=lambda value: value[:14],
+)
+def test_a_formula_is_bounded_before_it_is_expanded(right, limit):
+    assert f"`{limit}`" in str(refusal(f"y ~ {right}", DATA))
+
+
+WORDS = st.sampled_from([*"abcxzkghy01", "`x`", "nope", "2"])
+TERMS = st.recursive(
+    WORDS,
+    lambda inner: st.one_of(
+        st.builds("{}{}{}".format, inner, st.sampled_from([" + ", " + ", " - ", ":", "*"]), inner),
+        st.builds("{}({})".format, st.sampled_from(["", "cs", "log", "scale", "factor", "offset"]), inner),
+        st.builds("poly({}, 2)".format, inner),
+        st.builds(
+            "({} {} {})".format, inner, st.sampled_from(["|", "||"]), st.sampled_from(["g", "g/h", "a:k"])
+        ),
+    ),
+    max_leaves=6,
+)
+SOUP = st.lists(WORDS | st.sampled_from([*"~+-*:/|(),` ", "cs(", "poly("]) | st.text(max_size=2)).map("".join)
+
+
+@settings(max_examples=400)
+@given(TERMS | SOUP, st.none() | TERMS | SOUP, st.sampled_from(["y ~ ", "y ~ ", "y ~ x + ", ""]))
+def test_any_text_gives_a_model_or_a_refusal(right, disc, left):
+    try:
+        built = design(left + right, DATA, Limits(), disc=disc)
+    except InvalidInput as error:
+        assert all(
+            fault.pointer in ("/formula", "/disc") or "/data" in fault.pointer for fault in error.faults
+        )
+        return
+    again = Design.from_bytes(built.to_bytes())
+    assert again.model == built.model
+    assert (again.cells.predictors.x == built.cells.predictors.x).all()
+    assert np.isfinite(built.cells.predictors.x).all()

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ordfit.errors import InvalidInput
+from ordfit.model.names import parameter_priors
+from ordfit.model.priors import CLASSES, DISTRIBUTIONS
+from ordfit.model.spec import Prior
+from tests.support.data import columns
+from tests.support.requests import design, refusal
+
+WINE = columns("wine")
+FORMULA = "rating ~ bottle + cs(contact) + (1 + bottle | judge)"
+
+
+def priors(**stated):
+    return parameter_priors(design(FORMULA, WINE, disc="temperature", priors=stated).model)
+
+
+def test_defaults_are_scaled_by_each_columns_sd():
+    bottle, half = np.std(WINE["bottle"], ddof=1), np.std([0, 1] * 36, ddof=1)
+    expected = {
+        "threshold[4]": ("student_t", 3, 0, 2.5),
+        "b[bottle]": ("normal", 0, 2.5 / bottle),
+        "b_cs[contact=yes,2]": ("normal", 0, 2.5 / half),
+        "b_disc[temperature=low]": ("normal", 0, 0.5 / half),
+        "sd[judge,Intercept]": ("student_t", 3, 0, 2.5),
+        "sd[judge,bottle]": ("student_t", 3, 0, 2.5 / bottle),
+        "cor[judge,Intercept,bottle]": ("lkj", 1),
+    }
+    found = priors()
+    for name, (distribution, *arguments) in expected.items():
+        assert (found[name].distribution, found[name].arguments) == (distribution, pytest.approx(arguments))
+
+
+def test_a_name_wins_over_its_class():
+    found = priors(
+        **{"b_cs[contact=yes,2]": "cauchy(-1, .5e1)", "b_cs": " flat ", "sd": "gamma(0.5,0.5)"},
+        **{"cor": "lkj(2)", "cor[judge,Intercept,bottle]": "lkj(4)", "threshold": "dirichlet(1)"},
+    )
+    assert found["b_cs[contact=yes,2]"] == Prior("cauchy", (-1, 5))
+    assert found["b_cs[contact=yes,3]"] == Prior("flat")
+    assert str(found["sd[judge,bottle]"]) == "gamma(0.5, 0.5)"
+    assert str(found["cor[judge,Intercept,bottle]"]) == "lkj(4)"
+    assert str(found["threshold[3]"]) == "dirichlet(1)"
+
+
+@pytest.mark.parametrize(
+    ("stated", "words"),
+    [
+        ({"b[botle]": "normal(0, 1)"}, 'Did you mean "b[bottle]"'),
+        ({"Intercept": "normal(0, 1)"}, 'Did you mean "threshold"'),
+        ({"b_disc": "normal(0, 1)"}, "matches no parameter"),
+        ({"b": "Normal(0, 1)"}, 'Did you mean "normal"'),
+        ({"b": "normal(1)"}, "normal(location, scale)"),
+        ({"b": "normal(0, 0)"}, "must be positive"),
+        ({"b": "normal(0, 1e999)"}, "too extreme"),
+        ({"b": "normal(0, sd)"}, "At position 11"),
+        ({"b": "exponential(1)"}, "not a prior for"),
+        ({"cor": "normal(0, 1)"}, "Use lkj"),
+        ({"threshold[1]": "dirichlet(1)"}, "all the thresholds together"),
+        ({"threshold": "dirichlet(1)", "threshold[1]": "flat"}, "all the thresholds together"),
+    ],
+)
+def test_a_bad_prior_is_refused_at_its_key(stated, words):
+    [fault] = refusal(FORMULA, WINE, priors=stated).faults
+    assert fault.pointer == f"/priors/{next(iter(stated))}"
+    assert words in fault.detail
+
+
+def test_structured_thresholds_refuse_dirichlet():
+    error = refusal(FORMULA, WINE, thresholds="symmetric", priors={"threshold": "dirichlet(1)"})
+    assert "flexible" in str(error)
+
+
+NUMBERS = st.lists(st.floats().map(str) | st.sampled_from(["0", "1", "3", "-", ""]), max_size=4).map(
+    ", ".join
+)
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(CLASSES),
+    st.builds("{}({})".format, st.sampled_from([*DISTRIBUTIONS]), NUMBERS) | st.text(),
+)
+def test_any_text_gives_a_prior_or_a_refusal(key, text):
+    try:
+        found = priors(**{key: text})
+    except InvalidInput as error:
+        assert [fault.pointer for fault in error.faults] == [f"/priors/{key}"]
+    else:
+        assert all(np.isfinite(prior.arguments).all() for prior in found.values())
