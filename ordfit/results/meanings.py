@@ -101,11 +101,9 @@ def _product(coefficient: str, column: DesignColumn) -> str:
     return "·".join([coefficient, *(p.name if p.level is None else f"[{p.name}]" for p in column.parts)])
 
 
-def readings(model: Model, estimates: Floats | None = None) -> dict[str, Reading]:
+def readings(model: Model, estimates: Floats) -> dict[str, Reading]:
     """By name. `estimates` are in the order of `parameter_names`."""
     reader = _Reader(model)
-    if estimates is None:
-        estimates = np.ones(len(slots(model)))
     return {
         slot.name: reader.read(slot, value)
         for slot, value in zip(slots(model), estimates.tolist(), strict=True)
@@ -170,9 +168,7 @@ class _Reader:
         change = self._in_disc.of(column)
         if len(change.steps) == 1 and _is_readable_ratio(value):
             spread = "narrower" if value > 0 else "wider"
-            claim = (
-                f"the discrimination d is {_multiplied(value)}, so the latent scatter around η is {spread}"
-            )
+            claim = f"the discrimination d is {_multiplied(value)}, so the latent scatter is {spread}"
             return _sentence(change, claim, "")
         return _additive(change, column, "log d, which narrows the latent scatter around η", value, "")
 
@@ -185,8 +181,8 @@ def _sentence(change: Change, claim: str, rest: str) -> str:
 def _additive(change: Change, column: DesignColumn, measure: str, value: float, rest: str) -> str:
     if not change.steps:
         return (
-            f"Read the column {column.name} together with the others made from {_joined(column.variables)}, as "
-            f"effects or predictions: each unit of it adds {value:.3g} to {measure}{rest}."
+            f"Read the column {column.name} together with the others made from {_joined(column.variables)}, "
+            f"as effects or predictions: each unit of it adds {value:.3g} to {measure}{rest}."
         )
     inner = change.steps[:-1]
     if not inner:
@@ -213,8 +209,8 @@ def _group_spread(group: str, column: DesignColumn, other: DesignColumn | None, 
 
     if other is None:
         return (
-            f"From one {group} to another, the {effect(column)} varies with a standard deviation of {value:.3g} "
-            "on the scale of η."
+            f"From one {group} to another, the {effect(column)} varies with a standard deviation of "
+            f"{value:.3g} on the scale of η."
         )
     return (
         f"Across the levels of {group}, the {effect(column)} and the {effect(other)} have a correlation of "

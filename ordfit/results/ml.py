@@ -1,4 +1,4 @@
-"""A maximum-likelihood fit: the estimates with their errors and intervals, or the reason why there are none."""
+"""A maximum-likelihood fit: estimates with their errors and intervals, or the reason why there are none."""
 
 import math
 from dataclasses import replace
@@ -9,11 +9,11 @@ from scipy import special
 from ordfit.errors import FitError
 from ordfit.model.design import Design
 from ordfit.model.names import flatten, slots
-from ordfit.model.wording import listing
+from ordfit.model.wording import listing, quote
 from ordfit.results.fit import Fit
 from ordfit.results.meanings import equation, readings
 from ordfit.results.obstacles import explain, terms_of
-from ordfit.results.overview import category_counts, model_summary
+from ordfit.results.overview import model_summary
 from ordfit.results.parallel import parallel_tests
 from ordfit.results.schema import Diagnostics, FitWarning, OddsRatio, ParameterSummary, Result
 from ordfit.results.warnings import data_warnings
@@ -64,13 +64,6 @@ def separated(design: Design, map: Map = map) -> list[str]:
 
 def _estimate(design: Design, map: Map) -> tuple[Surface, Ascent]:
     model = design.model
-    empty = [label for label, n in zip(model.categories, category_counts(design), strict=True) if n == 0]
-    if empty:
-        raise FitError(
-            "empty_category",
-            f"No observation has the level {listing(empty)}, so maximum likelihood cannot place the thresholds "
-            'around it. Take it out of `levels`, or use `method: "nuts"`.',
-        )
     surface = Surface.of(model.structure, design.cells, map)
     top = climb(surface)
     if found := obstacle(surface, top, design.cells, terms_of(model)):
@@ -79,7 +72,7 @@ def _estimate(design: Design, map: Map) -> tuple[Surface, Ascent]:
         farthest = model.b_disc[int(np.abs(surface.tilt * top.theta)[surface.layout.b_disc].argmax())]
         raise FitError(
             "disc_origin",
-            f"Thresholds and slopes are stated where the `disc` column {listing([farthest.name])} is 0. That is "
+            f"Thresholds and slopes are stated where the `disc` column {quote(farthest.name)} is 0. That is "
             "so far from its values that they are too large or too small to write down. Centre the column, "
             "as scale() does: the fitted probabilities stay the same.",
         )
@@ -120,8 +113,8 @@ def _summaries(
 def _interval_warnings(summaries: list[ParameterSummary]) -> list[FitWarning]:
     unbounded = [summary.name for summary in summaries if summary.lower is None or summary.upper is None]
     message = (
-        f"The likelihood does not fall far enough to bound {listing(unbounded)} on both sides, so an end of "
-        "the interval is null, and the standard error understates the doubt. Use a simpler model, or `method: "
-        '"nuts"`, whose priors bound it.'
+        f"The likelihood of {listing(unbounded)} is so flat on one side that no end of the interval was "
+        "found there. That end is null, and the standard error understates the doubt. Use a simpler model, "
+        'or `method: "nuts"`, whose priors bound it.'
     )
     return [FitWarning(code="unbounded_interval", message=message)] if unbounded else []

@@ -1,24 +1,49 @@
 """What stands in the way of a maximum-likelihood estimate, in the user's terms."""
 
+from dataclasses import dataclass
+
 from ordfit.errors import FitError
 from ordfit.model.spec import Model
-from ordfit.model.wording import listing
+from ordfit.model.wording import listing, quote
 from ordfit.stats.separation import Obstacle, Terms
 
-_CODES = {
-    "separation": "separation",
-    "disc": "separation",
-    "crossing": "cs_boundary",
-    "overflow": "offset_range",
-}
-_REMEDIES = {
-    "separation": 'Drop the term, merge sparse levels or categories, or use `method: "nuts"`, whose priors keep '
-    "the estimate finite.",
-    "disc": 'Take the term out of `disc`, merge sparse levels, or use `method: "nuts"`, whose priors keep the '
-    "estimate finite.",
-    "crossing": "Use a sequential family (`sratio` or `cratio`), where cs() needs no such constraint, or take "
-    "the term out of cs().",
-    "overflow": "An offset enters with a slope of 1 on the scale of the link: check its units.",
+
+@dataclass(frozen=True)
+class _Wording:
+    code: str
+    cause: str
+    remedy: str
+
+
+_PRIORS = 'or use `method: "nuts"`, whose priors keep the estimate finite.'
+_WORDINGS = {
+    "separation": _Wording(
+        "separation",
+        "No finite estimate exists for {terms}, because of separation: some responses are predicted "
+        "perfectly, so the data fit ever better as the effect grows.",
+        f"Drop the term, merge sparse levels or categories, {_PRIORS}",
+    ),
+    "disc": _Wording(
+        "separation",
+        "No finite estimate exists for {terms} in `disc`: the data fit no worse as the discrimination of "
+        "some rows runs to zero or to infinity. This is separation, as when a group uses only one or two "
+        "neighbouring categories, or only the two ends.",
+        f"Take the term out of `disc`, merge sparse levels, {_PRIORS}",
+    ),
+    "crossing": _Wording(
+        "cs_boundary",
+        "The likelihood is greatest where the separate slopes of {terms} make the thresholds on either side "
+        "of category {category} meet at an observed row. A cumulative model does not exist once they cross, "
+        "so there is no estimate with a standard error.",
+        "Use a sequential family (`sratio` or `cratio`), where cs() needs no such constraint, or take the "
+        "term out of cs().",
+    ),
+    "stalled": _Wording(
+        "no_convergence",
+        "The search for the maximum did not converge: some observations lie too far into the tails of the "
+        "{link} link.",
+        "Check the units of any offset, which enters with a slope of 1, or try another link.",
+    ),
 }
 
 
@@ -28,26 +53,13 @@ def terms_of(model: Model) -> Terms:
 
 
 def cause(model: Model, found: Obstacle) -> str:
-    terms = listing(found.terms)
-    if found.kind == "crossing":
-        return (
-            f"The likelihood is greatest where the separate slopes of {terms} make the thresholds on either "
-            f"side of category {listing([model.categories[found.gap + 1]])} meet at an observed row. A "
-            "cumulative model does not exist once they cross, so there is no estimate with a standard error."
-        )
-    if found.kind == "disc":
-        return (
-            f"No finite estimate exists for {terms} in `disc`: the data fit no worse as the discrimination of "
-            "some rows runs to zero or to infinity. This is separation, as when a group uses only one or two "
-            "neighbouring categories, or only the two ends."
-        )
-    if found.kind == "overflow":
-        return "The offset varies so widely that some observations have a probability of 0."
-    return (
-        f"No finite estimate exists for {terms or 'the thresholds'}, because of separation: some responses are "
-        "predicted perfectly, so the data fit ever better as the effect grows."
+    return _WORDINGS[found.kind].cause.format(
+        terms=listing(found.terms) or "the thresholds",
+        category=quote(model.categories[found.gap + 1]),
+        link=model.structure.link,
     )
 
 
 def explain(model: Model, found: Obstacle) -> FitError:
-    return FitError(_CODES[found.kind], f"{cause(model, found)} {_REMEDIES[found.kind]}")
+    wording = _WORDINGS[found.kind]
+    return FitError(wording.code, f"{cause(model, found)} {wording.remedy}")

@@ -42,13 +42,26 @@ def usual_scale(surface: Surface) -> Floats:
 def climb(surface: Surface, start: Floats | None = None) -> Ascent:
     """The maximum of the relaxed likelihood, if it has one.
 
-    The likelihood need not be concave under `cauchit` or with `disc`, so those start from a fit in which it is.
+    Where the likelihood need not be concave, simpler fits in which it is go first. They give a start, and
+    they judge separation: that is a property of the data, which a bump in a link's tail must not hide.
     """
-    scale = usual_scale(surface)
-    ascent = _from_scratch(surface, scale) if start is None else maximise(surface.derivatives, start, scale)
+    scale, is_concave = usual_scale(surface), _is_concave(surface.structure) and not len(surface.disc_mean)
+    if start is not None and is_concave:
+        return maximise(surface.derivatives, start, scale)
+    ascent = _from_scratch(surface, scale)
+    if start is not None and ascent.converged:
+        ascent = _higher(ascent, maximise(surface.derivatives, start, scale))
     if (np.linalg.norm(ascent.curvature.root[surface.layout.b_disc], axis=1) > _UNIDENTIFIED_DISC).any():
         return replace(ascent, converged=False)
     return ascent
+
+
+def _is_concave(structure: Structure) -> bool:
+    return structure.link == "logit" or (structure.link != "cauchit" and structure.family != "acat")
+
+
+def _higher(one: Ascent, other: Ascent) -> Ascent:
+    return other if other.value > one.value + 1e-6 else one
 
 
 def _from_scratch(surface: Surface, scale: Floats) -> Ascent:
@@ -59,15 +72,32 @@ def _from_scratch(surface: Surface, scale: Floats) -> Ascent:
         if plain.converged:
             start[: layout.b_disc.start] = plain.theta
         ascent = maximise(surface.derivatives, start, scale)
-        # Slopes that separate the categories do so whatever d is.
-        separated = not plain.converged and plain.value > -np.inf and surface.structure.family != "acat"
-        return replace(ascent, steps=plain.steps + ascent.steps, converged=ascent.converged and not separated)
+        return replace(
+            ascent, steps=plain.steps + ascent.steps, converged=ascent.converged and plain.converged
+        )
 
-    # The columns are orthonormal, so these slopes cancel as much of the offset as any can.
-    start[layout.b] = -(cells.predictors.offset * cells.counts) @ cells.predictors.x / cells.counts.sum()
-    ascent = maximise(surface.derivatives, start, scale)
-    if surface.structure.link != "cauchit":
-        return ascent
+    if cells.predictors.offset.any():
+        start = _clear_of_offset(surface, start)
+    if _is_concave(surface.structure):
+        return maximise(surface.derivatives, start, scale)
     logit = _from_scratch(replace(surface, structure=replace(surface.structure, link="logit")), scale)
-    other = maximise(surface.derivatives, logit.theta, scale) if logit.converged else ascent
-    return other if other.value > ascent.value + 1e-6 else ascent
+    if not logit.converged:
+        return logit
+    return _higher(*(maximise(surface.derivatives, theta, scale) for theta in (start, logit.theta)))
+
+
+def _clear_of_offset(surface: Surface, start: Floats) -> Floats:
+    """Slopes that cancel what they can of the offset, and thresholds at the best of its middle and two ends.
+
+    One tail of `cloglog` and `loglog` falls as exp(−eˣ), and from rows far into it there is no climbing back.
+    """
+    layout, given, counts = surface.layout, surface.cells.predictors, surface.cells.counts
+    centred = given.offset - given.offset @ counts / counts.sum()
+    starts = np.tile(start, (3, 1))
+    starts[:, layout.b] = slopes = -(centred * counts) @ given.x / counts.sum()  # the columns are orthonormal
+    left = centred + given.x @ slopes
+    basis = threshold_basis(surface.structure)
+    starts[:, layout.alpha] += np.outer(
+        [0, left.min(), left.max()], np.linalg.lstsq(basis, np.ones(len(basis)))[0]
+    )
+    return starts[surface.scores(starts)[0].argmax()]

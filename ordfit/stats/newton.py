@@ -53,7 +53,8 @@ class Ascent:
 
 
 def maximise(objective: Callable[[Floats], Derivatives], theta: Floats, scale: Floats) -> Ascent:
-    here, previous = objective(theta), np.inf
+    here = objective(theta)
+    last_decrement = last_stride = np.nan  # of the step before, if it was a whole one
     if not _is_finite(here):
         return Ascent(theta, -np.inf, Curvature(np.diag(1 / scale), True, False), 0, converged=False)
     for steps in range(_MOST_STEPS + 1):
@@ -63,10 +64,13 @@ def maximise(objective: Callable[[Floats], Derivatives], theta: Floats, scale: F
         close = max(_CLOSE, 1e-15 * size)
         if curvature.singular and decrement < max(_NEGLIGIBLE, close):
             break
+        stride = np.abs(step).max()
         if curvature.concave and decrement < close:
-            if decrement < 1e-24 * size or (previous < np.inf and decrement < 1e-3 * previous):
+            # The stride must shrink too: a flat direction can hide in the decrement of the others.
+            is_quadratic = decrement < 1e-3 * last_decrement
+            if (decrement < 1e-24 * size and stride < 1e-6) or (is_quadratic and stride < 0.03 * last_stride):
                 return Ascent(theta + step, here.value, curvature, steps, converged=size > _NEGLIGIBLE)
-            if previous < close:
+            if last_decrement < close and not is_quadratic:
                 break
         if not curvature.concave and decrement < _NEGLIGIBLE:  # a saddle: leave it along its valley
             step = step + np.copysign(1, here.gradient @ curvature.root[:, 0]) * curvature.root[:, 0]
@@ -74,7 +78,7 @@ def maximise(objective: Callable[[Floats], Derivatives], theta: Floats, scale: F
         if moved is None:
             break
         theta, here, whole = moved
-        previous = decrement if whole else np.inf
+        last_decrement, last_stride = (decrement, stride) if whole else (np.nan, np.nan)
     return Ascent(theta, here.value, curvature, steps, converged=False)
 
 
@@ -90,9 +94,8 @@ def _line_search(
     length = min(1.0, (4 + np.abs(theta).max()) / np.abs(step).max())
     promised, rounding = step @ here.gradient, 1e-12 * (1 + abs(here.value))
     for _ in range(_MOST_HALVINGS):
-        trial = theta + length * step
-        there = objective(trial)
+        there = objective(theta + length * step)
         if _is_finite(there) and there.value >= here.value + 0.1 * length * promised - rounding:
-            return trial, there, length == 1
+            return theta + length * step, there, length == 1
         length /= 2
     return None

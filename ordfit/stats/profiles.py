@@ -104,9 +104,11 @@ def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> F
     settled, moving, last = np.zeros(len(ends), bool), np.arange(len(ends)), np.full(len(ends), z)
     for _ in range(_MOST_PASSES):
         at = ends[moving]
-        ends[moving] = region.next_points(rows[moving], at, *region.surface.scores(at), root)
+        values, gradients = region.surface.scores(at)
+        ends[moving] = region.next_points(rows[moving], at, values, gradients, root)
         # The height is stationary at the solution, so what is left of its error is about step² × rate.
         step = np.linalg.norm((ends[moving] - at) @ to_standard, axis=1)
+        step = np.maximum(step, np.abs(values - region.level) / z)  # on a cliff, a short step proves nothing
         rate = step / last
         done = step * step * rate < _TOLERANCE * (1 - rate)
         settled[moving[done]] = True
@@ -118,7 +120,7 @@ def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> F
 
 
 def _follow(region: _Region, row: Floats, start: Floats) -> Floats:
-    """One end, with fresh curvature at each step. It keeps to the region's edge and only ever gains height."""
+    """One end, with fresh curvature at each step. It keeps to the region's edge and only gains height."""
     surface, scale = region.surface, usual_scale(region.surface)
     to_standard, unbounded = np.linalg.inv(region.top.curvature.root), np.full_like(start, np.nan)
     theta = region.edge(start)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ordfit.stats.arrays import Cells, Floats, Structure
+from ordfit.stats.arrays import Cells, Floats, Predictors
 from ordfit.stats.derivatives import narrowest_gaps
 from ordfit.stats.ml import climb
 from ordfit.stats.newton import Ascent
@@ -30,18 +30,16 @@ class Obstacle:
 
     `separation`: the likelihood rises for ever with these slopes; with no terms, with some thresholds.
     `disc`: likewise with d. `crossing`: the maximum lies where `cs()` makes threshold `gap` meet the next.
-    `overflow`: the likelihood is 0 at the start, which only an offset can bring about.
+    `stalled`: none of those, but rows so far into this link's tails that rounding hides the maximum.
     """
 
-    kind: Literal["separation", "disc", "crossing", "overflow"]
+    kind: Literal["separation", "disc", "crossing", "stalled"]
     terms: list[str]
     gap: int = 0
 
 
 def obstacle(surface: Surface, ascent: Ascent, cells: Cells, terms: Terms) -> Obstacle | None:
     """None if `ascent` is the estimate. `cells` are those of the surface, in the user's units."""
-    if ascent.value == -np.inf:
-        return Obstacle("overflow", [])
     if ascent.converged:
         return _crossing(surface, ascent, terms)
     if terms.disc:
@@ -52,7 +50,11 @@ def obstacle(surface: Surface, ascent: Ascent, cells: Cells, terms: Terms) -> Ob
         surface, ascent = plain, plain_ascent
     crossing = _crossing(surface, ascent, terms)
     if crossing is None:
-        return Obstacle("separation", _separating(surface, ascent, cells, terms))
+        logit = _logit_surface(surface, cells, terms, [*terms.x, *terms.cs])
+        runaway = climb(logit)
+        if runaway.converged:
+            return Obstacle("stalled", [])
+        return Obstacle("separation", _separating(logit, runaway, cells, terms))
     # Parallel slopes cross nothing. If even they run off, the crossing is beside the point.
     given = cells.predictors
     parallel = replace(given, x=np.hstack([given.x, given.cs]), cs=given.cs[:, :0], disc=given.disc[:, :0])
@@ -62,7 +64,7 @@ def obstacle(surface: Surface, ascent: Ascent, cells: Cells, terms: Terms) -> Ob
 
 
 def _crossing(surface: Surface, ascent: Ascent, terms: Terms) -> Obstacle | None:
-    """The relaxed maximum is the true one if nothing crosses. If something does, the true one is on the edge."""
+    """The relaxed maximum is the true one if nothing crosses. Otherwise the true one is on the edge."""
     if surface.structure.family != "cumulative" or not terms.cs or surface.structure.categories < 3:
         return None
     gaps, worst = narrowest_gaps(surface.structure, ascent.theta, surface.cells)
@@ -102,10 +104,7 @@ def _separating(surface: Surface, ascent: Ascent, cells: Cells, terms: Terms) ->
         return suspects
 
     def separate(chosen: Sequence[str]) -> bool:
-        given = cells.predictors
-        x, cs = given.x[:, np.isin(terms.x, chosen)], given.cs[:, np.isin(terms.cs, chosen)]
-        fewer = replace(cells, predictors=replace(given, x=x, cs=cs, disc=given.disc[:, :0]))
-        return not climb(Surface.of(_concave(surface.structure), fewer, surface.map)).converged
+        return not climb(_logit_surface(surface, cells, terms, chosen)).converged
 
     if alone := [term for term in suspects[:_MOST_SUSPECTS] if separate([term])]:
         return alone
@@ -113,6 +112,9 @@ def _separating(surface: Surface, ascent: Ascent, cells: Cells, terms: Terms) ->
     return next((suspects[:count] for count in counts if separate(suspects[:count])), suspects)
 
 
-def _concave(structure: Structure) -> Structure:
-    """The quickest model with the same separation, which outside `acat` does not depend on the link."""
-    return structure if structure.family == "acat" else replace(structure, link="logit")
+def _logit_surface(surface: Surface, cells: Cells, terms: Terms, chosen: Sequence[str]) -> Surface:
+    """The chosen terms in the model that shows separation most plainly: logit, with no `disc` or offset."""
+    given = cells.predictors
+    x, cs = given.x[:, np.isin(terms.x, chosen)], given.cs[:, np.isin(terms.cs, chosen)]
+    plain = replace(cells, predictors=Predictors(x, cs, given.disc[:, :0], np.zeros(len(cells))))
+    return Surface.of(replace(surface.structure, link="logit"), plain, surface.map)

@@ -13,12 +13,13 @@ from typing import Self
 
 import numpy as np
 
-from ordfit.stats.arrays import Cells, Floats, Map, Parameters, Predictors, Structure
+from ordfit.stats.arrays import Cells, Floats, Map, Parameters, Structure
 from ordfit.stats.coordinates import Layout, Scaling, threshold_basis, unpack
 from ordfit.stats.derivatives import Derivatives, relaxed_derivatives, scores
 
 _CELLS_IN_A_PART = 16_384
 _POINTS_IN_A_PART = 64
+_MANY_PARAMETERS = 100  # from here even one part goes through `map`, where a job can be stopped
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,14 @@ class Surface:
         return [self.cells[rows] for rows in _parts(len(self.cells), _CELLS_IN_A_PART)]
 
     def without_disc(self) -> Self:
-        predictors: Predictors = replace(self.cells.predictors, disc=self.cells.predictors.disc[:, :0])
+        predictors = replace(self.cells.predictors, disc=self.cells.predictors.disc[:, :0])
         scaling = replace(self.scaling, disc_scale=np.zeros(0))
         cells = replace(self.cells, predictors=predictors)
         return replace(self, cells=cells, scaling=scaling, disc_mean=np.zeros(0))
 
     def derivatives(self, theta: Floats) -> Derivatives:
         """Of the relaxed likelihood, in which `cs()` may cross thresholds away from a cell's own category."""
-        if len(self._cell_parts) == 1:
+        if len(self._cell_parts) == 1 and self.layout.size < _MANY_PARAMETERS:
             return relaxed_derivatives(self.structure, theta, self.cells)
         parts = iter(
             self.map(lambda cells: relaxed_derivatives(self.structure, theta, cells), self._cell_parts)
