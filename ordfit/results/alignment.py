@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ordfit.errors import Fault, InvalidInput
-from ordfit.model.collapse import rank_rows, representatives
+from ordfit.model.collapse import rank_rows, representatives, totals
 from ordfit.model.design import Design
 from ordfit.model.pairing import pair_cells
 from ordfit.model.wording import child
@@ -27,7 +27,7 @@ def align(designs: Sequence[Design], pointer: str) -> Alignment:
         if (cells := _cells_of_rows(anchor, designs)) is not None:
             kind, kinds = rank_rows(cells, len(anchor.table))
             rows = representatives(kind, kinds)
-            return Alignment([cell[rows] for cell in cells], np.bincount(kind, anchor.row_counts))
+            return Alignment([cell[rows] for cell in cells], totals(kind, anchor.row_counts, kinds))
         for index, design in enumerate(designs):
             if design is not anchor and pair_cells(anchor, design) is None:
                 other = designs.index(anchor)

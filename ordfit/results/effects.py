@@ -13,12 +13,12 @@ from ordfit.model.limits import Limits
 from ordfit.results.evaluation import evaluate
 from ordfit.results.fit import StoredFit
 from ordfit.results.points import EffectsRequest, Point, plan, table_of
-from ordfit.results.predictions import Prediction, Scaled, describe, heading
+from ordfit.results.predictions import Prediction, Scaled, check_work, describe, heading
 from ordfit.results.uncertainty import affordable_draws, uncertainty
 from ordfit.stats import averages
 from ordfit.stats.arrays import Floats, Ints, Predictors
 from ordfit.stats.curves import profile_columns
-from ordfit.stats.predictions import Outcome, chunks, unknown_terms, with_groups
+from ordfit.stats.predictions import Outcome, chunks, costs, unknown_terms, with_groups
 
 Evaluated = tuple[Outcome, NDArray[np.bool_]]
 """Some points' predictions, and (points, terms) the group terms that each was averaged over."""
@@ -43,9 +43,8 @@ def effects(fit: StoredFit, request: EffectsRequest, limits: Limits) -> Effects:
     model = fit.model
     planned = plan(model, request, limits)
     points, sides = planned.points, planned.sides
-    evaluator: _Rows | _Averages = _Rows(fit, request)
-    if request.average:
-        evaluator = _Averages(fit, request, {**points[-1], **sides[-1]}, len(points) * len(sides), limits)
+    kind = _Averages if request.average else _Rows
+    evaluator = kind(fit, request, {**points[-1], **sides[-1]}, len(points) * len(sides), limits)
     source = evaluator.source
     items: list[Effect] = []
     for chunk in chunks(len(points), model.structure.categories * source.points):
@@ -69,13 +68,20 @@ def effects(fit: StoredFit, request: EffectsRequest, limits: Limits) -> Effects:
 class _Rows:
     """Predicts one made-up row for each point."""
 
-    def __init__(self, fit: StoredFit, request: EffectsRequest) -> None:
+    def __init__(
+        self, fit: StoredFit, request: EffectsRequest, example: Point, passes: int, limits: Limits
+    ) -> None:
         self._model, self._request = fit.model, request
         self.source = uncertainty(fit, request.draws, centred=request.scale != "latent")
+        [work] = costs(fit.model.structure, self._encoded([example]))
+        check_work(passes * work, self.source, "/along", limits)
 
     def __call__(self, points: Sequence[Point]) -> Evaluated:
-        predictors = with_groups(self._model.encode(table_of(points), ""), self._request.groups)
+        predictors = self._encoded(points)
         return evaluate(self._model, self.source, predictors, self._request.scale), unknown_terms(predictors)
+
+    def _encoded(self, points: Sequence[Point]) -> Predictors:
+        return with_groups(self._model.encode(table_of(points), ""), self._request.groups)
 
 
 class _Averages:
@@ -104,8 +110,7 @@ class _Averages:
             for predictors, _, profile in self._encoded(example)
         )
         self.source = uncertainty(fit, request.draws or affordable_draws(work), request.scale != "latent")
-        advice = "Ask for fewer values of `along`, or set `points` or `draws` lower."
-        limits.check("analysis_values", work * self.source.points, "/average", "This takes {} values", advice)
+        check_work(work, self.source, "/along", limits)
         self._averager = averages.Averager(model.structure, self.source.parameters(), request.scale, exact)
 
     def __call__(self, points: Sequence[Point]) -> Evaluated:

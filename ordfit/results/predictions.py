@@ -11,6 +11,7 @@ from pydantic import Field
 from ordfit.errors import Fault, InvalidInput
 from ordfit.model.collapse import rank_rows, representatives
 from ordfit.model.labels import Label, spell
+from ordfit.model.limits import Limits
 from ordfit.model.request import Data, Request
 from ordfit.model.spec import Model
 from ordfit.model.table import Table
@@ -21,7 +22,7 @@ from ordfit.results.schema import Record
 from ordfit.results.uncertainty import MOST_DRAWS, Uncertainty, uncertainty
 from ordfit.stats.arrays import UNSEEN, Floats, Predictors
 from ordfit.stats.intervals import Estimates
-from ordfit.stats.predictions import Groups, Outcome, Scale, unknown_terms, with_groups
+from ordfit.stats.predictions import Groups, Outcome, Scale, costs, unknown_terms, with_groups
 
 _RATIOS = {
     "cumulative": "P({y} = {below} | {y} ≥ {below})",
@@ -89,7 +90,11 @@ DEFAULTS = PredictionOptions()
 
 
 def predict(
-    fit: StoredFit, table: Table, options: PredictionOptions = DEFAULTS, pointer: str = "/predict"
+    fit: StoredFit,
+    table: Table,
+    options: PredictionOptions = DEFAULTS,
+    pointer: str = "/predict",
+    limits: Limits | None = None,
 ) -> Predictions:
     """A row's answer does not depend on the other rows, so neither does the number of draws."""
     source = uncertainty(fit, options.draws, centred=options.scale != "latent")
@@ -98,6 +103,8 @@ def predict(
         return Predictions(**heading(fit.model, source, options), items=[])
     kind, kinds = rank_rows(_columns(predictors), len(predictors))
     distinct = predictors[representatives(kind, kinds)]
+    if limits is not None:
+        check_work(costs(fit.model.structure, distinct).sum(), source, pointer, limits)
     unknown, items = unknown_terms(distinct), dict[int, Prediction]()
     for rows, outcome in outcomes(fit.model, source, distinct, options.scale):
         items.update(
@@ -108,6 +115,12 @@ def predict(
             )
         )
     return Predictions(**heading(fit.model, source, options), items=[items[one] for one in kind.tolist()])
+
+
+def check_work(values_per_draw: float, source: Uncertainty, pointer: str, limits: Limits) -> None:
+    advice = "Ask for fewer at a time" + ("." if source.draws is None else ", or set `draws` lower.")
+    work = int(values_per_draw * source.points)
+    limits.check("analysis_values", work, pointer, "These predictions take about {} probabilities", advice)
 
 
 def heading(model: Model, source: Uncertainty, options: PredictionOptions) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.errors import Fault, InvalidInput
+from ordfit.model.collapse import totals
 from ordfit.model.column import Column
 from ordfit.model.design import Design
 from ordfit.model.labels import Label, Lookup
@@ -48,7 +49,7 @@ def observed_counts(design: Design, divided: Segments) -> Floats:
     """(categories, segments)."""
     categories, count = design.model.structure.categories, len(divided.labels)
     index = design.cells.y[design.cell_of_kept] * count + divided.of_row
-    return np.bincount(index, design.row_counts, categories * count).reshape(categories, count)
+    return totals(index, design.row_counts, categories * count).reshape(categories, count)
 
 
 def _of_levels(column: Column, levels: tuple[Label, ...]) -> Segments:
@@ -65,7 +66,7 @@ def _of_numbers(numbers: Floats, counts: Floats, bins: int) -> Segments:
     if len(values) <= bins:
         return _of_levels(Column(numbers), Column(values).levels())
     # Equal values stay together: each goes to the bin that holds the middle of its observations.
-    mass = np.bincount(value_of_row, counts[present])
+    mass = totals(value_of_row, counts[present], len(values))
     place = (bins * (np.cumsum(mass) - mass / 2) / mass.sum()).astype(np.int64)
     _, firsts, bin_of_value = np.unique(place, return_index=True, return_inverse=True)
     ends = list(zip(values[firsts].tolist(), values[np.append(firsts[1:], 0) - 1].tolist(), strict=True))

@@ -25,6 +25,7 @@ router = APIRouter(prefix="/v1", tags=["analysis"])
 
 # Larger work goes to a helper process, so that it never holds up the threads that answer small requests.
 _LIGHT_BYTES = 8_000
+_LIGHT_POINTS = 500
 _LIGHT_ANSWER_BYTES = 200_000
 _LIGHT_OBSERVATIONS = 5_000
 
@@ -33,12 +34,16 @@ _EXAMPLE_IDS = ["00000000-0000-0000-0000-000000000001", "00000000-0000-0000-0000
 
 @router.get("/jobs/{job_id}/predictions", response_model=Predictions)
 async def read_predictions(
-    fit: FinishedFit, work: Work, scale: Scale = "probability", groups: Groups = "conditional"
+    fit: FinishedFit,
+    work: Work,
+    settings: Config,
+    scale: Scale = "probability",
+    groups: Groups = "conditional",
 ) -> Response:
     """The answers to the job's `predict`, on any scale. A job without `predict` has no items."""
     options = PredictionOptions(scale=scale, groups=groups)
     heavy = options != DEFAULTS and await work.thread(_many_stored, fit)
-    return json_response(await work.run(_stored, fit, options, heavy=heavy))
+    return json_response(await work.run(_stored, fit, options, settings.limits, heavy=heavy))
 
 
 @router.post(
@@ -74,7 +79,8 @@ async def create_predictions(
 async def create_effects(fit: FinishedFit, work: Work, body: JsonBody) -> Response:
     """Predictions along one or two predictors, averages over the fitted rows, and contrasts."""
     request = await work.run(body.parse, EffectsRequest, heavy=body.large)
-    heavy = body.size > _LIGHT_BYTES or (request.average and await work.thread(_large, fit))
+    many = body.size > _LIGHT_BYTES or (request.points or 0) ** len(request.along) > _LIGHT_POINTS
+    heavy = many or (request.average and await work.thread(_large, fit))
     return json_response(await work.run(_effects, fit, request, body.limits, heavy=heavy))
 
 
@@ -114,19 +120,19 @@ def _many_stored(fit: StoredFit) -> bool:
     return _large(fit) or len(fit.predictions or b"") > _LIGHT_ANSWER_BYTES
 
 
-def _stored(fit: StoredFit, options: PredictionOptions) -> bytes | str:
+def _stored(fit: StoredFit, options: PredictionOptions, limits: Limits) -> bytes | str:
     if fit.predictions is None:
         return predict(fit, Table.of({}), options).model_dump_json()
     if options == DEFAULTS or fit.design.predict is None:
         return fit.predictions
-    return predict(fit, fit.design.predict, options).model_dump_json()
+    return predict(fit, fit.design.predict, options, "/query/groups", limits).model_dump_json()
 
 
 def _predict(fit: StoredFit, body: Body, defaults: PredictionOptions) -> str:
     request = body.parse(PredictionRequest)
     options = defaults.model_copy(update=request.model_dump(exclude_unset=True, exclude={"data"}))
     table = Table.from_json(request.data, "/data", body.limits, "prediction_rows")
-    return predict(fit, table, options, "/data").model_dump_json()
+    return predict(fit, table, options, "/data", body.limits).model_dump_json()
 
 
 def _effects(fit: StoredFit, request: EffectsRequest, limits: Limits) -> str:

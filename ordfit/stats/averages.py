@@ -16,12 +16,11 @@ from ordfit.stats.arrays import Floats, Ints, Parameters, Predictors, Structure
 from ordfit.stats.curves import at_etas, common_profiles
 from ordfit.stats.draws import take_draws
 from ordfit.stats.families import discrimination, eta
-from ordfit.stats.predictions import Outcome, Scale, chunks, predict, unknown_terms
+from ordfit.stats.predictions import Outcome, Scale, chunks, costs, predict
 from ordfit.stats.quadrature import sharpness
 
 _STEP = 0.02  # in the link's units
 _FEWEST_SHARING = 2000  # rows, below which a lattice saves nothing
-_NODES = 20  # what averaging over groups typically multiplies the work by
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Averager:
                 for values in (outcome.probability, outcome.value, outcome.complement)
             )
             assert probability is not None and value is not None
-            return Outcome(probability, value, complement, outcome.crossed.any(axis=0, keepdims=True))
+            return Outcome(probability, value, complement, outcome.crossed.max(axis=0, keepdims=True))
 
         return add(map(part, chunks(len(predictors), self.structure.categories * len(self.parameters))))
 
@@ -92,8 +91,7 @@ class Averager:
 def work(structure: Structure, predictors: Predictors, profile: Ints, exact: bool) -> int:
     """About how many probabilities `Averager.total` costs at each draw."""
     _, rest = common_profiles(profile, np.inf if exact else _FEWEST_SHARING)
-    nodes = np.where(unknown_terms(predictors).any(axis=1)[rest], _NODES, 1)
-    return 2 * (len(predictors) - len(rest)) + structure.categories * int(nodes.sum())
+    return 2 * (len(predictors) - len(rest)) + int(costs(structure, predictors)[rest].sum())
 
 
 def add(outcomes: Iterable[Outcome]) -> Outcome:

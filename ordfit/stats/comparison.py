@@ -1,7 +1,7 @@
 """Weights for models that were fitted to the same observations."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, LinearConstraint, minimize
 from scipy.special import softmax
 
 from ordfit.stats.arrays import Floats
@@ -27,8 +27,8 @@ def stacking_weights(elpd: Floats, counts: Floats) -> Floats:
         np.full(models, 1 / models),
         jac=True,
         method="SLSQP",
-        bounds=[(0, 1)] * models,
-        constraints={"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like},
+        bounds=Bounds(0, 1),
+        constraints=LinearConstraint(np.ones((1, models)), 1, 1),
         options={"ftol": 1e-12, "maxiter": 500},
     )
     weights = np.where(found.x > 1e-9, found.x, 0.0)

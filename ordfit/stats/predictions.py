@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from ordfit.stats.arrays import UNSEEN, Floats, Parameters, Predictors, Structure
 from ordfit.stats.families import discrimination, eta, split_values
 from ordfit.stats.probabilities import split_probabilities
-from ordfit.stats.quadrature import averaged
+from ordfit.stats.quadrature import averaged, sharpness
 from ordfit.stats.splits import split_link
 
 Scale = Literal["probability", "cumulative", "conditional", "latent"]
 Groups = Literal["conditional", "zero", "marginal"]
 
 CHUNK_VALUES = 2**18  # categories × rows × draws at once, which should stay near the cache
+_NODES = 20  # what averaging over groups typically multiplies the work by
 _UNDERFLOWS_BELOW = 1e-290
 _LARGEST = 1e100  # of a split or an SD: as good as infinite, yet it can be squared
 
@@ -51,6 +52,12 @@ def unknown_terms(predictors: Predictors) -> NDArray[np.bool_]:
     for term, rows in enumerate(predictors.groups):
         unknown[:, term] = (rows.level == UNSEEN) & rows.z.any(axis=1)
     return unknown
+
+
+def costs(structure: Structure, predictors: Predictors) -> Floats:
+    """About how many probabilities each row takes at each draw."""
+    averaging = unknown_terms(predictors).any(axis=1)
+    return structure.categories * np.where(averaging, _NODES * sharpness(structure), 1)
 
 
 def predict(
@@ -110,9 +117,9 @@ def _ordered_splits(
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """Cumulative curves that cross are made to meet halfway, which leaves nothing to the category between."""
     splits = split_values(structure, parameters, predictors)
-    crossed = np.zeros(splits.shape[1:], bool)
+    crossed = np.zeros(splits[0].shape, bool)
     if structure.family == "cumulative":
-        crossed = (splits[1:] < splits[:-1]).any(axis=0)
+        np.any(splits[1:] < splits[:-1], axis=0, out=crossed)
     if crossed.any():
         some = np.clip(splits[:, crossed], -_LARGEST, _LARGEST)
         splits[:, crossed] = (np.maximum.accumulate(some) + np.minimum.accumulate(some[::-1])[::-1]) / 2

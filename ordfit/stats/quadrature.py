@@ -26,6 +26,7 @@ _LINK_STEP: dict[LinkName, float] = {
 _INTERVALS = np.array([8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 2048])
 _MOST_EVEN = 64  # past this many intervals it pays to crowd the nodes around the splits
 _MOST_REFINED = 8192
+_SHARPEST = 6  # anything steeper is rare, and is left to the refinement
 _BLOCK_VALUES = 2**17
 
 Rule = Callable[[Floats, Floats, Floats], tuple[Floats, Floats]]
@@ -54,7 +55,7 @@ def averaged(structure: Structure, splits: Floats, sd: Floats) -> Floats:
 
 def sharpness(structure: Structure) -> float:
     """`acat` can pass from the first category to the last in one transition, which is that much steeper."""
-    return structure.categories / 2 if structure.family == "acat" else 1
+    return min(structure.categories / 2, _SHARPEST) if structure.family == "acat" else 1
 
 
 def _blocks(entries: Ints, values_each: int) -> list[Ints]:

@@ -36,6 +36,19 @@ def test_stacking_weights_are_those_of_r_on_expanded_rows(case):
     assert found == pytest.approx(case["weights"], abs=1e-3)
 
 
+@pytest.mark.parametrize("spread", [1e-4, 0.1, 3, 300])
+@pytest.mark.parametrize("models", [2, 6, 30])
+def test_no_model_would_improve_on_the_stacking_weights(spread, models):
+    """The score is concave, so this gradient bounds what any other weights could gain per observation."""
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        elpd = -spread * random.exponential(size=(200, models)) * random.uniform(0.8, 1.2, models)
+        counts = random.integers(1, 50, 200).astype(float)
+        density = np.exp(elpd - elpd.max(axis=1, keepdims=True))
+        gradient = (counts / (density @ stacking_weights(elpd, counts))) @ density / counts.sum()
+        assert gradient.max() - 1 < 1e-4 * min(spread, 1)
+
+
 def test_models_that_predict_alike_share_alike():
     elpd = np.log([[0.2, 0.2, 0.6], [0.6, 0.6, 0.2]])
     assert stacking_weights(elpd, np.ones(2)) == pytest.approx([0.25, 0.25, 0.5], abs=1e-6)

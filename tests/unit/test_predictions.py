@@ -8,6 +8,7 @@ from scipy import integrate, special, stats
 
 from ordfit.errors import InvalidInput
 from ordfit.model.names import effect_names, parameter_names
+from ordfit.results.checks import CheckOptions, check
 from ordfit.results.effects import effects
 from ordfit.results.points import EffectsRequest
 from ordfit.results.predictions import PredictionOptions, predict
@@ -207,10 +208,18 @@ def test_effects_name_what_is_wrong(asked, pointer, words):
     assert words in str(refusal.value)
 
 
-def test_an_average_past_the_limit_is_refused():
-    limits = LIMITS.model_copy(update={"analysis_values": 1000})
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda fit, limits: effects(fit, EffectsRequest(average=True), limits),
+        lambda fit, limits: effects(fit, EffectsRequest(along={"x": None}), limits),
+        lambda fit, limits: predict(fit, table(rows(40)), limits=limits),
+        lambda fit, limits: check(fit, CheckOptions(), limits),
+    ],
+)
+def test_work_past_the_limit_is_refused(ask):
     with pytest.raises(InvalidInput, match="analysis_values"):
-        effects(everything("sratio", "logit"), EffectsRequest(average=True), limits)
+        ask(everything("sratio", "logit"), LIMITS.model_copy(update={"analysis_values": 1000}))
 
 
 def table_t(first=0, second=1):
