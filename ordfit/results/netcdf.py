@@ -25,7 +25,7 @@ def write_netcdf(
 ) -> bytes:
     classes = defaultdict(list)
     for name, values in columns:
-        label = name[len(class_of(name)) + 1 : -1].replace("\0", "␀")  # HDF5 ends its strings at a NUL
+        label = name[len(class_of(name)) + 1 : -1]
         classes[class_of(name)].append((label, values))
 
     file = BytesIO()

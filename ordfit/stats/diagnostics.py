@@ -52,9 +52,8 @@ def summarise(draws: NDArray[np.floating], chains: int, interval: float, spread:
 def ebfmi(energy: Floats) -> Floats:
     """The share of the energy's spread that one transition explores: (chains, draws) to (chains,)."""
     steps, spread = np.diff(energy), energy - energy.mean(axis=1, keepdims=True)
-    # As in Stan's interfaces, the mean is over all draws and the variance has divisor n − 1.
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.vecdot(steps, steps) / np.vecdot(spread, spread) * (1 - 1 / energy.shape[1])
+        return np.vecdot(steps, steps) / np.vecdot(spread, spread)
 
 
 def effective_size(halves: Floats) -> Floats:
