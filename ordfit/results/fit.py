@@ -136,14 +136,22 @@ class StoredFit:
     @property
     def design(self) -> Design:
         """The fitted rows. This can be large: prefer `model` where it will do."""
-        return self._part("design", Design.from_bytes)
+        design = self._part("design", Design.from_bytes)
+        rows = design.cells.predictors  # which are made on reading, and may far outweigh what is stored
+        matrices = [rows.x, rows.cs, rows.disc, *(group.z for group in rows.groups)]
+        self._sizes["design/matrices"] = sum(matrix.nbytes for matrix in matrices)
+        return design
 
     @property
     def draws(self) -> Floats:
         """(draws, parameters), chain after chain, in the order of `parameter_names`."""
-        count = -(-self.layout.parameters // self.layout.parameters_per_block)
-        blocks = self._parts([f"draws/{block}" for block in range(count)], parts.unpack)
-        return (blocks[0] if count == 1 else np.concatenate(blocks)).T
+        with self._locks["draws"]:
+            if "draws" not in self._held:
+                count = -(-self.layout.parameters // self.layout.parameters_per_block)
+                names = [f"draws/{block}" for block in range(count)]
+                matrix = parts.frozen(np.concatenate(self._parts(names, parts.unpack, keep=False)))
+                self._held["draws"], self._sizes["draws"] = matrix.T, matrix.nbytes
+        return self._held["draws"]
 
     @property
     def covariance_root(self) -> Floats | None:

@@ -50,7 +50,7 @@ def pack(array: NDArray[Any]) -> bytes:
 
 
 def unpack(data: bytes) -> NDArray[Any]:
-    return _frozen(np.load(BytesIO(data), allow_pickle=False))
+    return frozen(np.load(BytesIO(data), allow_pickle=False))
 
 
 def pack_named(arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -61,10 +61,10 @@ def pack_named(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 
 def unpack_named(data: bytes) -> dict[str, NDArray[Any]]:
     with np.load(BytesIO(data), allow_pickle=False) as arrays:
-        return {name: _frozen(array) for name, array in arrays.items()}
+        return {name: frozen(array) for name, array in arrays.items()}
 
 
-def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Stored arrays are shared between requests, so none may write to them."""
     array.flags.writeable = False
     return array

@@ -90,6 +90,14 @@ def sampler_warnings(diagnostics: Diagnostics, tuning: Tuning, boundary_share: f
             "simpler model."
         )
         yield FitWarning(code="divergences", message=message)
+    if len(diagnostics.runs) > 1 and not diagnostics.converged:
+        message = (
+            f"None of {len(diagnostics.runs)} ever more careful runs converged, and this result is the last. "
+            "A request that sets `sampler` is run only once, so start from that run's settings: `warmup` "
+            f"{tuning.warmup}, `draws` {tuning.draws}, `adapt_delta` {tuning.adapt_delta:g} and "
+            f"`max_treedepth` {tuning.max_treedepth}."
+        )
+        yield FitWarning(code="not_converged", message=message)
     if diagnostics.treedepth_hits:
         message = (
             f"{diagnostics.treedepth_hits:,} of {draws:,} draws stopped at the greatest tree depth, "

@@ -182,7 +182,7 @@ def _autocorrelation_time(
     even, odd = rho[:, :-1:2], rho[:, 1::2]
     pairs = even + odd
     stops = ~(pairs > 0)
-    ended = stops.any(axis=1)
+    ended = np.logical_or.reduce(stops, axis=1)
     stops[:, -1] = True
     last = stops.argmax(axis=1)
 

@@ -133,7 +133,7 @@ def test_separation_stays_finite_and_says_that_the_prior_sets_its_size(http, fam
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_two_categories_are_logistic_regression(http, family):
-    # Under flat priors the two probabilities are Beta(30, 10) and Beta(10, 30), whose logits have known moments.
+    # Under flat priors the probabilities are Beta(30, 10) and Beta(10, 30), whose logits have known moments.
     job = sampled(http, table(([30, 10], [10, 30]), family=family, priors={"b": "flat", "threshold": "flat"}))
     mean, variance = special.digamma(30) - special.digamma(10), special.polygamma(1, [30, 10]).sum()
     threshold, slope = parameters(job).values()

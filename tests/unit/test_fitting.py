@@ -55,7 +55,7 @@ def posterior_of(model, fault=None):
 
 @pytest.fixture
 def fit(monkeypatch, tmp_path):
-    """Fits a design on a sampler that shows these faults, run by run, and keeps the progress in `.reports`."""
+    """Fits a design on a sampler that shows these faults, run by run. `.reports` keeps the progress."""
 
     def fit(design, *faults, stop_at=None):
         def sample(design, run, effort):
@@ -77,19 +77,19 @@ def fit(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("faults", "converged"),
+    ("faults", "converged", "codes"),
     [
-        ([None], [True]),
-        (["divergences", None], [False, True]),
-        (["high_rhat", "divergences", None], [False, False, True]),
-        (["divergences"] * 3, [False] * 3),
-        (["cs_boundary"], [False]),
+        ([None], [True], []),
+        (["divergences", None], [False, True], []),
+        (["high_rhat", "divergences", None], [False, False, True], []),
+        (["divergences"] * 3, [False] * 3, ["divergences", "not_converged"]),
+        (["cs_boundary"], [False], ["cs_boundary"]),
     ],
 )
-def test_runs_go_on_until_one_converges_and_progress_never_goes_back(fit, faults, converged):
+def test_runs_go_on_until_one_converges_and_progress_never_goes_back(fit, faults, converged, codes):
     result = fit(design_of(sampler={"seed": 1}), *faults).result
     assert [run.converged for run in result.diagnostics.runs] == converged
-    assert [warning.code for warning in result.warnings] == [fault for fault in faults[-1:] if fault]
+    assert [warning.code for warning in result.warnings] == codes
     phases, fractions = zip(*fit.reports, strict=True)
     assert list(fractions) == sorted(fractions)
     assert fractions[0] == 0 < 0.9 < fractions[-1] < 1
