@@ -7,9 +7,9 @@ import signal
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from multiprocessing.util import Finalize
 from pathlib import Path
 
 from billiard.process import current_process
@@ -45,23 +45,23 @@ class _Orders:
 
 def run(settings: Settings) -> None:
     """Fit jobs until SIGTERM, Ctrl-C or SIGHUP, and then hand back those that are running."""
-    with at_home(settings) as home:
-        from ordfit.worker import fits  # CmdStanPy makes a temporary directory as it is imported
+    home = move_in(settings)
+    from ordfit.worker import fits  # only now, as importing CmdStanPy makes a temporary directory
 
-        serve(settings, home, fits.work, fits.prepare)
+    serve(settings, home, fits.work, fits.prepare)
 
 
-@contextmanager
-def at_home(settings: Settings) -> Iterator[Home]:
+def move_in(settings: Settings) -> Home:
     """Make the worker's directory. Temporary files go there too, so that they are swept up with it."""
     cores = settings.cores or cpu_budget().count  # within the affinity mask and the cgroup's quota
     home = Home.new(settings.scratch_dir or Path(tempfile.gettempdir()), cores)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if number == signal.SIGTERM or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: _stop(home, status=0))
-    with home.occupied():
-        tempfile.tempdir = os.environ["TMPDIR"] = str(home.path)
-        yield home
+    home.occupy()
+    Finalize(None, home.remove, exitpriority=-200)  # at exit, after multiprocessing has removed its own
+    tempfile.tempdir = os.environ["TMPDIR"] = str(home.path)
+    return home
 
 
 def serve(settings: Settings, home: Home, work: Work, prepare: Callable[[Settings], None]) -> None:

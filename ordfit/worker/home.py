@@ -72,27 +72,26 @@ class Home:
     def retry_lock(self) -> Path:
         return self.path / "retry"
 
-    @contextmanager
-    def occupied(self) -> Iterator[None]:
-        """Make the directory, keep other workers from sweeping it up, and remove it afterwards."""
+    def occupy(self) -> None:
+        """Make the directory, and lock it for the life of the process so that no worker sweeps it up."""
         self.root.mkdir(parents=True, exist_ok=True)
         self.path.mkdir(mode=0o700)
-        try:
-            with locked(self.path, wait=True):
-                cores = range(self.cores)
-                for lock in [*map(self.core_lock, cores), *map(self.turn_lock, cores), self.retry_lock]:
-                    lock.touch()
-                yield
-        finally:
-            shutil.rmtree(self.path, ignore_errors=True)
+        fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX)
+        for lock in self._locks():
+            lock.touch()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _locks(self) -> list[Path]:
+        cores = range(self.cores)
+        return [*map(self.core_lock, cores), *map(self.turn_lock, cores), self.retry_lock]
 
     def refresh(self) -> bool:
         """Keep cleaners of old temporary files away, and say whether the locks are still there."""
         try:
-            for core in range(self.cores):
-                os.utime(self.core_lock(core))
-                os.utime(self.turn_lock(core))
-            os.utime(self.retry_lock)
+            for lock in self._locks():
+                os.utime(lock)
         except FileNotFoundError:
             return False
         return True

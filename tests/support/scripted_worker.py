@@ -10,7 +10,7 @@ from pathlib import Path
 from ordfit import logs
 from ordfit.errors import FitError
 from ordfit.settings import Settings
-from ordfit.worker.app import at_home, serve
+from ordfit.worker.app import move_in, serve
 
 
 def work(design, run):
@@ -50,5 +50,4 @@ def prepare(settings):
 if __name__ == "__main__":
     settings = Settings()
     logs.configure(settings)
-    with at_home(settings) as home:
-        serve(settings, home, work, prepare)
+    serve(settings, move_in(settings), work, prepare)

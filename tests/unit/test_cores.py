@@ -12,8 +12,8 @@ from ordfit.worker.home import Home
 @pytest.fixture
 def home(tmp_path):
     home = Home.new(tmp_path, cores=3)
-    with home.occupied():
-        yield home
+    home.occupy()
+    return home
 
 
 def job(home, core, function, items, stop=None):

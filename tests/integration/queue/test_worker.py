@@ -83,6 +83,7 @@ def worker(directory, **settings):
     finally:
         child.stop()
         print(child.command.log.read_text())
+    assert all(map(json.loads, child.command.log.read_text().splitlines()))
 
 
 class TestOnWakeUpsAlone:
