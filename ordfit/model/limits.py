@@ -25,6 +25,7 @@ class Limits(BaseModel):
     group_levels: PositiveInt = 50_000  # of one group term
     group_terms: PositiveInt = 20
     group_coefficients: PositiveInt = 30  # of one group term
+    label_length: PositiveInt = 2_000  # of a level or a category, which names repeat
     formula_length: PositiveInt = 20_000
     formula_depth: PositiveInt = 20
     draw_values: PositiveInt = 250_000_000  # draws × parameters, single group effects included

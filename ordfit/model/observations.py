@@ -64,6 +64,9 @@ def observe(
             if name in categorical or roles.in_factor(name) or name in roles.grouping:
                 codes[name], levels[name] = _levels(request, name, kept, limits, name in roles.grouping)
     faults.stop()
+    for name, labels in {response: categories, **levels}.items():
+        longest = max(len(str(label)) for label in labels)
+        limits.check("label_length", longest, source.pointer, f"A label of {quote(name)} has {{}} characters")
 
     cell, cells = rank_rows([y, *codes.values(), *numbers.values()], rows)
     first = representatives(cell, cells)

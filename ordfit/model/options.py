@@ -41,8 +41,13 @@ def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
         if flat := [name for name, prior in parameter_priors(model).items() if prior == FLAT]:
             detail = f"A flat prior cannot be sampled. With `prior_only`, give {listing(flat)} a proper one."
             faults.add("/priors", detail)
-    elif _unbounded(model, empty):
-        faults.add("/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one.")
+    else:
+        if _unbounded(model, empty):
+            faults.add("/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one.")
+        for group, priors in zip(model.groups, model.priors.sd, strict=True):
+            if FLAT in priors and len(group.levels) < 3:  # the likelihood then falls no faster than 1 / sd
+                detail = f"Two levels of {quote(group.name)} cannot bound their sd under a flat prior."
+                faults.add("/priors", f"{detail} Give a proper one.")
 
 
 def _unbounded(model: Model, empty: list[int]) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import get_args
 
 from lark import Token
@@ -52,7 +51,6 @@ def parse_priors(texts: Mapping[str, str]) -> dict[str, Prior]:
     return priors
 
 
-@lru_cache(maxsize=256)
 def parse_prior(text: str, pointer: str) -> Prior:
     def refusal(detail: str) -> InvalidInput:
         return InvalidInput(Fault(pointer, detail))

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BaseModel,
     ConfigDict,
+    FailFast,
     Field,
     ModelWrapValidatorHandler,
     PlainValidator,
@@ -20,6 +21,7 @@ from ordfit.stats.arrays import FamilyName, LinkName, ThresholdStructure
 
 Method = Literal["nuts", "ml"]
 MOST_SUGGESTIONS = 20
+MOST_KEYS = 10_000
 
 
 def _level(value: object) -> Label:
@@ -81,8 +83,9 @@ class ModelRequest(Request):
     family: FamilyName = "cumulative"
     link: LinkName = "logit"
     method: Method = Field("nuts", description="Bayesian by NUTS, or maximum likelihood.")
-    levels: dict[str, list[Level]] = Field(
+    levels: dict[str, Annotated[list[Level], FailFast()]] = Field(
         default_factory=dict,
+        max_length=MOST_KEYS,
         description="Column → its values in order. Makes the column categorical; a predictor's first level "
         "is its reference. Required for a text response.",
     )
@@ -92,6 +95,7 @@ class ModelRequest(Request):
     missing: Literal["refuse", "drop"] = Field("refuse", description="What to do with incomplete rows.")
     priors: dict[str, str] = Field(
         default_factory=dict,
+        max_length=MOST_KEYS,
         description='Class or parameter name → distribution, such as `{"b": "normal(0, 1.5)"}`.',
     )
     center: bool = Field(True, description="Put the threshold prior at the predictors' means, not at zero.")

@@ -19,27 +19,41 @@ NUMERIC_MARKERS = (".", "null")
 _PADDING = " \t\r\n\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _GAPS = " '’\u00a0\u2009\u202f"
 _MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
+_GLANCE = 200
 _CODE = r"^0[0-9]+$"
 _AMOUNT = r"^[-+−]?\p{Sc}? ?[-−]?[0-9][0-9.,'\s]*[%\p{Sc}]?$"
 
 
-def tidy(cells: pl.Series) -> pl.Series:
+def tidy(cells: pl.DataFrame) -> pl.DataFrame:
     """Without padding, and null where blank. Quotes survive the reader where padding comes before them."""
-    text = cells.str.strip_chars(_PADDING)
-    if (opened := cells.str.starts_with(' "')).any():
-        text = text.str.strip_chars('"' + _PADDING).zip_with(opened & text.str.ends_with('"'), text)
-    return _without(text, [""])
+    if cells.select(pl.any_horizontal(pl.all().str.starts_with(' "').any())).item():
+        cells = cells.select(pl.all().str.replace(r'^ "(.*)" *$', "$1"))
+    return cells.select(pl.all().str.strip_chars(_PADDING)).select(pl.when(pl.all() != "").then(pl.all()))
 
 
 def _numbers(text: pl.Series, decimal: Decimal) -> pl.Series:
     """Null where a cell is no number under this mark. Thousands may be grouped, but only in threes."""
     mark, other = _MARKS[decimal]
+    if decimal == "point" and (plain := text.cast(pl.Float64, strict=False)).is_finite().sum() == text.count():
+        return plain
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+)"
     valid = text.str.contains(rf"^[-+−]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$")
     if not valid.any():
         return pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
     plain = text.str.replace_many({mark: ".", "−": "-", **dict.fromkeys(other + _GAPS, "")})
     return plain.cast(pl.Float64, strict=False).set(~valid.fill_null(False), None)
+
+
+def _readings(text: pl.Series, marks: Sequence[Decimal]) -> dict[Decimal, pl.Series]:
+    """The numbers under each mark. One that already fails in the first rows yields to one that never does."""
+    if len(marks) == 1 or not text.str.contains_any([".", ","]).any():
+        return dict.fromkeys(marks, _numbers(text, marks[0]))
+    head = text.head(_GLANCE)
+    likely = [mark for mark in marks if _numbers(head, mark).count() == head.count()]
+    readings = {mark: _numbers(text, mark) for mark in likely}
+    if any(numbers.count() == text.count() for numbers in readings.values()):
+        return readings
+    return {mark: readings[mark] if mark in readings else _numbers(text, mark) for mark in marks}
 
 
 def label_column(text: pl.Series) -> Column:
@@ -78,11 +92,7 @@ class Cells:
         if options.missing is None and (text == "NA").any() and _are_codes(text):
             maybe_code, markers = (text == "NA").arg_max(), ()
         text = _without(text, markers)
-        marks: list[Decimal] = [options.decimal] if options.decimal else ["point", "comma"]
-        if text.str.contains("[.,]").any():
-            numbers = {mark: _numbers(text, mark) for mark in marks}
-        else:
-            numbers = dict.fromkeys(marks, _numbers(text, marks[0]))
+        numbers = _readings(text, [options.decimal] if options.decimal else ["point", "comma"])
         most = max(values.count() for values in numbers.values())
         if options.missing is None and 0 < most < text.count():
             bare = _without(text, NUMERIC_MARKERS)

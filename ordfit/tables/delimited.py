@@ -17,6 +17,7 @@ from ordfit.errors import InvalidInput
 from ordfit.model.limits import Limits
 from ordfit.model.table import check_shape
 from ordfit.model.wording import quote
+from ordfit.tables.cells import tidy
 from ordfit.tables.grid import Grid, Tally, to_table
 from ordfit.tables.header import HEAD_ROWS, find_header, has_row_names, head_rows
 from ordfit.tables.options import Reading, ReadOptions, Separator, unreadable
@@ -163,7 +164,7 @@ def _cells(body: memoryview, separator: str, width: int, limits: Limits) -> pl.D
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ):
             tally.add(batch.num_rows)
-            batches.append(pl.DataFrame(batch))
+            batches.append(tidy(pl.DataFrame(batch)))
     except pa.ArrowInvalid:
         if not ragged:
             raise

@@ -27,7 +27,7 @@ _MOST_SUBHEADINGS = 3
 class Grid:
     names: Sequence[str]
     header_row: int
-    cells: pl.DataFrame  # of text, below the header
+    cells: pl.DataFrame  # below the header, as `tidy` leaves them
     row_number: Callable[[int], int]  # a row of `cells` as the file numbers it; slow, and only for messages
 
 
@@ -51,7 +51,7 @@ def column_letters(index: int) -> str:
 
 
 def to_table(grid: Grid, options: ReadOptions, limits: Limits, usual_decimal: Decimal) -> Reading:
-    frame = pl.DataFrame([tidy(cells) for cells in grid.cells])
+    frame = grid.cells
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     rows = filled.arg_true()
     limits.check("rows", len(rows), "", "The file has {} rows")
@@ -82,7 +82,7 @@ def to_table(grid: Grid, options: ReadOptions, limits: Limits, usual_decimal: De
 
 def _names(grid: Grid, frame: pl.DataFrame, notes: list[str]) -> dict[int, str]:
     """The columns to keep, by their index."""
-    written = tidy(pl.Series(grid.names, dtype=pl.String))
+    written = tidy(pl.DataFrame({"name": grid.names}, {"name": pl.String})).to_series()
     places: dict[str, int] = {}
     for index, (name, cells) in enumerate(zip(written, frame, strict=True)):
         letters = column_letters(index)

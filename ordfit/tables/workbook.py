@@ -17,6 +17,7 @@ from python_calamine import (
 
 from ordfit.model.limits import Limits
 from ordfit.model.wording import listing, quote, suggestion
+from ordfit.tables.cells import tidy
 from ordfit.tables.grid import Grid, to_table
 from ordfit.tables.header import find_header, head_rows
 from ordfit.tables.options import Reading, ReadOptions, unreadable
@@ -68,7 +69,7 @@ def _grid(sheet: CalamineSheet, options: ReadOptions) -> Grid:
     schema = {str(column): pl.String for column in range(len(head[header]))}
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(body, _BATCH_CELLS // len(schema) + 1)):
-        batches.append(pl.DataFrame(batch, schema, orient="row"))
+        batches.append(tidy(pl.DataFrame(batch, schema, orient="row")))
     return Grid(head[header], header + 1, pl.concat(batches), lambda index: skipped + index + 1)
 
 

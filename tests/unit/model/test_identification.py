@@ -34,6 +34,7 @@ DATA |= {"high": [int(rating > 2) for rating in WINE["rating"]]}
         ("rating ~ (1 | judge)", {"method": "ml"}, '"nuts"'),
         ("rating ~ x", {"method": "ml", "prior_only": True}, "no prior to sample"),
         ("rating ~ x", {"method": "ml", "priors": {"b": "normal(0, 1)"}}, "takes no priors"),
+        ("rating ~ (1 | bottle)", {"priors": {"sd": "flat"}}, "cannot bound"),
         ("rating ~ x", {"test_parallel": True}, '"ml"'),
         ("rating ~ x", {"prior_only": True, "priors": {"b": "flat"}}, '"b[x]"'),
         ("rating ~ x", {"levels": {"rating": [*range(6)]}, "priors": {"threshold": "flat"}}, "unbounded"),

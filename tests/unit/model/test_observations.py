@@ -244,6 +244,7 @@ def test_other_observations_do_not_pair(other):
         ("table_columns", 5),
         ("table_cells", 360),
         ("categories", 5),
+        ("label_length", 4),
         ("design_columns", 8),
         ("coefficients", 11),
         ("design_cells", 720),
