@@ -30,9 +30,8 @@ def energy(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     place = {"x": g.number("energy", ticks=5), "y": g.bare("share"), "interpolate": "step-after"}
     colour = g.colour("series", _SERIES, None, [PALE, ALERT])
     layers = [
-        g.mark("area", color=colour, **place) | {"transform": [{"filter": {"field": "series", "equal": 0}}]},
-        g.mark("line", color=colour, size=1.5, **place)
-        | {"transform": [{"filter": {"field": "series", "equal": 1}}]},
+        g.only(g.mark("area", color=colour, **place), "datum.series == 0"),
+        g.only(g.mark("line", color=colour, size=1.5, **place), "datum.series == 1"),
     ]
     names = [
         f"Chain {chain}" + ("" if value is None else f": E-BFMI {value:.2f}")

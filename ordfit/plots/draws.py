@@ -24,7 +24,7 @@ _TAIL = 0.001  # left out of a histogram at each end, where a heavy tail would s
 
 
 def trace(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
-    chosen = shown(fit, options, usual=8, most=48, preference=LEAST_MIXED)
+    chosen = shown(fit, options, usual=10, most=48, preference=LEAST_MIXED)
     chains, length = fit.layout.chains, fit.layout.draws
     stretch = math.ceil(2 * length / max(_TRACE_POINTS // chains, 20))
     diverged = np.flatnonzero(fit.statistics["diverging"].any(axis=0)) + 1
@@ -43,7 +43,7 @@ def trace(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     numbers = [str(chain + 1) for chain in range(chains)]
     colour = g.colour("chain", numbers, "Chain", list(islice(cycle(CHAINS), chains)), lines=True)
     x, y = g.number("draw", ticks=4, domain=[0, length]), g.number("value", ticks=3, padding=6)
-    y["axis"]["minExtent"] = 30  # so that the panels line up
+    y["axis"] |= {"minExtent": 30, "labelFlush": True}  # so that the panels line up
     lines = g.mark("line", "chain", x=x, y=y, color=colour, strokeWidth=0.6, opacity=0.7, strokeJoin="round")
     lines["transform"].append({"flatten": ["draw", "value"]})
     layers, caption = [lines], "Chains that have mixed overlap, with no trend and no flat stretch."

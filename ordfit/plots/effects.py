@@ -9,9 +9,9 @@ from ordfit.model.spec import Model
 from ordfit.plots import grammar as g
 from ordfit.plots.figure import Figure, Spec, shorten
 from ordfit.plots.options import PlotOptions
-from ordfit.plots.scenes import Scene, groups_caption, pointing_at_the_query, scene, usual_predictor
+from ordfit.plots.scenes import Scene, groups_caption, scene, usual_predictor
 from ordfit.plots.style import palette
-from ordfit.plots.words import distribution, points_and_intervals
+from ordfit.plots.words import CROSSING, distribution, points_and_intervals
 from ordfit.results import effects as results
 from ordfit.results.fit import StoredFit
 from ordfit.results.predictions import labels as scale_labels
@@ -19,12 +19,12 @@ from ordfit.stats.arrays import Floats
 from ordfit.stats.predictions import Scale
 
 _MOST_RIBBONS = 12
-_MOST_DODGED = 60  # intervals side by side
+_MOST_DODGED = 40  # intervals side by side
 _RATIOS = {
-    "cumulative": "stopping at each category, once it is reached",
-    "sratio": "stopping at each category, once it is reached",
-    "cratio": "going past each category, once it is reached",
-    "acat": "the higher of two neighbouring categories",
+    "cumulative": "stopping at each category reached",
+    "sratio": "stopping at each category reached",
+    "cratio": "going past each category reached",
+    "acat": "the higher of two neighbours",
 }
 
 
@@ -56,7 +56,7 @@ def effects(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     labels = g.category_labels(model)
     colour = g.category_colour(model, lines=found.scene.along.continuous)
     view, panels = _with_intervals(model, found, colour, labels, "Probability")
-    title = found.title(f"Probability of each {shorten(model.response)} category")
+    title = found.title(f"Probability of each category of {shorten(model.response)}")
     names = {"category": labels, "along": found.scene.along.labels, "panel": panels}
     return Figure(title, _intervals_caption(model, found), view, names)
 
@@ -66,7 +66,8 @@ def curves(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     scale = options.scale or ("cumulative" if family == "cumulative" else "conditional")
     found = _evaluate(fit, options, limits, scale)
     splits = len(found.estimate)
-    labels = [shorten(label, 60) for label in scale_labels(model, scale)[:splits]]
+    # The renderer's own font has no ∈.
+    labels = [shorten(label.replace(" ∈ ", " in "), 72) for label in scale_labels(model, scale)[:splits]]
     # A curve takes the colour of the category that it leads to.
     upward = scale == "conditional" and family in ("cratio", "acat")
     colour = g.colour(
@@ -108,15 +109,11 @@ def bands(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
 def _evaluate(fit: StoredFit, options: PlotOptions, limits: Limits, scale: Scale) -> _Curves:
     along = usual_predictor(fit, options) if options.along is None else options.along
     shown = scene(fit, options, limits, along, options.by, scale)
-    with pointing_at_the_query(options):
-        answer = results.effects(fit, shown.request, limits)
+    answer = results.effects(fit, shown.request, limits)
     figures = np.array([[item.estimate, item.lower, item.upper] for item in answer.items])
     figures = figures.transpose(1, 2, 0).reshape(3, -1, len(shown.by), len(shown.along))
     caption = shown.caption + groups_caption(fit.model, shown.request)
-    if any(item.crossing for item in answer.items):
-        caption += (
-            " The cumulative curves cross at some of these values, where the model cannot be relied on."
-        )
+    caption += CROSSING * any(item.crossing for item in answer.items)
     estimate, lower, upper = figures[:, :-1] if scale == "cumulative" else figures  # the last is 1
     return _Curves(shown, estimate, lower, upper, caption)
 
@@ -133,7 +130,7 @@ def _with_intervals(
     """The view, and the headings of its panels."""
     along, by = found.scene.along, found.scene.by
     data, headings = found.rows(lower=found.lower, upper=found.upper), by.headings
-    y = g.share("estimate", title, **({"domain": [0, top]} if top else {}))
+    y = g.share("estimate", title, domain=[0, top]) if top else g.share("estimate", title)
     low, high = g.field("lower"), {"field": "upper"}
     if along.continuous:
         columns = g.columns_for(len(by), 3)

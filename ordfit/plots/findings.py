@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from ordfit.model.labels import spell
 from ordfit.model.names import slots
+from ordfit.model.wording import quote
 from ordfit.plots.figure import shorten
+from ordfit.plots.parameters import clarity
 from ordfit.plots.words import chance, counted, figure, joined, p_value, percent
 from ordfit.results.checks import Check
 from ordfit.results.effects import Effects
@@ -19,7 +20,7 @@ from ordfit.results.warnings import MAX_RHAT, MIN_ESS
 Level = Literal["good", "caution", "bad"]
 
 _HEADLINES: dict[Level, str] = {
-    "good": "The fit passed its checks",
+    "good": "The fit can be trusted, as far as its checks can tell",
     "caution": "The fit converged, but read it with care",
     "bad": "Do not rely on this fit: it has not converged",
 }
@@ -53,8 +54,8 @@ def verdict(result: Result, check: Check | None) -> Verdict:
         sentence, misfit = _agreement(check)
         (concerns if misfit else evidence).append(sentence)
     concerns += [
-        f"The effect of {test.term} seems to differ between thresholds (p-value {p_value(test.p_value)}), and the model "
-        "takes it to be the same. Try it inside cs()."
+        f"The effect of {test.term} seems to differ between thresholds (p-value {p_value(test.p_value)}), "
+        "and the model takes it to be the same. Try it inside cs()."
         for test in result.parallel_test or ()
         if test.p_value is not None and test.p_value < _PARALLEL_LEVEL
     ]
@@ -85,21 +86,23 @@ def _agreement(check: Check) -> tuple[str, bool]:
     table = [[i.observed, i.estimate, i.se, i.lower, i.upper, i.p_value] for i in check.items]
     observed, estimate, se, lower, upper, above = np.array(table).transpose(1, 0, 2)
     inside = int(((lower <= observed) & (observed <= upper)).sum())
+    some = "all" if inside == observed.size else f"{inside:,} of the"
     tally = (
-        f"{inside:,} of the {observed.size:,} observed category shares{f' by {check.by}' if check.by else ''} "
-        f"{'lies' if inside == 1 else 'lie'} within the central {percent(check.interval)} of the simulated ones"
+        f"{some} {observed.size:,} observed category shares{f' by {check.by}' if check.by else ''} "
+        f"{'lies' if inside == 1 else 'lie'} in the central {percent(check.interval)} of the simulated ones"
     )
     gap = np.abs(observed - estimate)
     far = (gap > _MISFIT_SDS * se) & (np.minimum(above, 1 - above) < _MISFIT_TAIL)
     if not far.any():
-        return f"Data simulated from the model look like the real data: {tally}.", False
-    worst = np.unravel_index(np.argmax(gap * far), gap.shape)
-    at = "".join(f" where {name} is {value}" for name, value in check.items[worst[0]].at.items())
-    return (
+        return f"Data simulated from the model show no clear misfit: {tally}.", False
+    item, category = worst = divmod(int(np.argmax(gap * far)), gap.shape[1])
+    at = "".join(f" where {name} is {quote(value)}" for name, value in check.items[item].at.items())
+    sentence = (
         f"Data simulated from the model differ from the real data: {tally}. Category "
-        f"{spell(check.categories[worst[1]])}{at} holds {chance(observed[worst])} of the observations, and the "
-        f"model expects {chance(estimate[worst])}. Try cs(), `disc`, another link or a curved term."
-    ), True
+        f"{quote(check.categories[category])} holds {chance(observed[worst])} of the observations{at}, and "
+        f"the model expects {chance(estimate[worst])}. Try cs(), `disc`, another link or a curved term."
+    )
+    return sentence, True
 
 
 def findings(fit: StoredFit, contrast: Effects | None) -> Iterator[Finding]:
@@ -109,25 +112,25 @@ def findings(fit: StoredFit, contrast: Effects | None) -> Iterator[Finding]:
         return
     pairs = list(zip(slots(model), result.parameters, strict=True))
     slopes = [summary for slot, summary in pairs if slot.column and slot.term is None]
-    clear = sorted(filter(_is_clear, slopes), key=lambda p: -abs(p.estimate) / (p.se or np.inf))
+    clear = sorted(filter(_is_clear, slopes), key=clarity, reverse=True)
     width = percent(model.interval)
+    if contrast and clear:
+        yield _shift(model.response, contrast)
     yield from (Finding(each.meaning, _support(each, width)) for each in clear[:_MOST_FINDINGS])
     if rest := clear[_MOST_FINDINGS:]:
         yield Finding(f"The {width} interval also leaves out zero for {_names(rest)}.")
-    if contrast:
-        yield _shift(fit, contrast)
     if unclear := [each for each in slopes if not _is_clear(each)]:
         yield Finding(
             f"The data do not settle the direction of {_names(unclear)}.",
-            f"{'Its' if len(unclear) == 1 else 'Each'} {width} interval includes zero, which does not show that "
-            "there is no effect.",
+            f"{'Its' if len(unclear) == 1 else 'Each'} {width} interval includes zero, which does not show "
+            "that there is no effect.",
         )
     spreads = [summary for slot, summary in pairs if slot.term is not None]
     yield from (Finding(each.meaning, _support(each, width)) for each in spreads[:_MOST_FINDINGS])
     if not slopes:
         commonest = int(np.argmax(result.model.counts))
         share = chance(result.model.counts[commonest] / result.model.observations)
-        yield Finding(f"The commonest {model.response} is {spell(model.categories[commonest])}, at {share}.")
+        yield Finding(f"The commonest {model.response} is {quote(model.categories[commonest])}, at {share}.")
 
 
 def _is_clear(summary: ParameterSummary) -> bool:
@@ -150,18 +153,20 @@ def _names(summaries: list[ParameterSummary]) -> str:
     )
 
 
-def _shift(fit: StoredFit, contrast: Effects) -> Finding:
-    """The strongest predictor in plain probabilities: of lying above the split that it moves the most."""
+def _shift(response: str, contrast: Effects) -> Finding:
+    """A predictor's effect in plain probabilities: of lying above the split that it moves the most."""
     assert contrast.contrast is not None
     [(name, (first, second))], [item] = contrast.contrast.items(), contrast.items
     split = int(np.argmax(np.abs(item.estimate[:-1])))
-    sign = -1 if item.estimate[split] > 0 else 1  # the answer is about P(Y ≤ k), and this about P(Y > k)
-    change, *ends = (-100 * sign * values[split] for values in (item.estimate, item.lower, item.upper))
-    low, high = (figure(end, 100 * item.se[split]) for end in sorted(ends))
+    rises = item.estimate[split] <= 0  # the contrast is of P(Y ≤ k), and the sentence of P(Y > k)
+    size, *ends = (
+        (-100 if rises else 100) * values[split] for values in (item.estimate, item.lower, item.upper)
+    )
+    change, low, high = (figure(value, 100 * item.se[split]) for value in (size, *sorted(ends)))
+    averaged = f", averaged over {joined(item.averaged_over)}" * bool(item.averaged_over)
     return Finding(
-        f"In probabilities: from {name} = {spell(first)} to {spell(second)}, the chance that "
-        f"{fit.model.response} is above {spell(fit.model.categories[split])} {'rises' if sign > 0 else 'falls'} "
-        f"by {figure(change, 100 * item.se[split])} percentage points.",
-        f"The {percent(contrast.interval)} interval is {low} to {high}. This is the threshold where the change "
-        "is largest, with any other predictor at its mean or reference level.",
+        f"From {name} {quote(first)} to {quote(second)}, the chance of {response} being above "
+        f"{quote(contrast.categories[split])} {'rises' if rises else 'falls'} by {change} percentage points.",
+        f"The {percent(contrast.interval)} interval is {low} to {high}. This is the threshold where the "
+        f"change is largest, with any other predictor at its mean or reference level{averaged}.",
     )

@@ -18,8 +18,8 @@ Row = dict[str, Any]
 _LETTER = 6.6  # pixels, on average
 _GAP = 22  # between panels
 _MOST_IN_LEGEND = 12
-# Plain digits where they are short, and an exponent where they are not.
-_NUMBER = "format(datum.value, datum.value && abs(log(abs(datum.value))) > 11.6 ? '.11~e' : ',.12~f')"
+_MOST_BASELINES = 25  # with a label each
+_NUMBER = "format(datum.value, !datum.value || inrange(abs(datum.value), [1e-4, 1e11]) ? ',.12~r' : '.11~e')"
 
 
 def rows(**columns: ArrayLike) -> list[Row]:
@@ -44,6 +44,11 @@ def mark(type: str, where: str | None = None, /, **settings: Any) -> Spec:
         "encoding": {key: value for key, value in settings.items() if isinstance(value, dict)},
     }
     return layer | {"transform": [{"filter": {"field": where, "valid": True}}]} if where else layer
+
+
+def only(layer: Spec, test: str) -> Spec:
+    """The layer with the rows that pass a test, which must hold none of a user's text."""
+    return layer | {"transform": [*layer.get("transform", ()), {"filter": test}]}
 
 
 def field(name: str, type: str = "quantitative") -> Spec:
@@ -78,6 +83,13 @@ def across(name: str, labels: Sequence[str], title: str | None, width: float = W
     step = math.ceil((18 if slanted else longest) / room)
     values = list(range(0, len(labels), step))
     return labelled(name, title, labelAngle=-40 if slanted else 0, values=values, ticks=step > 1)
+
+
+def baselines(field: str, name: str, labels: Sequence[str], title: str | None, rise: float) -> Spec:
+    """A y axis on which the density in row i stands on i, and rises towards i − `rise`."""
+    values = sample_of(len(labels), _MOST_BASELINES if len(labels) <= _MOST_BASELINES else 11).tolist()
+    axis = labelled(name, title, values=values, grid=True, labelOverlap=False, labelPadding=8)["axis"]
+    return bare(field, domain=[-rise, len(labels) - 1], reverse=True) | {"axis": axis}
 
 
 def colour(
@@ -152,12 +164,12 @@ def percentages(model: Model, name: str, least: float, **place: Any) -> Spec:
     layer = mark(
         "text", text=field(name) | {"format": ".0%"}, color={"condition": dark, "value": INK}, **place
     )
-    return layer | {"transform": [{"filter": {"field": name, "gte": least}}]}
+    return only(layer, f"datum.{name} >= {least}")
 
 
-def beside(labels: Sequence[str]) -> int:
-    """The width that is left beside these labels of a y axis."""
-    return min(WIDTH, WIDTH + 30 - 6 * max(map(len, labels)))
+def beside(labels: Sequence[str], columns: int = 1) -> int:
+    """The width that is left for each panel beside these labels of a y axis."""
+    return panel_width(columns) - max(0, 6 * max(map(len, labels)) - 30) // columns
 
 
 def _label(name: str) -> str:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.model.labels import spell
-from ordfit.model.names import effect_names
 from ordfit.model.limits import Limits
+from ordfit.model.names import effect_names
 from ordfit.plots import grammar as g
 from ordfit.plots.figure import Figure, Spec, shorten
 from ordfit.plots.options import PlotOptions, refusal
@@ -25,7 +25,7 @@ _CLASSES = {
     "sd": "Standard deviations between groups",
     "cor": "Correlations within groups",
     "r": "Group effects",
-    "threshold": "Thresholds",
+    "threshold": "Thresholds between categories",
 }
 _STEP = 21  # pixels for a row
 _MOST_NAMED = 40  # levels
@@ -46,15 +46,15 @@ def _parameters(fit: StoredFit, options: PlotOptions) -> Figure:
     chosen, model = shown(fit, options, usual=40, most=300, preference=CLEAREST), fit.model
     names = chosen.selection.names
     data = g.rows(parameter=range(len(names)), truth=chosen.truth, **_summaries(fit, chosen.selection))
-    cuts = {each.name: f"{each.name} ({each.label})" for each in fit.result.parameters if each.label}
+    cuts = {each.name: each.label for each in fit.result.parameters if each.label}
     labels = [shorten(cuts.get(name, name), 40) for name in names]
     width = g.beside(labels)
     views = []
     for kind, heading in _CLASSES.items():
         if some := [row for row, name in zip(data, names, strict=True) if class_of(name) == kind]:
             layers = _forest(g.labelled("parameter", grid=True), zero=kind != "threshold")
-            title = {"text": heading, "fontSize": 12, "offset": 6, "frame": "group"}
-            views.append(g.single(some, layers, _STEP * len(some) + 6, width) | {"title": title})
+            above = {"text": heading, "fontSize": 12, "offset": 6, "frame": "group"}
+            views.append(g.single(some, layers, _STEP * len(some) + 6, width) | {"title": above})
     caption = points_and_intervals(model)
     if model.method == "nuts":
         caption += " Thick lines are 50% intervals."
@@ -115,7 +115,7 @@ def _effects(fit: StoredFit, name: str, options: PlotOptions) -> Figure:
     names = {term: effect_names(model, term) for term in terms}
     truth = true_values(fit, options, [each for term in terms for each in names[term]])
     named, ranks = len(levels) <= _MOST_NAMED, g.sample_of(len(levels), _MOST_RANKS)
-    data, headings, order = [], [], None
+    data, headings, order = [], list[str](), None
     for term in terms:
         summaries, columns = fit.group_summaries(term), model.groups[term].columns
         table = {key: vars(summaries)[key] for key in ("estimate", "lower", "upper")}
@@ -131,13 +131,11 @@ def _effects(fit: StoredFit, name: str, options: PlotOptions) -> Figure:
             headings.append(shorten(column.name))
 
     title = f"Effect of each {shorten(name)}" + (", under the prior" if model.prior_only else "")
-    caption = (
-        f"{points_and_intervals(model)} Above zero, higher categories are more likely than for a typical one."
-    )
+    caption = f"{points_and_intervals(model)} Zero stands for a typical {shorten(name)}."
     if named and order is not None:
         labels = [shorten(spell(levels[level]), 24) for level in order]
         across = g.columns_for(len(headings), 3)
-        width = g.panel_width(across) - 6 * max(map(len, labels)) // across
+        width = g.beside(labels, across)
         view = g.single(
             data, _forest(g.labelled("level", name, grid=True), zero=True), 18 * len(levels) + 6, width
         )

@@ -6,8 +6,8 @@ from typing import Literal
 
 from ordfit.errors import Fault, InvalidInput
 from ordfit.model.limits import Limits
-from ordfit.model.wording import listing
-from ordfit.plots import densities, diagnostics, draws, effects, intervals, shares
+from ordfit.model.wording import child, listing
+from ordfit.plots import diagnostics, draws, effects, intervals, latent, ridge, shares
 from ordfit.plots.figure import Figure
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.results.fit import StoredFit
@@ -38,8 +38,8 @@ KINDS: dict[KindName, Kind] = {
     "bands": Kind(effects.bands, _EFFECTS),
     "curves": Kind(effects.curves, (*_EFFECTS, "scale")),
     "check": Kind(shares.check, _COLUMNS),
-    "ridge": Kind(densities.ridge, (*_COLUMNS, "at", "groups"), "Plot `effects` for the probabilities."),
-    "latent": Kind(densities.latent, (*_COLUMNS, "at")),
+    "ridge": Kind(ridge.ridge, (*_COLUMNS, "at", "groups"), "Plot `effects` for the probabilities."),
+    "latent": Kind(latent.latent, (*_COLUMNS, "at")),
     "pareto_k": Kind(diagnostics.pareto_k, (), "Plot `check` to see how well it fits."),
 }
 
@@ -57,4 +57,17 @@ def plot(fit: StoredFit, name: KindName, options: PlotOptions, limits: Limits) -
         if option not in kind.options and getattr(options, option) != field.default:
             takes = listing([*kind.options, "format"])
             raise refusal(option, f"`{option}` does not apply to `{name}`, which takes {takes}.")
-    return kind.draw(fit, options, limits)
+    try:
+        return kind.draw(fit, options, limits)
+    except InvalidInput as error:
+        raise InvalidInput(*(_in_query(fault, options) for fault in error.faults)) from None
+
+
+def _in_query(fault: Fault, options: PlotOptions) -> Fault:
+    """Effects place their faults in a body, which a plot's caller never wrote; and `along` may mean `by`."""
+    option = fault.pointer.removeprefix("/query").removeprefix("/").partition("/")[0] or "at"
+    if options.by is not None and fault.pointer == child("/along", options.by):
+        option = "by"
+    elif option == "by" and options.by is None and options.along is not None:
+        option = "along"
+    return Fault(f"/query/{option}", fault.detail)

@@ -8,7 +8,7 @@ import msgspec
 from pydantic import Field
 
 from ordfit.errors import Fault, InvalidInput
-from ordfit.model.labels import Label
+from ordfit.model.labels import Label, is_label
 from ordfit.model.request import Request
 from ordfit.model.wording import quote
 from ordfit.stats.predictions import Groups
@@ -52,6 +52,8 @@ class PlotOptions(Request, strict=False):
             except msgspec.DecodeError:
                 detail = f'Write `at` as gpa=3.5 or {{"gpa": 3.5}}, not {quote(text)}.'
                 raise refusal("at", detail) from None
+        for name in (name for name, value in values.items() if not is_label(value)):
+            raise refusal("at", f"`at` gives no value for {quote(name)}.")
         return values
 
     def true_values(self, names: Sequence[str]) -> dict[str, float]:

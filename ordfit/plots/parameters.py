@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.model.wording import quote, suggestion
+from ordfit.plots.grammar import sample_of
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import ParameterSummary
 from ordfit.results.selection import Selection, class_of, select
-from ordfit.stats.arrays import Floats
+from ordfit.stats.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Preference:
     """Which parameters to keep where a model has too many to show."""
 
     words: str
-    rank: Callable[[ParameterSummary], float]  # the lowest are kept
+    choose: Callable[[list[ParameterSummary], int], Ints]  # the places of so many
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,23 @@ class Shown:
     note: str  # a sentence on what was left out, or nothing
 
 
-LEAST_MIXED = Preference(
-    "with the smallest effective sample size", lambda p: min(p.ess_bulk or 0, p.ess_tail or 0)
-)
-CLEAREST = Preference(
-    "furthest from zero in standard errors, thresholds last",
-    lambda p: 1 if class_of(p.name) == "threshold" else -abs(p.estimate) / (p.se or np.inf),
-)
+def clarity(summary: ParameterSummary) -> float:
+    """Its distance from zero, in standard errors."""
+    return abs(summary.estimate) / summary.se if summary.se else 0
+
+
+def _least_mixed(summaries: list[ParameterSummary], count: int) -> Ints:
+    return np.argsort([min(each.ess_bulk or 0, each.ess_tail or 0) for each in summaries])[:count]
+
+
+def _clearest(summaries: list[ParameterSummary], count: int) -> Ints:
+    cuts = sum(class_of(each.name) == "threshold" for each in summaries)  # they come first
+    others = np.argsort([-clarity(each) for each in summaries[cuts:]])[: count - min(cuts, count // 4)]
+    return np.r_[sample_of(cuts, count - len(others)), cuts + others]
+
+
+LEAST_MIXED = Preference("those with the smallest effective sample size", _least_mixed)
+CLEAREST = Preference("evenly spaced thresholds, and the others that are most clearly not zero", _clearest)
 
 
 def shown(fit: StoredFit, options: PlotOptions, usual: int, most: int, preference: Preference) -> Shown:
@@ -49,9 +60,9 @@ def shown(fit: StoredFit, options: PlotOptions, usual: int, most: int, preferenc
     if truth and not asked:
         selection = select(fit.model, list(truth), "/query/truth")
     elif not asked and len(everything) > usual:
-        kept = np.sort(np.argsort([preference.rank(each) for each in everything], kind="stable")[:usual])
+        kept = np.sort(preference.choose(everything, usual))
         selection = Selection([everything[place].name for place in kept], kept)
-        note = f" Shown are the {usual} of {len(everything):,} parameters {preference.words}."
+        note = f" Shown are {usual} of the {len(everything):,} parameters: {preference.words}."
     if not 0 < len(selection) <= most:
         detail = (
             f"That is {len(selection):,} parameters, and this plot holds from 1 to {most}. Name some in "

@@ -93,7 +93,7 @@ def report(fit: StoredFit, origin: Origin, limits: Limits) -> str:
 
 
 def _check(fit: StoredFit, predictors: list[str], limits: Limits) -> Check | None:
-    """By the strongest predictor, since free thresholds reproduce the overall shares whatever else is wrong."""
+    """By the strongest predictor, since free thresholds match the overall shares in any model."""
     with suppress(InvalidInput):
         return check(fit, CheckOptions(by=next(iter(predictors), None), bins=_BINS), limits)
     return None

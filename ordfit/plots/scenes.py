@@ -1,31 +1,35 @@
 """The values of the predictors at which a plot shows the model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from ordfit.errors import Fault, InvalidInput
-from ordfit.model.labels import Label, spell
+from ordfit.model.labels import Label, meaning, spell
 from ordfit.model.limits import Limits
 from ordfit.model.names import slots
-from ordfit.model.spec import Model
+from ordfit.model.spec import Model, Variable
 from ordfit.plots.figure import shorten
 from ordfit.plots.options import PlotOptions, refusal
+from ordfit.plots.parameters import clarity
 from ordfit.plots.words import joined
 from ordfit.results.fit import StoredFit
 from ordfit.results.points import EffectsRequest, plan, table_of
 from ordfit.results.uncertainty import affordable_draws
-from ordfit.stats.arrays import Predictors
+from ordfit.stats.arrays import Floats, Predictors
 from ordfit.stats.predictions import Scale, with_groups
 
 _MOST_LEVELS = 24  # along an axis
 _MOST_PANELS = 12
+_MOST_CELLS = 48  # combinations of levels
+_MOST_POINTS = 10_000  # on curves
 _MOST_HELD = 5  # named in a caption
-_GRID = 41
+_GRID = 61
+_COARSE_GRID = 25  # for averages, which are slow, and for more than so many categories
+_MANY = 20
 _QUANTILES = (0.1, 0.5, 0.9)
-_QUADRATURE_COST = 20
+_QUADRATURE_COST = 20  # about what averaging over groups multiplies the work by
+_HASTE = 8  # a picture needs fewer draws than a table of figures, and a report holds several
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Axis:
     """One predictor's values. Without a predictor there is one value, which sets nothing."""
 
     name: str | None = None
-    values: tuple[Label, ...] = ("",)
+    values: tuple[Label, ...] = (0,)
     continuous: bool = False
     note: str = ""
 
@@ -42,7 +46,7 @@ class Axis:
 
     @property
     def labels(self) -> list[str]:
-        return [shorten(spell(value), 24) for value in self.values]
+        return [shorten(spell(value), 24) if self.name else "" for value in self.values]
 
     @property
     def headings(self) -> list[str]:
@@ -64,9 +68,9 @@ def by_strength(fit: StoredFit) -> list[str]:
     """The predictors, first the one with a coefficient furthest from zero in standard errors."""
     strength = {variable.name: 0.0 for variable in fit.model.variables if variable.kind != "group"}
     for slot, summary in zip(slots(fit.model), fit.result.parameters, strict=True):
-        if slot.column and slot.term is None and summary.se and not fit.model.prior_only:
+        if slot.column and slot.term is None and not fit.model.prior_only:
             for name in slot.column.variables:
-                strength[name] = max(strength[name], abs(summary.estimate) / summary.se)
+                strength[name] = max(strength[name], clarity(summary))
     return sorted(strength, key=lambda name: -strength[name])
 
 
@@ -80,8 +84,13 @@ def scene(
 ) -> Scene:
     if along is not None and along == by:
         raise refusal("by", "`along` and `by` name the same predictor. Keep one.")
-    model, grid = fit.model, _GRID // 2 if options.average else _GRID
-    axes = axis(fit, by), axis(fit, along, _MOST_LEVELS, grid)
+    model, grid = (
+        fit.model,
+        _GRID if not options.average and len(fit.model.categories) <= _MANY else _COARSE_GRID,
+    )
+    inner = axis(fit, along, _MOST_LEVELS, grid)
+    room = _MOST_POINTS // model.structure.categories if inner.continuous else _MOST_CELLS
+    axes = axis(fit, by, min(_MOST_PANELS, max(2, room // len(inner)))), inner
     request = EffectsRequest(
         along={each.name: list(each.values) for each in axes if each.name is not None},
         at=options.held(),
@@ -89,13 +98,11 @@ def scene(
         groups=options.groups or "conditional",
         scale=scale,
     )
-    predictors = None
-    with pointing_at_the_query(options):
-        points = plan(model, request, limits).points
-        if not request.average:
-            predictors = with_groups(model.encode(table_of(points), "/at"), request.groups)
-            work = model.structure.categories * len(points) * (_QUADRATURE_COST if model.groups else 1)
-            request = request.model_copy(update={"draws": affordable_draws(8 * work)})
+    points, predictors = plan(model, request, limits).points, None
+    if not request.average:
+        predictors = with_groups(model.encode(table_of(points), "/at"), request.groups)
+        work = model.structure.categories * len(points) * (_QUADRATURE_COST if model.groups else 1)
+        request = request.model_copy(update={"draws": affordable_draws(_HASTE * work)})
     held = {name: value for name, value in points[0].items() if name not in request.along}
     caption = _held(model, held, request) + axes[1].note + axes[0].note
     return Scene(axes[1], axes[0], request, predictors, caption)
@@ -112,20 +119,9 @@ def groups_caption(model: Model, request: EffectsRequest) -> str:
     return f" Averaged over the distribution of the effects of {joined(list(names))}."
 
 
-@contextmanager
-def pointing_at_the_query(options: PlotOptions) -> Iterator[None]:
-    """Effects name their faults in a request's body, which a plot's caller never wrote."""
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(*(_in_query(fault, options) for fault in error.faults)) from None
-
-
-def _in_query(fault: Fault, options: PlotOptions) -> Fault:
-    option, _, name = fault.pointer.lstrip("/").partition("/")
-    if option == "along" and name.replace("~1", "/").replace("~0", "~") == options.by:
-        option = "by"
-    return replace(fault, pointer=f"/query/{option or 'at'}")
+def require_finite(values: Floats) -> None:
+    if not np.isfinite(values).all():
+        raise refusal("at", "The predictors' values are too large to plot. Give values nearer to the data.")
 
 
 def axis(fit: StoredFit, name: str | None, most: int = _MOST_PANELS, grid: int | None = None) -> Axis:
@@ -146,29 +142,25 @@ def axis(fit: StoredFit, name: str | None, most: int = _MOST_PANELS, grid: int |
         return Axis(name, tuple(np.linspace(values[0], values[-1], grid).tolist()), continuous=True)
     marks = np.quantile(numbers, _QUANTILES, weights=fit.design.row_counts, method="inverted_cdf")
     note = f" The values of {shorten(name)} are its 10th, 50th and 90th percentiles."
-    return Axis(name, tuple(dict.fromkeys(_rounded(mark, float(np.ptp(marks))) for mark in marks)), note=note)
+    return Axis(name, tuple(dict.fromkeys(_rounded(float(mark), variable) for mark in marks)), note=note)
 
 
-def _rounded(value: float, spread: float) -> Label:
-    """To three digits of the spread, and never from a small positive number to zero, where a log fails."""
-    scale = min(spread or abs(value), abs(value) or spread) or 1
-    rounded = round(float(value), 2 - int(np.floor(np.log10(scale))))
-    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+def _rounded(value: float, variable: Variable) -> Label:
+    """To three digits of the predictor's range, but never out of that range, where a log might fail."""
+    low, high = variable.minimum or 0, variable.maximum or 0
+    scale = min(high - low, abs(value) if low > 0 else math.inf) or 1
+    rounded = round(value, 2 - math.floor(math.log10(scale)))
+    return meaning(rounded if low <= rounded <= high else value)
 
 
 def _held(model: Model, held: dict[str, Label], request: EffectsRequest) -> str:
-    if len(held) > _MOST_HELD:
-        held, rest = {name: held[name] for name in request.at}, ["the rest at their mean or reference level"]
-    else:
-        rest = []
-    spreads = {v.name: (v.maximum or 0) - (v.minimum or 0) for v in model.variables if v.kind == "number"}
-    for name, value in held.items():
-        if name in spreads and name not in request.at:
-            held[name] = _rounded(
-                round(float(value) / (spreads[name] or 1), 12) * spreads[name], spreads[name]
-            )
-    words = [f"{shorten(name)} = {shorten(spell(value))}" for name, value in held.items()]
-    averaged = " Averaged over the fitted rows." * request.average
-    if not words:
-        return averaged + " Other predictors are at their mean or reference level." * bool(rest)
-    return f"{averaged} With {joined(words + rest)}."
+    named = held if len(held) <= _MOST_HELD else request.at
+    words = []
+    for variable in map(model.variable, named):
+        at_mean = variable.mean is not None and variable.name not in request.at
+        value = (
+            f"{_rounded(variable.mean or 0, variable)} (its mean)" if at_mean else spell(held[variable.name])
+        )
+        words.append(f"{shorten(variable.name)} = {shorten(value)}")
+    words += ["other predictors at their mean or reference level"] * (len(named) < len(held))
+    return " Averaged over the fitted rows." * request.average + f" With {joined(words)}." * bool(words)

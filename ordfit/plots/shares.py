@@ -22,6 +22,7 @@ from ordfit.stats.arrays import Floats, Ints
 _MOST_BARS = 30
 _MOST_PANELS = 12
 _MANY = 15  # categories
+_BAR_OPACITY = 0.55  # so that black lines show on the darkest
 _SOURCES = {"prior": "the prior", "posterior": "the posterior", "ml": "the fitted model"}
 
 
@@ -41,14 +42,14 @@ def observed(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     sizes = counts.sum(axis=0)
     shares = counts / sizes
     end = shares.cumsum(axis=0)
-    category, bar = np.indices(counts.shape)
+    category, bar = np.ix_(range(len(categories)), range(len(labels)))
     extent = {"start": end - shares, "middle": end - shares / 2, "end": end}
     data = g.rows(by=bar, category=category, count=counts, share=shares, **extent)
     view = g.stacked_bars(model, data, "by", labels, by, "Share of observations", "share")
     view["width"] -= 40
     margin = {"x": {"value": view["width"] + 8}, "y": view["layer"][0]["encoding"]["y"], "align": "left"}
     totals = g.mark("text", text=g.field("observations") | {"format": ",d"}, color=MUTED, **margin)
-    view["layer"].append(totals | {"data": {"values": g.rows(by=bar[0], observations=sizes)}})
+    view["layer"].append(totals | {"data": {"values": g.rows(by=bar, observations=sizes)}})
     caption += f" Counts are on the right.{note}"
     return Figure(f"{title}, by {shorten(by)}", caption, view, {"category": categories, "by": labels})
 
@@ -81,18 +82,25 @@ def check_figure(model: Model, answer: checks.Check) -> Figure:
     columns = g.columns_for(len(items), 3 if few else 1)
     width = g.panel_width(columns)
     x = g.across("category", labels, model.response, width)
+    # Slanted labels under every panel would take more room than the panels.
+    in_legend = few and len(items) > 1 and x["axis"]["labelAngle"] != 0
+    if in_legend:
+        x["axis"] |= {"labels": False, "title": None}
     y = g.share("observed", "Share of observations", ticks=5 if len(items) <= 3 else 3)
+    colour = g.category_colour(model, legend=in_legend)
+    if in_legend:
+        colour["legend"]["symbolOpacity"] = _BAR_OPACITY
     span = {"x": x, "y": g.field("lower"), "y2": {"field": "upper"}}
     layers = [
-        g.mark("bar", x=x, y=y, color=g.category_colour(model, legend=False), opacity=0.55),
+        g.mark("bar", x=x, y=y, color=colour, opacity=_BAR_OPACITY),
         g.mark("rule", color=INK, size=1.5 if few else 0.7, **span),
         g.mark("circle", x=x, y=g.field("estimate"), color=INK, size=42 if few else 8, opacity=1),
     ]
     view = g.single(data, layers, 230 if len(items) <= 2 else 110, width)
     title = f"Observed {shorten(model.response)} against data simulated from {_SOURCES[answer.kind]}"
     caption = (
-        f"Bars are the observed shares. Points and lines are the mean and the central {percent(model.interval)} "
-        f"of the shares in {answer.draws:,} simulated data sets.{note}"
+        f"Bars are the observed shares. Points and lines are the mean and the central "
+        f"{percent(model.interval)} of the shares in {answer.draws:,} simulated data sets.{note}"
     )
     if by is None:
         return Figure(title, caption, view, {"category": labels})

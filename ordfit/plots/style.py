@@ -48,6 +48,7 @@ CONFIG: dict[str, Any] = {
         "direction": "horizontal",
         "titleOrient": "left",
         "titleLimit": 0,
+        "titlePadding": 10,
         "labelLimit": 0,
         "symbolType": "square",
         "symbolSize": 130,
@@ -74,7 +75,7 @@ CONFIG: dict[str, Any] = {
 def palette(categories: int) -> list[str]:
     """One colour for each category, from dark to light."""
     anchors = np.array([list(bytes.fromhex(colour)) for colour in _VIRIDIS])
-    ends = (1, 6.5) if categories == 2 else (0, len(anchors) - 1)  # the very ends make a harsh pair
+    ends = {2: (1.2, 6.5), 3: (0.8, 7.2), 4: (0.4, 7.6)}.get(categories, (0, 8))  # a few need not be so harsh
     places = np.linspace(*ends, categories)
     channels = [np.interp(places, np.arange(len(anchors)), channel) for channel in anchors.T]
     return ["#" + bytes(colour).hex() for colour in np.rint(channels).astype(int).T.tolist()]

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from ordfit.model.spec import Model
 
+CROSSING = " The cumulative curves cross at some of these values, where the model cannot be relied on."
+
 
 def percent(share: float) -> str:
     """An interval's width, such as 95% or 99.5%."""

@@ -17,7 +17,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["plots"])
 
 # An SVG opened by itself is a document of this origin, in which a script could run.
 _HEADERS = {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox"}
-_CONTENT = {media_type: {} for media_type in MEDIA_TYPES.values()}
+_CONTENT: dict[str, object] = {media_type: {} for media_type in MEDIA_TYPES.values()}
 
 
 class PlotQuery(PlotOptions):
