@@ -36,7 +36,7 @@ class Access:
         if key is not None:
             return await self._database.read(keys.owner_of, key)
         # Revoked keys count: to revoke the last one, which may have leaked, must not open the service.
-        if self._keyless and await self._database.read(keys.every):
+        if self._keyless and len(await self._database.read(keys.every)) > 0:
             self._keyless = False
         return LOCAL_OWNER if self._keyless else None
 

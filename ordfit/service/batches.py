@@ -70,7 +70,7 @@ async def list_batches(owner: Owner, store: Store, query: Annotated[Paging, Quer
 
 
 @router.get("/{batch_id}")
-async def get_batch(batch_id: str, owner: Owner, service: Service, wait: Wait) -> Batch:
+async def read_batch(batch_id: str, owner: Owner, service: Service, wait: Wait) -> Batch:
     """How many of its jobs are in each state."""
     batch = await service.watcher.wait_for_batch(owner, identifier(batch_id, "batch"), wait)
     return Batch.of(found(batch, "batch"))
@@ -94,15 +94,11 @@ async def delete_batch(batch_id: str, settings: Config, work: Work) -> None:
 @router.get(
     "/{batch_id}/results",
     response_model=BatchResults,
-    responses={
-        200: {
-            "content": {
-                kind: {"schema": {"type": "string", "format": "binary"}} for kind in MEDIA_TYPES.values()
-            }
-        }
-    },
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
-async def get_batch_results(batch_id: str, settings: Config, work: Work, format: Format = "json") -> Response:
+async def read_batch_results(
+    batch_id: str, settings: Config, work: Work, format: Format = "json"
+) -> Response:
     """A row for each job and parameter. A job without a result has one row, with its status and any error."""
     id = identifier(batch_id, "batch")
     content = await work.process(_results, settings, work.owner, id, format)

@@ -56,9 +56,7 @@ def validate(shape: type[Shape], document: Any) -> Shape:
 def _fault(error: ErrorDetails, document: Any) -> Fault:
     keys: list[str | int] = []
     for key in error["loc"]:  # pydantic also names the member of a union that it tried, which is no place
-        if (isinstance(document, dict) and key in document) or (
-            isinstance(document, list) and type(key) is int
-        ):
+        if _holds(document, key):
             document = document[key]
             keys.append(key)
     if error["type"] == "missing":
@@ -71,6 +69,10 @@ def _fault(error: ErrorDetails, document: Any) -> Fault:
         return Fault(child("", *keys), f"{subject}{message.removeprefix('Input')}{shown}.")
     message = message.removeprefix("Value error, ")
     return Fault(child("", *keys), message if message.endswith((".", "?")) else f"{subject}: {message}.")
+
+
+def _holds(value: Any, key: str | int) -> bool:
+    return key in value if isinstance(value, dict) else isinstance(value, list) and isinstance(key, int)
 
 
 def _check_structure(raw: bytes, limits: Limits) -> None:

@@ -14,30 +14,41 @@ from ordfit.store import batches
 from ordfit.store.database import Unavailable
 from ordfit.store.watcher import Watched
 
-router = APIRouter(prefix="/v1")
-
 QUIET_SECONDS = 10.0
 _RECONNECT_MILLISECONDS = 1000
+_MEDIA_TYPE = "text/event-stream"
+_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+_EVENT = {
+    "type": "object",
+    "required": ["event", "data"],
+    "properties": {
+        "event": {"type": "string", "enum": ["progress", "end", "deleted"]},
+        "data": {"type": "string", "contentMediaType": "application/json"},
+    },
+}
+
+router = APIRouter(
+    prefix="/v1",
+    default_response_class=StreamingResponse,
+    responses={200: {"content": {_MEDIA_TYPE: {"schema": _EVENT}}}},
+)
 
 
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
-
-    def __init__(self, content: AsyncIterator[bytes], status_code: int = 200) -> None:
-        super().__init__(content, status_code, {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
-
-
-@router.get("/jobs/{job_id}/events", response_class=EventStream, tags=["jobs"])
-async def follow_job(job: OwnJob, owner: Owner, service: Service) -> EventStream:
+@router.get("/jobs/{job_id}/events", tags=["jobs"])
+async def follow_job(job: OwnJob, owner: Owner, service: Service) -> StreamingResponse:
     """`progress` with the job now and at each change, then `end` with the finished job, or `deleted`."""
-    return EventStream(_events(service.watcher.follow_job(owner, job.id, QUIET_SECONDS), job_json))
+    return _stream(service.watcher.follow_job(owner, job.id, QUIET_SECONDS), job_json)
 
 
-@router.get("/batches/{batch_id}/events", response_class=EventStream, tags=["batches"])
-async def follow_batch(batch_id: str, owner: Owner, service: Service) -> EventStream:
+@router.get("/batches/{batch_id}/events", tags=["batches"])
+async def follow_batch(batch_id: str, owner: Owner, service: Service) -> StreamingResponse:
     """`progress` with the batch now and as its counts change, then `end`, or `deleted`."""
     batch = found(await service.database.read(batches.get, owner, identifier(batch_id, "batch")), "batch")
-    return EventStream(_events(service.watcher.follow_batch(owner, batch.id, QUIET_SECONDS), batch_json))
+    return _stream(service.watcher.follow_batch(owner, batch.id, QUIET_SECONDS), batch_json)
+
+
+def _stream(states: AsyncGenerator[Watched | None], render: Callable[[Watched], bytes]) -> StreamingResponse:
+    return StreamingResponse(_events(states, render), 200, _HEADERS, _MEDIA_TYPE)
 
 
 async def _events(

@@ -1,7 +1,6 @@
 """Finished fits, kept in memory between requests."""
 
 from collections import OrderedDict
-from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -19,7 +18,7 @@ class JobFit(StoredFit):
     """A job's fit. Passed to a helper process, it is read there from the database."""
 
     def __init__(self, settings: Settings, job_id: UUID) -> None:
-        super().__init__(partial(blocking_database(settings).read, parts.read, job_id))
+        super().__init__(lambda names: blocking_database(settings).read(parts.read, job_id, names))
         self.job_id = job_id
         self._settings = settings
 

@@ -69,7 +69,7 @@ async def list_jobs(owner: Owner, store: Store, query: Annotated[JobFilter, Quer
 
 
 @router.get("/{job_id}", response_model=Job)
-async def get_job(request: Request, job_id: str, wait: Wait) -> Response:
+async def read_job(request: Request, job_id: str, wait: Wait) -> Response:
     """The job, with its result once it has succeeded."""
     service, owner, id = state_of(request), request.state.owner, identifier(job_id, "job")
     job = await (

@@ -17,7 +17,7 @@ from ordfit.settings import Settings
 log = logging.getLogger("ordfit.service.requests")
 
 _USABLE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
-_PROBES = ("get_health", "get_readiness", "get_metrics")
+_PROBES = ("read_health", "read_readiness", "read_metrics")
 _HEADERS = ((b"x-content-type-options", b"nosniff"), (b"cross-origin-resource-policy", b"same-origin"))
 
 

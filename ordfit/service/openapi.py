@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from ordfit.service.problems import MEDIA_TYPE, ProblemDetails
 
 _REFERENCE = "#/components/schemas/{model}"
+_FILE = {"type": "string", "format": "binary"}
 
 _ERRORS = {
     400: "The body did not arrive whole.",
@@ -38,7 +39,7 @@ def takes(model: type[BaseModel], *examples: Mapping[str, Any]) -> dict[str, Any
 
 
 def complete(document: dict[str, Any]) -> None:
-    """Add errors and access to every operation, and move the bodies' schemas among the components."""
+    """Add errors, access and the type of files to every operation, and move schemas among the components."""
     components = document.setdefault("components", {})
     schemas = components.setdefault("schemas", {})
     for name in ("HTTPValidationError", "ValidationError"):  # FastAPI's own 422, which is never sent
@@ -49,6 +50,10 @@ def complete(document: dict[str, Any]) -> None:
         for operation in operations.values():
             for content in operation.get("requestBody", {}).get("content", {}).values():
                 content["schema"] = _hoist(content.get("schema", {}), schemas)
+            for response in operation["responses"].values():
+                for media_type, content in response.get("content", {}).items():
+                    if not content.get("schema"):
+                        content["schema"] = {"type": "object"} if media_type.endswith("json") else _FILE
             if operation.get("security"):
                 operation["security"] = [{name: []} for name in _SECURITY]
             for status in _statuses(path, operation):

@@ -34,13 +34,13 @@ class Readiness(Record):
 
 
 @probes.get("/healthz")
-async def get_health() -> Health:
+async def read_health() -> Health:
     """Answers for as long as the process does."""
     return Health()
 
 
 @probes.get("/readyz")
-async def get_readiness(service: Service) -> Readiness:
+async def read_readiness(service: Service) -> Readiness:
     """503 unless this process can accept jobs and read results, which takes Postgres at the right schema."""
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -55,7 +55,7 @@ async def get_readiness(service: Service) -> Readiness:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def get_metrics(request: Request, store: Store) -> PlainTextResponse:
+async def read_metrics(request: Request, store: Store) -> PlainTextResponse:
     """In Prometheus's text format. The figures are totals over all owners."""
     content = metrics.exposition(request.app.state.traffic, await store.read(figures.read))
     return PlainTextResponse(content, media_type=metrics.MEDIA_TYPE)

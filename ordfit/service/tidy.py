@@ -6,8 +6,8 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 import polars as pl
 
-from ordfit.model.labels import EXACT, spell
-from ordfit.results.schema import Label, Record
+from ordfit.model.labels import EXACT, Label, spell
+from ordfit.results.schema import Record
 from ordfit.store.records import Job, Status
 
 
@@ -63,17 +63,21 @@ _SCHEMA = pl.Schema(
 
 def tidy_table(pages: Iterable[Sequence[Job]]) -> pl.DataFrame:
     """Only one page of results is held as Python values at a time."""
-    frames, splits, owners = [], [], []
+    frames = []
+    splits: list[Label | None] = []
+    job_of_row: list[int] = []
     for page in pages:
         rows: list[dict[str, Any]] = []
         for job in page:
             own = list(_rows(job))
             rows += own
-            owners += [len(splits)] * len(own)
+            job_of_row += [len(splits)] * len(own)
             splits.append(job.split)
         frames.append(pl.from_dicts(rows, _SCHEMA))
     return (
-        pl.concat(frames).with_columns(split=_labels(splits).gather(owners)).select(*ResultRow.model_fields)
+        pl.concat(frames)
+        .with_columns(split=_labels(splits).gather(job_of_row))
+        .select(*ResultRow.model_fields)
     )
 
 

@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter, Response
 
+from ordfit.model.labels import Label
 from ordfit.model.names import parameter_names, parameter_priors
 from ordfit.model.request import JobRequest
-from ordfit.results.schema import Label, Record
+from ordfit.results.schema import Record
 from ordfit.service import examples
 from ordfit.service.dependencies import Config, JsonBody, Work
 from ordfit.service.intake import Intake

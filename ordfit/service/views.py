@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import Self
 from uuid import UUID
 
-from ordfit.results.schema import Label, Record, Result
+from ordfit.model.labels import Label
+from ordfit.results.schema import Record, Result
 from ordfit.store import records
 from ordfit.store.records import Status
 

@@ -78,3 +78,9 @@ def events(response):
             name = value
         elif field == "data":
             yield name, json.loads(value)
+
+
+def json_examples(operation):
+    """The JSON bodies that the OpenAPI document shows for an operation."""
+    content = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+    return [example["value"] for example in content.get("examples", {}).values()]

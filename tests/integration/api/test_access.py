@@ -5,7 +5,7 @@ import pytest
 
 from ordfit.service.examples import TRIAL, TRIAL_BY_LINK
 from ordfit.store import keys
-from tests.support.api import api, migrated_database, problem
+from tests.support.api import api, json_examples, migrated_database, problem
 from tests.support.jobs import submit
 from tests.support.service import ordfit
 from tests.support.waiting import eventually
@@ -17,11 +17,6 @@ def operations(client):
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         for method, operation in methods.items():
             yield method.upper(), path, operation
-
-
-def example(operation):
-    examples = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("examples")
-    return next(iter(examples.values()))["value"] if examples else None
 
 
 def test_every_route_needs_a_key(idle):
@@ -45,7 +40,9 @@ def test_every_route_hides_another_owners_ids(alice, bob):
     }
     for method, path, operation in operations(bob):
         if "{" in path:
-            problem(bob.request(method, path.format(**ids), json=example(operation)), 404)
+            problem(
+                bob.request(method, path.format(**ids), json=next(iter(json_examples(operation)), None)), 404
+            )
         elif method == "GET":
             assert not any(id in bob.get(path).text for id in ids.values() if id != "trace"), path
     assert bob.get("/v1/jobs", params={"batch": ids["batch_id"]}).json()["items"] == []

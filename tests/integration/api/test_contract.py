@@ -1,5 +1,8 @@
 """The OpenAPI document, held against the running service."""
 
+import json
+import os
+import random
 import re
 
 import hypothesis
@@ -15,6 +18,7 @@ from schemathesis.specs.openapi.checks import (
 from ordfit.service.app import create_app
 from ordfit.service.examples import TRIAL, TRIAL_BY_LINK
 from ordfit.settings import Settings
+from tests.support.api import json_examples
 from tests.support.jobs import WAIT, fit
 
 DOCUMENT = create_app(Settings()).openapi()
@@ -24,7 +28,27 @@ OPERATIONS = {
     for method, operation in methods.items()
 }
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
-EXAMPLES_EACH = 12
+EFFORT = int(os.environ.get("ORDFIT_TEST_EFFORT", 1))  # multiplies the generated requests
+AWKWARD = [
+    None,
+    True,
+    "",
+    " ",
+    "x" * 300,
+    "=1",
+    "`",
+    0,
+    -1,
+    0.5,
+    1e308,
+    5e-324,
+    2**63,
+    10**400,
+    [],
+    {},
+    [[]],
+    [{}],
+]
 
 
 @pytest.fixture(scope="module")
@@ -68,13 +92,18 @@ def test_the_reference_page_needs_no_network(http):
 @pytest.mark.parametrize("name", [name for name, each in OPERATIONS.items() if "requestBody" in each[2]])
 def test_every_example_runs(http, ids, schema, name):
     method, path, operation = OPERATIONS[name]
-    examples = operation["requestBody"]["content"]["application/json"]["examples"]
-    assert examples
-    for example in examples.values():
-        body = example["value"]
+    requests = [
+        {"content": content["example"], "headers": {"Content-Type": media_type}}
+        for media_type, content in operation["requestBody"]["content"].items()
+        if "example" in content
+    ]
+    for body in json_examples(operation):
         if path == "/v1/comparisons":  # the one body that cannot be written without ids
             body = body | {"jobs": [ids["job_id"], fit(http, TRIAL | {"link": "probit"})["id"]]}
-        response = http.request(method, path.format(**ids), json=body, headers=WAIT)
+        requests.append({"json": body, "headers": WAIT})
+    assert requests
+    for request in requests:
+        response = http.request(method, path.format(**ids), **request)
         assert response.status_code in (200, 201), response.text
         assert response.json().get("status", "succeeded") == "succeeded"
         assert response.json().get("counts", {}).get("failed", 0) == 0
@@ -88,10 +117,31 @@ def test_generated_requests_get_no_500_and_no_answer_outside_the_schema(http, id
     known = {} if method == "DELETE" else {key: id for key, id in ids.items() if f"{{{key}}}" in path}
     modes = schemathesis.GenerationMode
 
-    @hypothesis.settings(max_examples=EXAMPLES_EACH, suppress_health_check=list(hypothesis.HealthCheck))
+    @hypothesis.settings(max_examples=12 * EFFORT, suppress_health_check=list(hypothesis.HealthCheck))
     @hypothesis.given(operation.as_strategy(modes.POSITIVE) | operation.as_strategy(modes.NEGATIVE))
     def check(case):
         case.path_parameters |= known
         case.call_and_validate(base_url=str(http.base_url), checks=CHECKS)
 
     check()
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+@pytest.mark.parametrize("name", [name for name, each in OPERATIONS.items() if json_examples(each[2])])
+def test_an_example_with_one_awkward_value_gets_no_500(http, ids, name):
+    """Generated bodies seldom get past the first check. These reach the later ones."""
+    method, path, operation = OPERATIONS[name]
+    choose = random.Random(name).choice
+    for _ in range(30 * EFFORT):
+        body = json.loads(json.dumps(choose(json_examples(operation))))
+        container, key = choose(list(places(body)))
+        container[key] = choose(AWKWARD)
+        response = http.request(method, path.format(**ids), json=body)
+        assert response.status_code in (200, 202, 404, 422), body
+        if response.status_code == 202:
+            http.delete(response.headers["location"])
