@@ -38,6 +38,12 @@ _WORDINGS = {
         "Use a sequential family (`sratio` or `cratio`), where cs() needs no such constraint, or take the "
         "term out of cs().",
     ),
+    "distant": _Wording(
+        "cs_origin",
+        "Equidistant and symmetric thresholds have that form where every cs() column is 0, and the values "
+        "of {terms} are too far from 0 for the maximum to be found.",
+        "Centre the column, as scale() does, or use flexible thresholds.",
+    ),
     "stalled": _Wording(
         "no_convergence",
         "The search for the maximum did not converge: some observations lie too far into the tails of the "

@@ -24,7 +24,6 @@ def threshold_basis(structure: Structure) -> Floats:
     count = structure.categories - 1
     index = np.arange(count)
     from_centre = index - (count - 1) / 2
-    gaps: list[Floats]
     if structure.thresholds == "equidistant":
         gaps = [from_centre] if count > 1 else []
     elif structure.thresholds == "symmetric":

@@ -120,7 +120,7 @@ def narrowest_gaps(structure: Structure, theta: Floats, cells: Cells) -> tuple[F
     """
     point, cs = unpack(structure, theta, cells.predictors), cells.predictors.cs
     gaps, narrowing = np.diff(point.thresholds[0]), np.diff(point.b_cs[0])
-    worst = cs[[np.argmax(cs @ slopes) if len(slopes) else 0 for slopes in narrowing.T]]
+    worst = cs[[int(np.argmax(cs @ slopes)) if len(slopes) else 0 for slopes in narrowing.T]]
     return gaps - (worst * narrowing.T).sum(axis=1), worst
 
 

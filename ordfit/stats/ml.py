@@ -30,7 +30,7 @@ def starting_point(structure: Structure, cells: Cells) -> Floats:
 def usual_scale(surface: Surface) -> Floats:
     """The root of each coordinate's information in an ordinary fit. A rare category's gap has far more."""
     structure, cells = surface.structure, surface.cells
-    counts = np.bincount(cells.y, cells.counts, structure.categories)
+    counts = np.bincount(cells.y, cells.counts, structure.categories).astype(float)
     none = np.zeros((len(counts), 0))
     margin = Cells(Predictors(none, none, none, np.zeros(len(counts))), np.arange(len(counts)), counts)
     alpha = relaxed_derivatives(structure, starting_point(structure, margin), margin).information.diagonal()

@@ -8,9 +8,11 @@ All ends first move together under the curvature at the estimate, so one pass ov
 one, and in large samples one or two passes do. Any that fail to settle are then followed one at a time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.stats.arrays import Floats
 from ordfit.stats.ml import usual_scale
@@ -32,8 +34,11 @@ def profile_intervals(surface: Surface, top: Ascent, z: float) -> Floats:
     with np.errstate(all="ignore"):
         first = top.theta + z * _extremes(rows, surface.tilt, top.theta[None], root, np.full(len(rows), z))
         ends = first.copy()
-        for end in np.flatnonzero(~_settle_together(region, rows, ends, z)):
-            ends[end] = _follow(region, rows[end], first[end])
+        if stragglers := np.flatnonzero(~_settle_together(region, rows, ends, z)).tolist():
+            alone = replace(region, surface=replace(surface, map=map))  # each already has a thread of its own
+            ends[stragglers] = list(
+                surface.map(lambda end: _follow(alone, rows[end], first[end]), stragglers)
+            )
         return _heights(rows, surface.tilt, ends).reshape(2, -1) * [[-1], [1]]
 
 
@@ -44,6 +49,14 @@ class _Region:
     surface: Surface
     top: Ascent
     level: float
+
+    @cached_property
+    def _to_standard(self) -> Floats:
+        return np.linalg.inv(self.top.curvature.root).T
+
+    def length(self, steps: Floats) -> Floats:
+        """In standard errors."""
+        return np.linalg.norm(steps @ self._to_standard, axis=-1)
 
     def next_points(
         self, rows: Floats, at: Floats, values: Floats, gradients: Floats, root: Floats
@@ -97,17 +110,16 @@ def _extremes(rows: Floats, tilt: Floats, centres: Floats, root: Floats, radii: 
     return (np.cos(best) * along + np.sin(best) * across / tilt_across) @ root.T
 
 
-def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> Floats:
+def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> NDArray[np.bool_]:
     """Moves `ends` in place, and tells which of them settled."""
     root = region.top.curvature.root
-    to_standard = np.linalg.inv(root).T
     settled, moving, last = np.zeros(len(ends), bool), np.arange(len(ends)), np.full(len(ends), z)
     for _ in range(_MOST_PASSES):
         at = ends[moving]
         values, gradients = region.surface.scores(at)
         ends[moving] = region.next_points(rows[moving], at, values, gradients, root)
         # The height is stationary at the solution, so what is left of its error is about step² × rate.
-        step = np.linalg.norm((ends[moving] - at) @ to_standard, axis=1)
+        step = region.length(ends[moving] - at)
         step = np.maximum(step, np.abs(values - region.level) / z)  # on a cliff, a short step proves nothing
         rate = step / last
         done = step * step * rate < _TOLERANCE * (1 - rate)
@@ -119,13 +131,14 @@ def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> F
     return settled
 
 
+@np.errstate(all="ignore")
 def _follow(region: _Region, row: Floats, start: Floats) -> Floats:
     """One end, with fresh curvature at each step. It keeps to the region's edge and only gains height."""
     surface, scale = region.surface, usual_scale(region.surface)
-    to_standard, unbounded = np.linalg.inv(region.top.curvature.root), np.full_like(start, np.nan)
+    unbounded = np.full_like(start, np.nan)
     theta = region.edge(start)
     for _ in range(_MOST_STEPS):
-        if theta is None or np.linalg.norm(to_standard @ (theta - region.top.theta)) > _UNBOUNDED:
+        if theta is None or region.length(theta - region.top.theta) > _UNBOUNDED:
             return unbounded
         here = surface.derivatives(theta)
         if not np.isfinite(here.information).all():

@@ -30,10 +30,11 @@ class Obstacle:
 
     `separation`: the likelihood rises for ever with these slopes; with no terms, with some thresholds.
     `disc`: likewise with d. `crossing`: the maximum lies where `cs()` makes threshold `gap` meet the next.
+    `distant`: these `cs()` columns lie too far from 0, where structured thresholds have their structure.
     `stalled`: none of those, but rows so far into this link's tails that rounding hides the maximum.
     """
 
-    kind: Literal["separation", "disc", "crossing", "stalled"]
+    kind: Literal["separation", "disc", "crossing", "distant", "stalled"]
     terms: list[str]
     gap: int = 0
 
@@ -48,6 +49,8 @@ def obstacle(surface: Surface, ascent: Ascent, cells: Cells, terms: Terms) -> Ob
         if plain_ascent.converged:
             return _crossing(surface, ascent, terms) or _runaway_disc(surface, ascent, terms)
         surface, ascent = plain, plain_ascent
+    if distant := _distant_cs(surface, cells, terms):
+        return distant
     crossing = _crossing(surface, ascent, terms)
     if crossing is None:
         logit = _logit_surface(surface, cells, terms, [*terms.x, *terms.cs])
@@ -73,6 +76,17 @@ def _crossing(surface: Surface, ascent: Ascent, terms: Terms) -> Obstacle | None
         return None
     narrowing = worst[gap] * np.diff(surface.scaled(ascent.theta).b_cs[0])[:, gap]
     return Obstacle("crossing", _leading(terms.cs, narrowing), gap)
+
+
+def _distant_cs(surface: Surface, cells: Cells, terms: Terms) -> Obstacle | None:
+    """Structured thresholds leave `cs()` columns uncentred, and one far from 0 is then all but a constant."""
+    spread = np.ptp(surface.cells.predictors.cs, axis=0)  # of a column whose root mean square is 1
+    distant = list(dict.fromkeys(term for term, size in zip(terms.cs, spread, strict=True) if size < 1e-4))
+    if not distant:
+        return None
+    flexible = replace(surface, structure=replace(surface.structure, thresholds="flexible"))
+    is_finite = climb(_logit_surface(flexible, cells, terms, [*terms.x, *terms.cs])).converged
+    return Obstacle("distant", distant) if is_finite else None
 
 
 def _runaway_disc(surface: Surface, ascent: Ascent, terms: Terms) -> Obstacle:

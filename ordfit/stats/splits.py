@@ -123,7 +123,7 @@ def _adjacent(link: Link, u: Floats, y: Ints) -> SplitTerms:
     # With ρₖ = log(pₖ₊₁ / pₖ), this is an exponential family in the indicators 1[Y > k]: the score in ρ is
     # their residual and the information their covariance, P(Y ≤ j) P(Y > k) for j ≤ k.
     if link is LINKS["logit"]:
-        ratio, slope, bend = -u, np.float64(-1), np.float64(0)
+        ratio, slope, bend = -u, np.full(1, -1.0), np.zeros(1)
     else:
         (low, low_slope, low_bend), (up, up_slope, up_bend) = (
             _lower_tail(link, u),

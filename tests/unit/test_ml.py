@@ -259,3 +259,10 @@ def test_parts_spread_over_threads_give_the_same_fit(monkeypatch):
     assert threaded == fit_ml(given, map).result
     for one, other in zip(whole.parameters, threaded.parameters, strict=True):
         assert (other.estimate, other.se, other.upper) == pytest.approx((one.estimate, one.se, one.upper))
+
+
+def test_a_distant_cs_column_under_structured_thresholds_is_not_called_separation():
+    data = simulated(300, categories=5)
+    with pytest.raises(FitError, match=r'"x" are too far from 0') as caught:
+        fitted("y ~ cs(x) + w", data | {"x": data["x"] + 1e8}, family="acat", thresholds="equidistant")
+    assert caught.value.code == "cs_origin"
