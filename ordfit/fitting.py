@@ -12,8 +12,6 @@ from itertools import count
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
-
 from ordfit.local.toolchain import ensure_toolchain
 from ordfit.model.design import Design
 from ordfit.results import nuts
@@ -24,16 +22,14 @@ from ordfit.results.schema import SamplerRun
 from ordfit.sampling.run import Run
 from ordfit.sampling.sampler import sample
 from ordfit.stats.arrays import Answer, Item
+from ordfit.stats.memory import keep_freed_memory
 
 CAREFUL_RUNS = 2
 
 
 def fit(design: Design, run: Run) -> Fit:
     """Raises FitError where the model and data admit no answer, and Stopped when `run.stop` is set."""
-    # glibc hands freed memory back to the kernel unless it has seen a larger block freed. Chunked array code
-    # then spends over half its time faulting the same pages in again. The block is never touched.
-    np.empty(24 * 2**20, np.uint8)
-
+    keep_freed_memory()
     phases = _Phases(run)
     fitted = _sampled(design, phases) if design.model.method == "nuts" else _maximised(design, phases)
     if design.predict is not None:
