@@ -73,13 +73,14 @@ class Chains:
             del self._running[chain]
             child.stop()
         self._run.check()
-        if status and b"Initialization failed" in log.read_bytes():
+        said = log.read_bytes() if status else b""
+        if b"Initialization failed" in said and b"Exception" not in said:
             raise FitError(
                 "no_start",
                 "The chains found no values at which both the data and the priors are possible. "
                 "Check that the priors suit the units of the predictors.",
             )
-        if status and b"Posterior is improper" in log.read_bytes():
+        if b"Posterior is improper" in said:
             raise FitError("improper", "The data do not bound every parameter. Replace the flat priors.")
         if status:
             raise RuntimeError(child.obituary())

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import cache as once
 from pathlib import Path
 from threading import Thread
@@ -21,11 +22,14 @@ from ordfit.sampling.source import program_text
 
 log = logging.getLogger(__name__)
 
+REPORT_SECONDS = 15
 NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
 STANC_FLAGS = "--O1"  # keeps vectors as structs of arrays
+# Link-time optimisation spreads the compile over all cores. The scheduling pass is slow, and gains nothing.
+GCC_FLAGS = "-flto=auto -fno-schedule-insns2" if platform.system() == "Linux" else ""
 MAKE_VARIABLES = (
     f"STANCFLAGS={STANC_FLAGS}",
-    f"CXXFLAGS_OPTIM={NATIVE} -mtune=native -fno-math-errno -fno-stack-protector -g0 -w",
+    f"CXXFLAGS_OPTIM={NATIVE} -mtune=native -fno-math-errno -fno-stack-protector -g0 -w {GCC_FLAGS}",
     "STAN_NO_RANGE_CHECKS=true",
 )
 
@@ -82,7 +86,7 @@ def _processor(compiler: str, path: str) -> str:
 
 
 def _compile(toolchain: Toolchain, program: Path) -> None:
-    log.info("Compiling the Stan program for this processor (first use only, a minute or two)")
+    log.info("Compiling the Stan program for this processor (first use only, about two minutes)")
     started = time.monotonic()
     build = program.with_suffix(".build")
     shutil.rmtree(build, ignore_errors=True)
@@ -100,7 +104,12 @@ def _compile(toolchain: Toolchain, program: Path) -> None:
         )
     )
     try:
-        if make.process.wait():
+        while make.alive:
+            with suppress(subprocess.TimeoutExpired):
+                make.process.wait(REPORT_SECONDS)
+                break
+            log.info("Still compiling (%.0f s). Jobs with method ml run meanwhile", time.monotonic() - started)
+        if make.process.returncode:
             raise StartError(make.obituary())
     finally:
         make.stop()

@@ -38,8 +38,9 @@ def sample(design: Design, run: Run, effort: int = 0) -> Posterior:
 
 
 def _tuning(model: Model, target: Target, effort: int) -> Tuning:
-    # A prior has heavier tails than the approximation knows, and it is cheap to sample.
-    tuning = EFFORTS[max(effort, model.prior_only)]
+    tuning = EFFORTS[effort]
+    if model.prior_only and not effort:  # a prior has heavier tails than the approximation knows
+        tuning = replace(tuning, warmup=_METRIC_WARMUP, adapt_delta=0.9)
     if target.effects > _MANY_EFFECTS:
         tuning = replace(tuning, draws=DEFAULT_DRAWS)
     chosen = {name: value for name, value in asdict(model.sampler).items() if value is not None}

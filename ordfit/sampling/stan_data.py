@@ -70,7 +70,6 @@ def _observations(target: Target) -> StanData:
         "basis": threshold_basis(structure),
         "n_gaps": len(target.gaps),
         "gap_of": target.gap_of + 1,
-        "gap_size": np.ones(len(target.gaps)),
         "n_corners": len(target.corners),
         "corners": -target.corners[:, 1:],
     }

@@ -3,52 +3,55 @@
 //
 // Cells are sorted by category: category k is the run from `edge[k] + 1` to `edge[k + 1]`.
 
-// The logit link with no `cs` or `disc` needs one exponential for each cell. With u = e^eta and t = e^tau,
-// F = t / (u + t) and 1 - F = u / (u + t), so every probability is a power of u over a polynomial in u.
+// The logit link with no `cs` or `disc` needs one exponential for each cell. With u = e^eta and
+// t = e^-tau, F = 1 / (1 + t u) and 1 - F = t u F, so each probability is a power of u over a polynomial.
 // The caller adds the powers of u, which are linear in eta.
+//
+// `fma` stands wherever a parameter meets a vector: Stan does not vectorise the gradient of `+` or `*` there.
 real logit_log_likelihood(int family, array[] int edge, data vector count, vector eta, array[] real tau) {
   int K = size(tau) + 1;
   int n = rows(eta);
   vector[n] u = exp(eta);
+  array[K - 1] real t;
+  array[K] real log_product;  // of t[1] to t[k - 1]
+  log_product[1] = 0;
+  for (k in 1:(K - 1)) {
+    t[k] = exp(-tau[k]);
+    log_product[k + 1] = log_product[k] - tau[k];
+  }
   real total = 0;
-  if (family == 1) {
+  for (k in 2:K) {
+    if (edge[k + 1] > edge[k]) {
+      real constant = log_product[k];
+      if (family == 1) {
+        constant = k == K ? -tau[k - 1] : log(t[k - 1] - t[k]);
+      }
+      total += sum(count[(edge[k] + 1):edge[k + 1]]) * constant;
+    }
+  }
+
+  if (family < 3) {
+    // The factors 1 + t u, two to a logarithm. A cumulative cell has those of the thresholds around it.
+    // A sequential cell has all up to its own, so each pair is shared by every category above it.
     for (k in 1:K) {
+      int pair = k > 1 && k < K && (family == 1 || k % 2 == 0);
       int a = edge[k] + 1;
-      int b = edge[k + 1];
+      int b = family == 2 && pair ? n : edge[k + 1];
       if (b >= a) {
-        if (k == 1 || k == K) {
-          total -= dot_product(count[a:b], log(u[a:b] + exp(tau[min(k, K - 1)])));
-          if (k == 1) {
-            total += sum(count[a:b]) * tau[1];
-          }
-        } else {
-          // u (high - low) / ((u + high) (u + low))
-          real low = exp(tau[k - 1]);
-          real high = exp(tau[k]);
-          total += sum(count[a:b]) * log(high - low)
-                   - dot_product(count[a:b], log(fma(u[a:b] + (high + low), u[a:b], high * low)));
+        if (pair) {
+          total -= dot_product(count[a:b],
+                               log(fma(fma(u[a:b], t[k - 1] * t[k], t[k - 1] + t[k]), u[a:b], 1.0)));
+        } else if (k < K || family == 1 || K % 2 == 0) {
+          // With an even K, the last two sequential categories share the factor left over.
+          total -= dot_product(count[a:b], log(fma(u[a:b], t[min(k, K - 1)], 1.0)));
         }
       }
     }
-  } else if (family == 2) {
-    for (k in 1:(K - 1)) {
-      int a = edge[k] + 1;
-      if (n >= a) {
-        total += sum(segment(count, a, edge[k + 1] - edge[k])) * tau[k]
-                 - dot_product(count[a:n], log(u[a:n] + exp(tau[k])));
-      }
-    }
   } else {
-    // P(k) is proportional to u^(k - 1) / (t[1] ... t[k - 1]); Horner's rule sums these over k.
-    array[K] real log_weight;
-    log_weight[1] = 0;
-    for (k in 2:K) {
-      log_weight[k] = log_weight[k - 1] - tau[k - 1];
-      total += sum(segment(count, edge[k] + 1, edge[k + 1] - edge[k])) * log_weight[k];
-    }
-    vector[n] normaliser = rep_vector(exp(log_weight[K]), n);
+    // P(k) is proportional to t[1] ... t[k - 1] u^(k - 1), and Horner's rule sums these over k.
+    vector[n] normaliser = rep_vector(exp(log_product[K]), n);
     for (k in 1:(K - 1)) {
-      normaliser = fma(normaliser, u, exp(log_weight[K - k]));
+      normaliser = fma(normaliser, u, exp(log_product[K - k]));
     }
     total -= dot_product(count, log(normaliser));
   }
@@ -69,7 +72,7 @@ int logit_form_is_safe(int family, vector eta, array[] real tau) {
 
 // z at one threshold for cells a to b. `cs` has no columns, and `d` no elements, in a model without them.
 vector distance_to(real tau, vector b_cs, int a, int b, vector eta, data matrix cs, vector d) {
-  vector[b - a + 1] z = tau - eta[a:b];
+  vector[b - a + 1] z = fma(eta[a:b], -1.0, tau);
   if (cols(cs) > 0) {
     z -= cs[a:b] * b_cs;
   }

@@ -38,11 +38,10 @@ data {
   int<lower=1> P;
   matrix[K - 1, n_alpha] basis;
 
-  // Cumulative models: alpha[gap_of[k]] * gap_size[k] parts thresholds k and k + 1. It must exceed the
+  // Cumulative models: alpha[gap_of[k]] parts thresholds k and k + 1. It must exceed the
   // pull of the `cs` slopes at each of the `corners`, the outermost observed rows.
   int<lower=0> n_gaps;
   array[n_gaps] int gap_of;
-  vector[n_gaps] gap_size;
   int<lower=0> n_corners;
   matrix[n_corners, n_cs] corners;
 
@@ -173,7 +172,7 @@ transformed parameters {
     array[n_alpha] real least = rep_array(n_cs > 0 ? negative_infinity() : 0, n_alpha);
     if (n_cs > 0) {
       for (k in 1:n_gaps) {
-        real pull = max(corners * (theta[cs_at[k + 1]] - theta[cs_at[k]])) / gap_size[k];
+        real pull = max(corners * (theta[cs_at[k + 1]] - theta[cs_at[k]]));
         least[gap_of[k]] = fmax(least[gap_of[k]], pull);
       }
     }
@@ -271,7 +270,7 @@ model {
     target += prior_lupdf(value[i] | prior_kind[i], prior_arguments[i]);
   }
   if (concentration > 0) {
-    target += dirichlet_thresholds(value[1:(K - 1)], family, link, concentration);
+    target += dirichlet_thresholds(to_array_1d(value[1:(K - 1)]), family, link, concentration);
   }
   for (s in 1:n_sd) {
     target += prior_lupdf(sds[s] | prior_kind[n_priors + s], prior_arguments[n_priors + s]);
@@ -279,7 +278,7 @@ model {
   target += group_prior;
 
   array[K - 1] real tau = to_array_1d(basis * theta[1:n_alpha]);
-  vector[n_b] slopes = segment(linear, n_alpha + 1, n_b);
+  vector[n_b] slopes = linear[(n_alpha + 1):(n_alpha + n_b)];
   for (c in 1:n_chunks) {
     int first = chunk_edge[c] + 1;
     int last = chunk_edge[c + 1];

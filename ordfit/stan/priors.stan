@@ -43,3 +43,8 @@ real dirichlet_thresholds(vector tau, int family, int link, data real a) {
   }
   return total;
 }
+
+// stanc inlines no overloaded function, and inlining this one would add a third to the compile time.
+real dirichlet_thresholds(array[] real tau, int family, int link, data real a) {
+  return dirichlet_thresholds(to_vector(tau), family, link, a);
+}
