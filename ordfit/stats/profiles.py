@@ -52,7 +52,7 @@ class _Region:
 
     @cached_property
     def _to_standard(self) -> Floats:
-        return np.linalg.inv(self.top.curvature.root).T
+        return np.asarray(np.linalg.inv(self.top.curvature.root).T, float)
 
     def length(self, steps: Floats) -> Floats:
         """In standard errors."""
