@@ -165,7 +165,7 @@ def _shift(response: str, contrast: Effects) -> Finding:
     change, low, high = (figure(value, 100 * item.se[split]) for value in (size, *sorted(ends)))
     averaged = f", averaged over {joined(item.averaged_over)}" * bool(item.averaged_over)
     return Finding(
-        f"From {name} {quote(first)} to {quote(second)}, the chance of {response} being above "
+        f"As {name} goes from {quote(first)} to {quote(second)}, the chance of {response} being above "
         f"{quote(contrast.categories[split])} {'rises' if rises else 'falls'} by {change} percentage points.",
         f"The {percent(contrast.interval)} interval is {low} to {high}. This is the threshold where the "
         f"change is largest, with any other predictor at its mean or reference level{averaged}.",

@@ -66,7 +66,9 @@ class PlotOptions(Request, strict=False):
                 "Give a value for each, or name them: b[x]=1.5."
             )
             raise refusal("truth", detail)
-        return dict(zip(names, bare, strict=False)) | {name: value for name, value in pairs if name}
+        return dict(zip(names, bare, strict=False)) | {
+            name: value for name, value in pairs if name is not None
+        }
 
 
 def refusal(option: str, detail: str) -> InvalidInput:

@@ -2,10 +2,11 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ordfit.model.labels import spell
 from ordfit.plots import words
@@ -15,6 +16,14 @@ _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode(
 
 POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'; form-action 'none'"
 """Also written into each page, so that it still holds for a saved copy."""
+
+_FIELD = re.compile(r"`([a-z_.: ]+)`")
+
+
+def _with_code(message: str) -> Markup:
+    """A message, with the request's fields that it names set as code."""
+    return Markup(_FIELD.sub(r"<code>\1</code>", str(escape(message))))
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -28,11 +37,12 @@ _TEMPLATES.filters |= {
     "chance": words.chance,
     "counted": words.counted,
     "figure": words.figure,
+    "moment": words.moment,
     "p_value": words.p_value,
     "percent": words.percent,
     "spell": spell,
     "whole": lambda value: "–" if value is None else f"{int(value):,}",
-    "moment": words.moment,
+    "with_code": _with_code,
 }
 
 

@@ -105,10 +105,12 @@ def check_figure(model: Model, answer: checks.Check) -> Figure:
     if by is None:
         return Figure(title, caption, view, {"category": labels})
     values = _spelt([item.at[by] for item in items])
-    headings = [
-        shorten(f"{shorten(by, 16)} = {value}", 34) + f" (n = {item.observations:,})" * (columns < 3)
-        for value, item in zip(values, items, strict=True)
-    ]
+    if max(map(len, values)) + len(by) < width / 8:
+        values = [f"{by} = {value}" for value in values]
+    else:
+        caption += f" The panels are the values of {shorten(by)}."
+    sizes = [f" (n = {item.observations:,})" * (columns < 3) for item in items]
+    headings = [value + size for value, size in zip(values, sizes, strict=True)]
     return Figure(title, caption, g.panels(view, columns), {"category": labels, "panel": headings})
 
 
