@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ordfit.model.limits import Limits
@@ -49,11 +49,11 @@ class Settings(BaseSettings):
 
     cores: PositiveInt | None = None
     """Chains that one worker runs at once. By default, all the cores that it may use."""
-    lease_seconds: PositiveFloat = 20.0
+    lease_seconds: float = Field(20.0, ge=0.5, le=86_400)
     """How long a silent worker keeps a job before it is given to another."""
-    reconcile_seconds: PositiveFloat = 2.0
+    reconcile_seconds: float = Field(2.0, gt=0, le=86_400)
     """How often a worker looks for expired leases and for jobs whose wake-up was lost."""
-    retention_days: PositiveFloat | None = None
+    retention_days: float | None = Field(None, gt=0, le=36_500)
     """Delete finished jobs, batches and data sets after this long. By default they are kept."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -69,7 +69,10 @@ class Settings(BaseSettings):
     @property
     def redis(self) -> str:
         """The URL of Redis with its password: for connecting, never for printing."""
-        return _reveal(self.redis_url, "ORDFIT_REDIS_URL")
+        url = _reveal(self.redis_url, "ORDFIT_REDIS_URL")
+        if not url.startswith(("redis://", "rediss://", "redis+socket://")):  # Celery would take it for AMQP
+            raise BadSetting("ORDFIT_REDIS_URL must begin with redis://, rediss:// or redis+socket://.")
+        return url
 
 
 def _reveal(url: SecretStr | None, variable: str) -> str:

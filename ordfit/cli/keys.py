@@ -86,4 +86,4 @@ def _database(data_dir: "Path | None") -> Iterator["Database"]:
         with local_database(for_people(data_dir=data_dir)) as url, closing(Database(url)) as database:
             yield database
     except Unavailable as error:
-        raise StartError(str(error)) from None
+        raise StartError(error.explanation) from None

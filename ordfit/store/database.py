@@ -24,11 +24,21 @@ _DEFAULTS = {
     "tcp_user_timeout": 20_000,
     "client_encoding": "utf8",
 }
-_SESSION = "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=60s"
+# Postgres caches the plans that check foreign keys. One made while a table was small would go on scanning
+# all of it for each row of a batch.
+_SESSION = "-c enable_seqscan=off -c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=60s"
 
 
 class Unavailable(Exception):
     """Postgres cannot serve the call just now. Over HTTP this is a 503."""
+
+    @property
+    def explanation(self) -> str:
+        """For the operator, not for callers: it adds why connecting failed, which names the host and user."""
+        cause = self.__cause__
+        if isinstance(cause, exc.DBAPIError) and cause.statement is None:
+            return f"{self} {str(cause.orig).partition(chr(10))[0]}"
+        return str(self)
 
 
 def connection_parameters(url: str, name: str) -> dict[str, Any]:

@@ -38,12 +38,12 @@ _NO_FLUSH = "set_config('synchronous_commit', 'off', true)"
 
 # An owner's next job: single jobs, then batches, each oldest first. It is the first entry of `jobs_waiting`.
 _NEXT = """
-    FROM jobs WHERE owner = turn.name AND status = 'queued' AND (attempt = 0 OR :retries)
+    FROM jobs WHERE owner = turn.name AND status = 'queued' AND attempt < :attempts
     ORDER BY batch IS NOT NULL, id LIMIT 1
 """
 # The owner who was served longest ago goes first. A batch gives way to the single jobs of others, but
 # for 30 s at a time, so that a flood of them cannot starve it. The nested loop stops at the first row
-# that it can lock.
+# that it can lock. A member's start is left to its first heartbeat: commits that notify go one at a time.
 CLAIM = text(f"""
     WITH picked AS (
         SELECT candidate.id, turn.name
@@ -65,10 +65,10 @@ CLAIM = text(f"""
         started_at = clock_timestamp(), lease = :lease, holder = :holder,
         lease_expires_at = clock_timestamp() + make_interval(secs => :seconds)
     WHERE id = (SELECT id FROM picked)
-    RETURNING id, attempt, method, {announcement(MOVED)}, {_NO_FLUSH}
+    RETURNING id, attempt, method, {_NO_FLUSH}, CASE WHEN batch IS NULL THEN {announcement(MOVED)} END
 """)
 _ANY_WAITING = text(f"SELECT EXISTS (SELECT FROM owners turn, LATERAL (SELECT {_NEXT}) head)").bindparams(
-    retries=True
+    attempts=MAX_ATTEMPTS
 )
 
 _IS_HELD = (jobs.c.id == bindparam("job")) & (jobs.c.lease == bindparam("held"))
@@ -97,11 +97,11 @@ _EVICT = text("""
 """)
 
 
-def claim(connection: Connection, holder: str, seconds: float, retries: bool = True) -> Lease | None:
-    """Lease the best waiting job. Without `retries`, only one that has not yet lost an attempt."""
-    lease = uuid4()
+def claim(connection: Connection, holder: str, seconds: float, last_attempts: bool = True) -> Lease | None:
+    """Lease the best waiting job. Without `last_attempts`, only one that can afford to lose this one."""
+    lease, attempts = uuid4(), MAX_ATTEMPTS if last_attempts else MAX_ATTEMPTS - 1
     row = connection.execute(
-        CLAIM, {"lease": lease, "holder": holder, "seconds": seconds, "retries": retries}
+        CLAIM, {"lease": lease, "holder": holder, "seconds": seconds, "attempts": attempts}
     ).first()
     return Lease(lease, row.id, row.attempt, row.method) if row else None
 

@@ -89,7 +89,7 @@ owners = Table("owners", metadata, Column("name", Text, primary_key=True), _mome
 keys = Table(
     "keys",
     metadata,
-    Column("id", Text, primary_key=True),
+    Column("id", CallerText, primary_key=True),
     Column("owner", Text, ForeignKey("owners.name"), nullable=False),
     Column("digest", LargeBinary, nullable=False, unique=True),
     _moment("created_at"),

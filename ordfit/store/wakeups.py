@@ -1,6 +1,7 @@
 """Wake-ups through Redis. They carry nothing and may be lost: the row in Postgres is the job."""
 
 import logging
+import ssl
 import threading
 
 from celery import Celery
@@ -27,6 +28,8 @@ def celery_app(redis_url: str, timeout: float) -> Celery:
         task_default_queue=QUEUE,
         task_ignore_result=True,
     )
+    if redis_url.startswith("rediss://"):  # by default kombu accepts any certificate
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     return app
 
 

@@ -3,6 +3,7 @@
 import contextvars
 import errno
 import logging
+import math
 import os
 import threading
 import time
@@ -65,10 +66,12 @@ class Attempt:
     def __init__(self, station: Station, lease: Lease) -> None:
         self._station = station
         self._lease = lease
-        self._started = time.monotonic()
+        self._started = self._renewed = time.monotonic()
         self._progress: tuple[str, float] | None = None
+        self._published = self._progress
         self._stop = threading.Event()
         self._interruption: Ending | None = None
+        self._grace_ends = math.inf
         self._fitted = False
         self._over = threading.Event()
 
@@ -158,29 +161,34 @@ class Attempt:
                 time.sleep(BEAT_SECONDS)
 
     def _beat(self) -> None:
-        settings = self._station.settings
-        published, renewed, stopped = None, self._started, None
         while not self._over.wait(BEAT_SECONDS):
-            progress, ending = self._progress, self._reason_to_stop()
-            try:
-                news = progress if progress != published else None
-                self._station.database.write(leases.renew, self._lease, settings.lease_seconds, news)
-                published, renewed = progress, time.monotonic()
-            except LeaseLost:
-                ending = _LOST
-            except Unavailable:
-                if time.monotonic() - renewed > max(_OUTAGE_SECONDS, settings.lease_seconds):
-                    ending = _LOST
-            if ending and not stopped:
-                self._interruption, stopped = ending, time.monotonic()
-                self._stop.set()
-            if (
-                self._interruption
-                and stopped
-                and not self._fitted
-                and time.monotonic() - stopped > GRACE_SECONDS
-            ):
+            ending = self._reason_to_stop()
+            if ending and not self._interruption:
+                self._interrupt(ending)
+            if not self._renew() and not self._interruption:
+                self._interrupt(_LOST)
+            if self._interruption and not self._fitted and time.monotonic() > self._grace_ends:
                 self._abandon(self._interruption)
+
+    def _renew(self) -> bool:
+        """Say whether the job may still be ours."""
+        progress, seconds = self._progress, self._station.settings.lease_seconds
+        try:
+            news = progress if progress != self._published else None
+            self._station.database.write(leases.renew, self._lease, seconds, news)
+        except LeaseLost:
+            return False
+        except Unavailable:
+            return time.monotonic() - self._renewed < max(_OUTAGE_SECONDS, seconds)
+        except Exception:
+            log.exception("the heartbeat failed")
+            return False
+        self._published, self._renewed = progress, time.monotonic()
+        return True
+
+    def _interrupt(self, ending: Ending) -> None:
+        self._interruption, self._grace_ends = ending, time.monotonic() + GRACE_SECONDS
+        self._stop.set()
 
     def _reason_to_stop(self) -> Ending | None:
         limit = self._station.settings.limits.run_seconds

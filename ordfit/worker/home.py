@@ -69,8 +69,8 @@ class Home:
         return self.path / f"turn-{core}"
 
     @property
-    def retry_lock(self) -> Path:
-        return self.path / "retry"
+    def last_attempt_lock(self) -> Path:
+        return self.path / "last-attempt"
 
     def occupy(self) -> None:
         """Make the directory, and lock it for the life of the process so that no worker sweeps it up."""
@@ -85,7 +85,7 @@ class Home:
 
     def _locks(self) -> list[Path]:
         cores = range(self.cores)
-        return [*map(self.core_lock, cores), *map(self.turn_lock, cores), self.retry_lock]
+        return [*map(self.core_lock, cores), *map(self.turn_lock, cores), self.last_attempt_lock]
 
     def refresh(self) -> bool:
         """Keep cleaners of old temporary files away, and say whether the locks are still there."""
@@ -138,6 +138,9 @@ class Home:
     def holder(self, pid: int) -> str:
         """The name under which a task process holds leases and connections."""
         return f"ordfit worker {self.worker}/{pid}"
+
+    def is_own(self, holder: str) -> bool:
+        return holder.startswith(f"ordfit worker {self.worker}/")
 
     def has_died(self, holder: str, dead_workers: set[str]) -> bool:
         """Whether this machine knows the holder to be dead, which spares waiting for its lease."""

@@ -1,6 +1,10 @@
-"""The worker's periodic duties. They need no Redis, and any number of workers may do them at once."""
+"""The worker's periodic duties. They need no Redis, and any number of workers may do them at once.
+
+Jobs that are queued again need no wake-up: idle task processes look for work as often as this does.
+"""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,9 +14,8 @@ from datetime import timedelta
 from ordfit.settings import Settings
 from ordfit.store import leases, retention, workers
 from ordfit.store.database import Database, Unavailable
-from ordfit.store.leases import Lease
+from ordfit.store.leases import Lease, LeaseLost
 from ordfit.store.records import Failure
-from ordfit.store.wakeups import Waker
 from ordfit.worker.home import Home
 
 log = logging.getLogger(__name__)
@@ -35,15 +38,18 @@ class Reconciler:
         self._home = home
         self._give_up = give_up
         self._database = Database(settings.database, pool_size=1, name=f"ordfit reconciler {home.worker}")
-        self._waker = Waker(settings.redis)
         self._dead_workers: set[str] = set()
         self._expired_since: dict[Lease, float] = {}
         self._trouble: str | None = None
         self._retention_due = 0.0
         self._done = threading.Event()
+        self._working = threading.Lock()
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        # A task process forked in the middle of a round would inherit locks that nobody is left to release.
+        release = self._working.release
+        os.register_at_fork(before=self._working.acquire, after_in_parent=release, after_in_child=release)
         thread = threading.Thread(target=self._serve, name="reconciler", daemon=True)
         thread.start()
         try:
@@ -51,9 +57,11 @@ class Reconciler:
         finally:
             self._done.set()
             thread.join(2)
-            with suppress(Unavailable):
+            with suppress(Unavailable, LeaseLost):
                 self._database.write(workers.check_out, self._home.worker)
-            self._waker.close()
+                for job in self._database.read(leases.running):
+                    if self._home.is_own(job.holder):  # its process was ended before it could hand it back
+                        self._database.write(leases.hand_back, job.lease)
             self._database.close()
 
     def _serve(self) -> None:
@@ -63,20 +71,21 @@ class Reconciler:
                 self._give_up()
                 return
             try:
-                self._dead_workers |= self._home.sweep()
-                self._check_in()
-                self._take_back_jobs()
-                self._apply_retention()
-            except Unavailable:
+                with self._working:
+                    self._dead_workers |= self._home.sweep()
+                    self._check_in()
+                    self._take_back_jobs()
+                    self._apply_retention()
+            except Unavailable as error:
                 self._expired_since.clear()
-                self._note("Postgres is away or has not been migrated")
+                self._note(error.explanation)
             except Exception:
                 log.exception("could not reconcile")
             self._done.wait(self._settings.reconcile_seconds)
 
     def _note(self, trouble: str | None) -> None:
         if trouble and trouble != self._trouble:
-            log.warning("%s, so this worker takes no jobs", trouble)
+            log.warning("this worker takes no jobs for now: %s", trouble)
         elif self._trouble and not trouble:
             log.info("this worker takes jobs again")
         self._trouble = trouble
@@ -85,7 +94,7 @@ class Reconciler:
         home, settings = self._home, self._settings
         if home.full:
             self._database.write(workers.check_out, home.worker)
-            self._note(f"The scratch disk at {home.root} is full")
+            self._note(f"The scratch disk at {home.root} is full.")
             return
         for worker in self._dead_workers:
             self._database.write(workers.check_out, worker)
@@ -103,7 +112,6 @@ class Reconciler:
             silent = now - self._expired_since.get(job.lease, now) > _SECOND_LOOK_SECONDS
             if (died or silent) and self._database.write(leases.take_back, job, _DIED if died else _SILENT):
                 log.warning("job lost its worker", extra={"job": job.lease.job, "attempt": job.lease.attempt})
-                self._waker.wake()
         self._dead_workers.clear()
 
     def _apply_retention(self) -> None:

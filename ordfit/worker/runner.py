@@ -93,17 +93,17 @@ class Runner:
 
     def _run_next(self) -> bool:
         station = self._station
-        # A worker runs one retried job at a time. One that brings down the whole worker then costs
-        # its neighbours one attempt, and cannot take all three with it.
-        with ExitStack() as retry_slot:
-            retries = retry_slot.enter_context(locked(station.home.retry_lock))
+        # A worker runs one last attempt at a time, so that a job that brings down the whole worker
+        # cannot take all three attempts of a neighbour with it.
+        with ExitStack() as slot:
+            last_attempts = slot.enter_context(locked(station.home.last_attempt_lock))
             lease = station.database.write(
-                leases.claim, self._holder, station.settings.lease_seconds, retries
+                leases.claim, self._holder, station.settings.lease_seconds, last_attempts
             )
             if lease is None:
                 return False
-            if lease.attempt == 1:
-                retry_slot.close()
+            if not lease.is_last:
+                slot.close()
             with logs.context(job=lease.job, attempt=lease.attempt):
                 log.debug("job started")
                 Attempt(station, lease).run()

@@ -6,13 +6,13 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, text
 
 from ordfit.store import batches, figures, jobs, leases, parts, retention
 from ordfit.store.database import Database
 from ordfit.store.leases import LeaseLost
 from ordfit.store.records import Failure
-from tests.support.store import claim, sql, submit, submit_batch, succeed
+from tests.support.store import claim, new, sql, submit, submit_batch, succeed
 
 DIED = Failure("worker_lost", "The worker died.")
 
@@ -93,8 +93,9 @@ def test_a_job_fails_with_the_cause_after_three_attempts_and_a_hand_back_is_none
     job = submit(database)
     for attempt in (1, 2, 3):
         database.write(leases.hand_back, claim(database))
-        assert attempt == 1 or claim(database, retries=False) is None
-        lease = claim(database)
+        if attempt == 3:
+            assert claim(database, last_attempts=False) is None
+        lease = claim(database, last_attempts=attempt == 3)
         assert lease.attempt == attempt
         database.write(leases.retry, lease, DIED)
     job = database.read(jobs.get, "ann", job.id)
@@ -122,6 +123,22 @@ def test_a_worker_frozen_in_the_middle_of_its_result_holds_up_nobody(database, u
         succeed(database, claim(database), draws=b"fresh")
         connection.invalidate()
     assert database.read(parts.read, job.id, ["draws"]) == {"draws": b"fresh"}
+
+
+def test_a_batch_is_not_checked_by_plans_made_for_tiny_tables(database):
+    sql(database, "TRUNCATE jobs CASCADE")
+    submit(database, name="a")
+    sql(database, "ANALYZE")
+    for _ in range(8):  # Postgres keeps a plan from its sixth use on
+        database.write(jobs.delete, "ann", submit(database, name="a").id)
+
+    def rows_scanned(connection):
+        scanned = text("SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables")
+        before = connection.scalar(scanned)
+        batches.delete(connection, "ann", batches.submit(connection, "ann", [new(name="a")] * 300, 1000).id)
+        return connection.scalar(scanned) - before
+
+    assert database.write(rows_scanned) < 300
 
 
 @pytest.mark.parametrize("statistics", ["from before the batch", "fresh"])

@@ -253,4 +253,5 @@ def test_an_absent_server_or_a_bad_url_shows_no_password(tmp_path):
         Database(f"postgresql://ann:hunter2@/db?host={tmp_path}").read(jobs.page, "ann")
     with pytest.raises(BadSetting) as malformed:
         Database("postgres:/ann:hunter2@db")
-    assert "hunter2" not in f"{absent.value} {malformed.value}"
+    assert "hunter2" not in f"{absent.value.explanation} {malformed.value}"
+    assert str(tmp_path) in absent.value.explanation and str(tmp_path) not in str(absent.value)

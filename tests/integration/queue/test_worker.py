@@ -117,6 +117,13 @@ class TestOnWakeUpsAlone:
         assert [queue.ended(id).attempt for id in ids] == [1] * 10
         assert sql(queue.database, "SELECT sum(jobs) FROM tallies") == [(10,)]
 
+    def test_wake_ups_go_on_after_redis_has_lost_everything(self, directory, queue, backends):
+        with Redis(unix_socket_path=backends.redis_url.removeprefix("redis+socket://")) as redis:
+            redis.flushall()
+            redis.client_kill_filter(_type="normal", skipme=True)
+        id = queue.submit()
+        queue.when(id, lambda job: job.finished or queue.waker.wake())
+
     def test_an_error_of_the_model_is_not_retried(self, directory, queue):
         job = queue.ended(queue.submit(then="separation"))
         assert (job.status, job.attempt, job.error.code) == ("failed", 1, "separation")
