@@ -47,7 +47,12 @@ def meaning(label: Label) -> Meaning:
     if number is not None:
         return number
     text = str(label)
-    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
+    return text.lower() if text.lower() in ("true", "false") else plain(text)
+
+
+def plain(text: str) -> str:
+    """Text without the differences that no reader can see: how an accent is stored, and no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def spell(label: Label) -> str:

@@ -43,7 +43,9 @@ def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
             faults.add("/priors", detail)
     else:
         if _unbounded(model, empty):
-            faults.add("/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one.")
+            faults.add(
+                "/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one."
+            )
         for group, priors in zip(model.groups, model.priors.sd, strict=True):
             if FLAT in priors and len(group.levels) < 3:  # the likelihood then falls no faster than 1 / sd
                 detail = f"Two levels of {quote(group.name)} cannot bound their sd under a flat prior."

@@ -106,9 +106,8 @@ class Source:
         for pair in twins(labels):
             cells = [self.table[name].values == labels.index(label) for label in pair]
             rare = int(cells[1].sum() <= cells[0].sum())
-            problem = (
-                f"has {quote(pair[1 - rare])} and, differing only in case or spacing, {quote(pair[rare])}"
-            )
+            usual, odd = quote(pair[1 - rare]), quote(pair[rare])
+            problem = f"has {usual} and, differing only in case, spacing or the like, {odd}"
             advice = "Spell them alike, or list both in `levels` if they are different levels."
             self.refuse(name, cells[rare], problem, advice)
 

@@ -127,7 +127,7 @@ class Table:
         keys: dict[Layout, tuple[str | int, ...]] = {"rows": (first, name), "columns": (name, first)}
         words = f"{'row' if len(origin) == 1 else 'rows'} {listing((origin + 1).tolist())}"
         if pointer.endswith("/dataset"):
-            words += " below the header"
+            words += " of the data (a header is not counted)"
         return child(pointer, *keys.get(self._layout, ())), words
 
     def to_columns(self) -> dict[str, list[Label | None]]:

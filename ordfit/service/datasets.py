@@ -10,9 +10,10 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field, TypeAdapter
 
 from ordfit.model.column import ColumnType
+from ordfit.model.labels import Label
 from ordfit.model.request import Data, Tag
 from ordfit.model.table import Table
-from ordfit.results.schema import Label, Record
+from ordfit.results.schema import Record
 from ordfit.service.dependencies import Config, IdempotencyKey, Owner, Store, Upload, Work, identifier
 from ordfit.service.documents import parse_json
 from ordfit.service.intake import Intake
@@ -99,7 +100,7 @@ async def list_datasets(owner: Owner, store: Store, query: Annotated[Paging, Que
 
 
 @router.get("/{dataset_id}")
-async def get_dataset(dataset_id: str, owner: Owner, store: Store) -> Dataset:
+async def read_dataset(dataset_id: str, owner: Owner, store: Store) -> Dataset:
     """Each column's type, levels and count of missing values."""
     dataset = await store.read(datasets.get, owner, identifier(dataset_id, "data set"))
     return Dataset.of(found(dataset, "data set"))
@@ -114,7 +115,7 @@ async def delete_dataset(dataset_id: str, owner: Owner, store: Store) -> None:
 
 def _store(options: UploadOptions, intake: Intake) -> records.Dataset:
     content, limits = intake.body.read(), intake.limits
-    kind = format_of(content, options)
+    kind = format_of(content, options, intake.body.media_type)
     if kind == "json":
         reading = Reading(Table.from_json(_unwrapped(parse_json(content, limits)), "", limits))
     else:

@@ -34,7 +34,10 @@ def tidy(cells: pl.DataFrame) -> pl.DataFrame:
 def _numbers(text: pl.Series, decimal: Decimal) -> pl.Series:
     """Null where a cell is no number under this mark. Thousands may be grouped, but only in threes."""
     mark, other = _MARKS[decimal]
-    if decimal == "point" and (plain := text.cast(pl.Float64, strict=False)).is_finite().sum() == text.count():
+    if (
+        decimal == "point"
+        and (plain := text.cast(pl.Float64, strict=False)).is_finite().sum() == text.count()
+    ):
         return plain
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+)"
     valid = text.str.contains(rf"^[-+−]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$")
@@ -88,7 +91,9 @@ class Cells:
     @classmethod
     def of(cls, name: str, text: pl.Series, place: Callable[[int], str], options: ReadOptions) -> Self:
         maybe_code = None
-        markers = MARKERS if options.missing is None else [marker.strip() for marker in options.missing]
+        markers: Sequence[str] = (
+            MARKERS if options.missing is None else [marker.strip() for marker in options.missing]
+        )
         if options.missing is None and (text == "NA").any() and _are_codes(text):
             maybe_code, markers = (text == "NA").arg_max(), ()
         text = _without(text, markers)

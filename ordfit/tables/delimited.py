@@ -86,7 +86,7 @@ def _to_utf8(content: bytes, options: ReadOptions) -> tuple[bytes, str]:
 
 
 def _separator(content: bytes) -> Separator:
-    """The one that gives most rows the same number of fields. A comma may be a decimal mark: it loses ties."""
+    """The one that gives most rows one width. A comma may be a decimal mark, so it loses ties."""
 
     def agreement(separator: Separator) -> float:
         head = _Text(content[: _HEAD_BYTES // 16], SEPARATORS[separator]).head(HEAD_ROWS)
@@ -129,7 +129,7 @@ def _grid(text: _Text, options: ReadOptions, limits: Limits) -> Grid:
 
 
 def _names(names: list[str], body: list[list[str]], may_have_row_names: bool) -> list[str]:
-    """The header with one field for each of the body's, where a writer's habit accounts for the difference."""
+    """The header at the body's width, where a writer's habit accounts for the difference."""
     rows = [row for row in body if not _is_blank(row)]
     widths = Counter(map(len, rows))
     width = max(widths, key=widths.__getitem__, default=len(names))
@@ -142,18 +142,19 @@ def _names(names: list[str], body: list[list[str]], may_have_row_names: bool) ->
 
 def _cells(body: memoryview, separator: str, width: int, limits: Limits) -> pl.DataFrame | None:
     """None where a row has another width or a quote is not closed."""
-    ragged = False
+    tally, ragged = Tally(width, limits), False
 
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
         nonlocal ragged
         ragged = not _is_blank(row.text.split(separator))
-        return "error" if ragged else "skip"
+        tally.rows += 1
+        return "error" if ragged or tally.overflowing else "skip"
 
     # An open quote would swallow the rest of the file in silence, and with it this last row. The first line
     # break keeps Arrow from taking the body's first character for a byte-order mark.
     content = b"".join([b"\n", body, f"\n{separator * (width - 1)}{_END}\n".encode()])
     names = [str(column) for column in range(width)]
-    tally, batches = Tally(width, limits), []
+    batches = []
     try:
         for batch in pyarrow.csv.open_csv(
             pa.BufferReader(content),
@@ -166,6 +167,7 @@ def _cells(body: memoryview, separator: str, width: int, limits: Limits) -> pl.D
             tally.add(batch.num_rows)
             batches.append(tidy(pl.DataFrame(batch)))
     except pa.ArrowInvalid:
+        tally.add(0)
         if not ragged:
             raise
     if ragged or not batches or (cells := pl.concat(batches))[-1, width - 1] != _END:

@@ -21,8 +21,8 @@ _OTHER_FORMATS = {
 }
 
 
-def format_of(content: bytes, options: ReadOptions) -> Format:
-    """Names and media types are often wrong: curl calls every raw body a form."""
+def format_of(content: bytes, options: ReadOptions, media_type: str = "") -> Format:
+    """Media types are often wrong, since curl calls every raw body a form. Only JSON's is believed."""
     for signature, what in _OTHER_FORMATS.items():
         if content.startswith(signature):
             raise unreadable(f"The file is {what}. Save it as CSV, xlsx, Parquet or JSON.")
@@ -31,7 +31,7 @@ def format_of(content: bytes, options: ReadOptions) -> Format:
         found = "xlsx"
     elif content.startswith(b"PAR1\x15") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
         found = "parquet"
-    elif _JSON.match(content):
+    elif media_type == "application/json" or _JSON.match(content):
         found = "json"
     for option in ReadOptions.model_fields:
         if getattr(options, option) is not None and option not in _OPTIONS[found]:

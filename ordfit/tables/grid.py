@@ -1,12 +1,12 @@
 """From a sheet's cells, all still text, to a table."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from ordfit.model.labels import plain
 from ordfit.model.limits import Limits
 from ordfit.model.table import Table, check_shape
 from ordfit.model.wording import quote
@@ -39,9 +39,13 @@ class Tally:
     limits: Limits
     rows: int = 0
 
+    @property
+    def overflowing(self) -> bool:
+        return self.rows > self.limits.rows + SHEET_ROWS
+
     def add(self, rows: int) -> None:
         self.rows += rows
-        if self.rows > self.limits.rows + SHEET_ROWS:
+        if self.overflowing:
             self.limits.check("rows", self.rows, "", "The file has at least {} rows")
         check_shape(self.rows - 1, self.width, "", self.limits)
 
@@ -94,7 +98,7 @@ def _names(grid: Grid, frame: pl.DataFrame, notes: list[str]) -> dict[int, str]:
                 continue
             name = f"column_{letters}"
             notes.append(f"Column {letters} has no name, and is called {name}.")
-        name = unicodedata.normalize("NFC", name)
+        name = plain(name)
         if places.setdefault(name, index) != index:
             both = f"{column_letters(places[name])}{grid.header_row} and {letters}{grid.header_row}"
             raise unreadable(f"Cells {both} both name a column {quote(name)}. Rename one, or set header_row.")
@@ -113,8 +117,8 @@ def _check_subheadings(columns: Sequence[Cells], row_number: Callable[[int], int
         cells, first = next(cells for cells in numeric if cells.is_text(0)), row_number(0)
         raise unreadable(
             f"Cell {cells.place(0)} holds {quote(cells.text[0])} above a column of numbers, and row {first} "
-            f"has no number at all. If it is a second heading, set first_row={row_number(count)}; if it holds "
-            f"the names, set header_row={first}; if it is data, set first_row={first}."
+            f"has no number at all. If it is a second heading, set first_row={row_number(count)}; if it "
+            f"holds the names, set header_row={first}; if it is data, set first_row={first}."
         )
 
 

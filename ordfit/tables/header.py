@@ -58,7 +58,7 @@ def find_header(head: Rows, options: ReadOptions) -> int:
 
 
 def has_row_names(names: Sequence[str], body: Rows) -> bool:
-    """Whether each row starts with its own number, for which R's `write.table` leaves no field in the header."""
+    """Whether each row starts with its number, for which R's `write.table` has no field in the header."""
     rows = [row for row in body if row]
     numbered = all(len(row) == len(names) + 1 and row[0].isdigit() for row in rows)
     return numbered and len({row[0] for row in rows}) == len(rows) > 0

@@ -14,7 +14,7 @@ Decimal = Literal["point", "comma"]
 Encoding = Literal[
     "utf-8", "utf-16le", "utf-16be", "windows-1250", "windows-1251", "windows-1252", "windows-1253",
     "windows-1254", "windows-1255", "windows-1256", "windows-1257", "iso-8859-1", "iso-8859-2", "iso-8859-15",
-    "macintosh", "cp850", "cp932", "cp949", "gb18030", "big5",
+    "mac-roman", "cp850", "cp932", "cp949", "gb18030", "big5",
 ]  # fmt: skip
 RowNumber = Annotated[int, Field(ge=1, le=10**9)]
 

@@ -17,6 +17,7 @@ from ordfit.tables.cells import label_column
 from ordfit.tables.options import Reading, unreadable
 from ordfit.tables.unpacking import ADVICE, UNPACKS
 
+_FEW_ROWS = 256
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -41,22 +42,34 @@ def _read(content: bytes, limits: Limits) -> Reading:
         if len(schema.get_all_field_indices(name)) > 1 or "\0" in name:
             raise unreadable(f"The column name {quote(name)} is repeated or holds a NUL. Rename it.")
 
-    # Read as dictionaries, a long string that repeats takes its room once.
     texts = [field.name for field in schema if _is_text(field.type)]
-    file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=texts)
-    columns, unpacked = {}, 0
+    coded = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=texts)
+    leaves = {tuple(path): index for index, path in enumerate(file.reader.column_paths)}
+    unpacked = 0
+
+    def read_column(source: pq.ParquetFile, name: str, batch_rows: int) -> pa.Array:
+        nonlocal unpacked
+        pieces = []
+        for batch in source.reader.iter_batches(batch_rows, range(len(groups)), [leaves[name,]], False):
+            unpacked += batch.nbytes
+            limits.check("unpacked_bytes", unpacked, "", UNPACKS, ADVICE)
+            pieces.append(batch.column(0))
+        if sum(map(len, pieces)) != rows:
+            raise pa.ArrowInvalid
+        return pa.chunked_array(pieces).combine_chunks()
+
+    columns = {}
     for field in schema:
         if field.name.startswith(_PANDAS_INDEX):
             continue
         if not _is_scalar(field.type):
             columns[field.name] = Column(np.full(rows, UNUSABLE), ())
             continue
-        values = file.reader.read_column(schema.get_field_index(field.name))
-        unpacked += values.nbytes
-        limits.check("unpacked_bytes", unpacked, "", UNPACKS, ADVICE)
-        if len(values) != rows:
-            raise pa.ArrowInvalid
-        columns[field.name] = _column(values.combine_chunks(), field, content)
+        try:
+            values = read_column(coded, field.name, rows)  # a long string that repeats takes its room once
+        except OSError:  # Arrow cannot read delta-encoded text as a dictionary, so count it as it comes
+            values = read_column(file, field.name, _FEW_ROWS)
+        columns[field.name] = _column(values, field, content)
     return Reading(Table.of(columns, rows))
 
 
@@ -70,6 +83,8 @@ def _is_scalar(kind: pa.DataType) -> bool:
 
 
 def _column(values: pa.Array, field: pa.Field, content: bytes) -> Column:
+    if _is_text(values.type):
+        values = values.dictionary_encode()
     if pa.types.is_dictionary(values.type) and _is_text(values.type.value_type):
         return _labels(values, field, content)
     if pa.types.is_dictionary(values.type):

@@ -20,10 +20,13 @@ from ordfit.tables.options import unreadable
 
 NOT_A_WORKBOOK = "The file is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV."
 UNPACKS = "The file unpacks to at least {} bytes"
-ADVICE = "Leave out the columns that no model needs, or send CSV."
+ADVICE = "Leave out the columns that no model needs, and any stray value far from the table; or send CSV."
 
 _CHUNK = 4 << 20
-_CELL = r"<(?:\w+:)?c\s[^>]*[^/>]>"  # one that closes itself is empty, and is not held
+_CELL_BYTES = 32
+_CELL = r"<(?:\w+:)?c(?:\s[^>]*[^/>])?>"  # one that closes itself is empty, and is not held
+_ROW = r"<(?:\w+:)?row[\s/>]"
+_NUMBERED_ROW = r"""<(?:\w+:)?row\s(?:[^>]*\s)?r=["'][0-9]+"""
 _SHARED = r"""\st=["']s["'][^>]*>\s*<(?:\w+:)?v>[0-9]+"""
 
 
@@ -37,8 +40,10 @@ def check_workbook(content: bytes, limits: Limits) -> None:
             limits.check("unpacked_bytes", sum(member.file_size for member in members), "", UNPACKS, ADVICE)
             shared = [member for member in members if member.filename.lower().endswith("sharedstrings.xml")]
             lengths = _string_lengths(archive.open(shared[0])) if shared else np.zeros(1, np.int64)
+            held = 0
             for member in members:
-                _check_sheet(archive.open(member), lengths, limits)
+                held += _sheet_bytes(archive.open(member), lengths, limits)
+                limits.check("unpacked_bytes", held, "", UNPACKS, ADVICE)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError):
         raise unreadable(NOT_A_WORKBOOK) from None
 
@@ -63,18 +68,24 @@ def _string_lengths(member: IO[bytes]) -> Ints:
     return np.concatenate([*lengths, [carried]])
 
 
-def _check_sheet(member: IO[bytes], lengths: Ints, limits: Limits) -> None:
+def _sheet_bytes(member: IO[bytes], lengths: Ints, limits: Limits) -> int:
     rows = columns = copied = 0
     for piece in _pieces(member, b"row>"):
-        places = piece.str.extract_all(_CELL)[0].str.extract(r"""\sr=["']([A-Za-z]+[0-9]+)""").drop_nulls()
+        cells = piece.str.extract_all(_CELL)[0]
+        places = cells.str.extract(r"""\sr=["']([A-Za-z]+[0-9]+)""").drop_nulls()
         if len(places):
             letters = places.str.strip_chars_end("0123456789").unique()
             columns = max(columns, *map(_column_number, letters))
             rows = max(rows, int(_trailing_numbers(places).max()))
-            check_shape(rows - 1, columns, "", limits)
+        if len(places) < len(cells):  # a cell need not say where it is: it then follows the one before
+            numbered = _trailing_numbers(piece.str.extract_all(_NUMBERED_ROW)[0])
+            lines = piece.str.replace_all(_ROW, "\0").str.split("\0")[0]
+            rows = max(rows + len(lines) - 1, int(numbered.max(initial=0)))
+            columns = max(columns, int(lines.str.count_matches(r"<(?:\w+:)?c[\s/>]").to_numpy().max()))
+        check_shape(rows - 1, columns, "", limits)
         used = _trailing_numbers(piece.str.extract_all(_SHARED)[0])
         copied += int(lengths.take(used, mode="clip").sum())
-        limits.check("unpacked_bytes", copied, "", UNPACKS, ADVICE)
+    return rows * columns * _CELL_BYTES + copied
 
 
 def _trailing_numbers(texts: pl.Series) -> Ints:

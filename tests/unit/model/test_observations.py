@@ -119,7 +119,7 @@ def test_ids_that_a_float_would_merge_stay_distinct(ids):
 
 
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ (1 | x)"])
-@pytest.mark.parametrize("twin", ["Very low", "very  low", "very low ", "very\u00a0low"])
+@pytest.mark.parametrize("twin", ["Very low", "very  low", "very low ", "very low."])
 def test_labels_that_differ_in_case_or_spacing_need_declaring(formula, twin):
     data = {"y": [1, 2] * 3, "x": ["very low", "very low", "high", twin, "high", "very low"]}
     [fault] = refusal(formula, data).faults
@@ -129,8 +129,8 @@ def test_labels_that_differ_in_case_or_spacing_need_declaring(formula, twin):
     )
 
 
-def test_a_composed_and_a_decomposed_accent_are_one_level():
-    data = {"y": [1, 2, 1], "x": ["caf\u00e9", "cafe\u0301", "tea"]}
+def test_labels_that_look_the_same_are_one_level():
+    data = {"y": [1, 2, 1], "x": ["caf\u00e9 noir", "cafe\u0301\u00a0noir", "tea"]}
     assert len(design("y ~ x", data).model.variables[0].levels) == 2
 
 

@@ -1,3 +1,5 @@
+from typing import get_args
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from ordfit.errors import InvalidInput
 from ordfit.model.limits import Limits
 from ordfit.tables.files import read_file
-from ordfit.tables.options import ReadOptions
+from ordfit.tables.options import Encoding, ReadOptions
 from ordfit.tables.profile import profile
 from tests.support.requests import LIMITS, design, refusal
 
@@ -98,6 +100,11 @@ def test_a_broken_file_is_refused_with_the_cause(text, words):
         read(text)
 
 
+@pytest.mark.parametrize("encoding", get_args(Encoding))
+def test_each_encoding_can_be_named(encoding):
+    assert read("y\n§\n".encode(encoding), encoding=encoding).to_columns() == {"y": ["§"]}
+
+
 def test_quotes_hold_separators_and_line_breaks_and_inches_are_text():
     text = 'a,b\n"x,\ny",5" disk\n"say ""hi""",3" disk\n'
     assert read(text).to_columns() == {"a": ["x,\ny", 'say "hi"'], "b": ['5" disk', '3" disk']}
@@ -129,7 +136,7 @@ def test_a_number_with_two_readings_is_refused_only_where_a_model_uses_it(text, 
 @pytest.mark.parametrize("slip", ["ca. 4", "#DIV/0!", "inf"])
 def test_a_slip_among_decimal_commas_does_not_make_a_factor(slip):
     table = read(f"y;x\n1;0,5\n2;1,5\n1;{slip}\n2;2,5\n")
-    assert f'"{slip}" in row 3 below the header' in str(refusal("y ~ x", table))
+    assert f'"{slip}" in row 3 of the data' in str(refusal("y ~ x", table))
 
 
 @pytest.mark.parametrize("cells", [("10%", "20%"), ("$5", "$7.50"), ("01", "10")])

@@ -80,6 +80,8 @@ def test_a_workbook_that_would_unpack_hugely_is_refused():
     with pytest.raises(InvalidInput, match="`table_cells`"):
         read(workbook(data=ROWS, extra=[("ZZ1048576", 1)]))
     with pytest.raises(InvalidInput, match="`unpacked_bytes`"):
+        read(workbook(data=ROWS, extra=[("AA1000000", 1)]))
+    with pytest.raises(InvalidInput, match="`unpacked_bytes`"):
         read(workbook(data=[["y"], *[["long " * 6000]] * 50]), SMALL)
     file = io.BytesIO(workbook(data=ROWS))
     with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
@@ -95,7 +97,7 @@ def test_a_damaged_file_gives_a_table_or_a_refusal(content):
     with pytest.raises(InvalidInput, match="damaged"):
         read(content[: len(content) // 2])
     random = np.random.default_rng(1)
-    for place in random.integers(5, len(content), 60):
+    for place in random.integers(5, len(content), 150):
         try:
             table = read(content[:place] + random.bytes(1) + content[place + 1 :])
         except InvalidInput:
@@ -158,3 +160,16 @@ def test_a_long_string_that_repeats_is_held_once():
     repeated = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["a" * 100_000])
     table = read(parquet(pa.table({"y": repeated}), store_schema=False), SMALL)
     assert len(table.to_bytes()) < 300_000
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_text_reads_in_every_encoding(encoding):
+    columns = {"y": ["a", "bb", None] * 200}
+    file = parquet(pa.table(columns), use_dictionary=False, column_encoding={"y": encoding})
+    assert read(file).to_columns() == columns
+
+
+def test_parquet_text_that_grows_from_shared_prefixes_is_counted_as_it_is_read():
+    texts = pa.table({"y": ["a" * 1000] * 5000})
+    with pytest.raises(InvalidInput, match="`unpacked_bytes`"):
+        read(parquet(texts, use_dictionary=False, column_encoding={"y": "DELTA_BYTE_ARRAY"}), SMALL)
