@@ -62,7 +62,7 @@ def complete(document: dict[str, Any]) -> None:
                     "content": {MEDIA_TYPE: {"schema": problem}},
                 }
             operation["responses"] = dict(sorted(operation["responses"].items()))
-    components["schemas"] = dict(sorted(schemas.items()))
+    components["schemas"] = dict(sorted((schemas | dict(_name_alternatives(document))).items()))
 
 
 def _statuses(path: str, operation: Mapping[str, Any]) -> Iterator[int]:
@@ -91,3 +91,14 @@ def _hoist(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]
         if known.get("properties", {}).keys() != definition.get("properties", {}).keys():
             raise ValueError(f"Two different schemas are named {name}.")
     return schema
+
+
+def _name_alternatives(node: Any) -> Iterator[tuple[str, Any]]:
+    """Replace each titled member of a union by a reference. Generators refuse a title that comes twice."""
+    if isinstance(node, dict):
+        for index, member in enumerate(node.get("anyOf", ())):
+            if "title" in member:
+                node["anyOf"][index] = {"$ref": _REFERENCE.format(model=member["title"])}
+                yield member["title"], member
+    for value in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _name_alternatives(value)

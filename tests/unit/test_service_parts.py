@@ -40,7 +40,7 @@ def test_a_stream_that_has_nothing_new_sends_a_comment():
     ]
 
 
-@pytest.mark.parametrize(("name", "default"), Limits())
+@pytest.mark.parametrize(("name", "default"), list(Limits()))
 def test_the_manual_states_every_limit(name, default):
     manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     number, unit = re.search(rf"^\| `{name}` \| ([0-9,]+)( MB)? \|", manual, re.MULTILINE).groups()

@@ -1,11 +1,15 @@
 import gzip
 import json
+import socket
+from contextlib import ExitStack
 
+import httpx
 import pytest
 
 from ordfit.service.examples import TRIAL
 from tests.support.api import faults, problem
 from tests.support.jobs import submit
+from tests.support.waiting import eventually
 
 JSON = {"Content-Type": "application/json"}
 GZIP = JSON | {"Content-Encoding": "gzip"}
@@ -139,3 +143,21 @@ def test_a_full_queue_is_a_429_for_its_owner_alone(alice, bob):
     submit(bob, TRIAL)
     alice.post(f"/v1/jobs/{jobs[0]}/cancel")
     submit(alice, TRIAL)
+
+
+def test_bodies_in_progress_are_bounded_for_each_owner(idle, alice, bob):
+    address = httpx.URL(idle.url)
+    unfinished = (
+        "POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n"
+        f"Authorization: {alice.headers['authorization']}\r\n\r\n"
+    ).encode() + b" " * 900_000
+
+    def status(client):
+        return client.post("/v1/validations", content=padded(1_000_000), headers=JSON).status_code
+
+    with ExitStack() as stack:
+        for _ in range(40):
+            stack.enter_context(socket.create_connection((address.host, address.port))).sendall(unfinished)
+        eventually(lambda: status(alice) == 429)
+        assert status(bob) == 200
+    eventually(lambda: status(alice) == 200)
