@@ -16,6 +16,7 @@ from cmdstanpy.cmdstan_args import CmdStanArgs, SamplerArgs
 from ordfit.errors import FitError
 from ordfit.local.processes import Child, Command
 from ordfit.sampling.run import Run
+from ordfit.sampling.tuning import METRIC_WARMUP
 from ordfit.stats.posterior import Tuning
 
 _WATCH_SECONDS = 0.1
@@ -25,18 +26,18 @@ _ITERATION = re.compile(rb"Iteration: +(\d+) /")
 class Chains:
     """The chains of one run of the sampler. They wait for cores, so they need not all run at once."""
 
-    def __init__(self, program: Path, data: Path, tuning: Tuning, seed: int, learn_metric: bool, run: Run):
+    def __init__(self, program: Path, data: Path, tuning: Tuning, seed: int, run: Run) -> None:
         self._run, self._iterations = run, tuning.warmup + tuning.draws
         self._running: dict[int, Child] = {}
         self._done = [0] * tuning.chains
         adapts = tuning.warmup > 0
         # With no window for the metric, all of the warm-up goes to the step size.
-        phases = (0, 0, tuning.warmup) if adapts and not learn_metric else (None, None, None)
+        phases = (0, 0, tuning.warmup) if 0 < tuning.warmup < METRIC_WARMUP else (None, None, None)
         sampler = SamplerArgs(
             iter_warmup=tuning.warmup,
             iter_sampling=tuning.draws,
             max_treedepth=tuning.max_treedepth,
-            step_size=STEP[0],
+            step_size=0.5,
             adapt_engaged=adapts,
             adapt_delta=tuning.adapt_delta if adapts else None,
             adapt_init_phase=phases[0],
@@ -55,7 +56,7 @@ class Chains:
         )
 
     def sample(self, read: Callable[[int, Path], None]) -> None:
-        """Run every chain, and pass each one's number and CSV file to `read` while it still holds its core."""
+        """Run every chain, and pass its number and CSV file to `read` while it still holds its core."""
         with self._watched():
             list(self._run.map(lambda chain: self._one(chain, read), range(len(self._done))))
 
@@ -108,9 +109,6 @@ class Chains:
         finally:
             finished.set()
             watcher.join()
-
-
-STEP = [0.5]
 
 
 def _last_iteration(log: Path) -> int:

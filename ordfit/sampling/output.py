@@ -69,7 +69,7 @@ class Output:
 
 
 def _boundary_share(target: Target, theta: Floats) -> float:
-    """The largest share of draws that nearly close one gap, at the corner where each draw has it narrowest."""
+    """The largest share of draws that nearly close one gap, at the corner where it is narrowest."""
     if target.corners.shape[1] == 1:
         return 0.0
     shares = [0.0]

@@ -108,7 +108,9 @@ def _compile(toolchain: Toolchain, program: Path) -> None:
             with suppress(subprocess.TimeoutExpired):
                 make.process.wait(REPORT_SECONDS)
                 break
-            log.info("Still compiling (%.0f s). Jobs with method ml run meanwhile", time.monotonic() - started)
+            log.info(
+                "Still compiling (%.0f s). Jobs with method ml run meanwhile", time.monotonic() - started
+            )
         if make.process.returncode:
             raise StartError(make.obituary())
     finally:

@@ -18,6 +18,7 @@ StanData = dict[str, Any]
 
 _FAMILIES = {"cumulative": 1, "sratio": 2, "cratio": 2, "acat": 3}
 _LINKS = [LINKS[name] for name in ("logit", "probit", "cloglog", "loglog", "cauchit")]
+_SKEW_ALLOWANCE = 1.5  # SDs and correlations range wider than the curvature at their mode suggests
 
 
 def stan_data(target: Target, mode: Mode) -> StanData:
@@ -170,20 +171,17 @@ def _spread_map(groups: GroupMode | None) -> StanData:
     sds = np.exp(centre[is_sd])
     # An SD's upper tail is light with many levels, which suits a linear scale, and heavy with few.
     levels = np.concatenate([np.full(spread.term.size, spread.term.rows.levels) for spread in spreads])
-    softness = sds * (SOFT[0] + SOFT[1] / levels)
+    softness = sds * (0.5 + 20 / levels)
     linear, slope = _soften(sds, softness)
     centre[is_sd] = linear / softness
     factor[is_sd] *= (sds / slope / softness)[:, None]
     order = np.argsort(~is_sd, kind="stable")
     return {
         "spread_centre": centre[order],
-        "spread_factor": factor[order] * SOFT[2],
+        "spread_factor": factor[order] * _SKEW_ALLOWANCE,
         "sd_softness": softness,
         "sd_typical": sds,
     }
-
-
-SOFT = [0.5, 20, 1.0]
 
 
 def _effect_map(groups: GroupMode | None, centre: Floats, stretch: Floats) -> StanData:

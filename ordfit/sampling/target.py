@@ -1,5 +1,6 @@
 """The posterior to be sampled, in working coordinates."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -115,10 +116,8 @@ class Target:
         if cs.shape[1] == 1:
             points = points[[0, -1]]
         elif 1 < cs.shape[1] <= _HULL_COLUMNS:
-            try:
+            with suppress(QhullError):  # too few or too flat for a hull, and all the points serve as well
                 points = points[ConvexHull(points).vertices]
-            except QhullError:
-                pass  # too few or too flat for a hull, and all the points serve as well
         return np.column_stack([np.ones(len(points)), -points])
 
     @cached_property

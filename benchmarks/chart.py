@@ -1,0 +1,34 @@
+"""The benchmark's chart: one row of points for each workload, on a logarithmic axis."""
+
+import vl_convert
+
+from benchmarks.tables import DOCS
+
+
+def draw_chart(rates: dict[str, dict[str, float]]) -> None:
+    """`rates` holds each workload's effective draws per second, by tool."""
+    points = [{"workload": w, "tool": tool, "rate": rate} for w in rates for tool, rate in rates[w].items()]
+    x = {"field": "rate", "type": "quantitative", "scale": {"type": "log"}}
+    x |= {
+        "title": "Effective draws per second (log scale)",
+        "axis": {"values": [10**k for k in range(-1, 6)]},
+    }
+    tools = {"field": "tool", "title": None, "sort": ["ordfit", "Bambi", "brms"], "legend": {"orient": "top"}}
+    specification = {
+        "width": 520,
+        "height": 30 * len(rates),
+        "data": {"values": points},
+        "encoding": {"x": x, "y": {"field": "workload", "sort": list(rates), "title": None}},
+        "layer": [
+            {"mark": {"type": "line", "color": "#bbb"}, "encoding": {"detail": {"field": "workload"}}},
+            {
+                "mark": {"type": "point", "filled": True, "size": 110, "opacity": 1},
+                "encoding": {
+                    "color": tools | {"scale": {"range": ["#0072b2", "#e69f00", "#666666"]}},
+                    "shape": tools,
+                },
+            },
+        ],
+        "config": {"view": {"stroke": None}, "axis": {"labelFontSize": 12, "titleFontSize": 12}},
+    }
+    (DOCS / "images" / "speed.svg").write_text(vl_convert.vegalite_to_svg(specification))

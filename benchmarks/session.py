@@ -1,0 +1,93 @@
+"""A running service, and how to time a job on it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event, Thread
+from typing import Any
+
+import httpx
+import orjson
+import polars as pl
+import psutil
+
+from tests.support.data import frame
+from tests.support.jobs import FINAL, WAIT
+from tests.support.service import client, serve
+
+
+@dataclass(frozen=True)
+class Options:
+    seeds: list[int]
+    quick: bool  # ordfit alone
+    only: list[str]
+
+    def wants(self, name: str) -> bool:
+        return not self.only or name in self.only
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float  # on the client's clock, from the POST to the finished job
+    job: dict[str, Any]
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.job["result"]
+
+    @property
+    def ess(self) -> float:
+        diagnostics = self.result["diagnostics"]
+        return min(diagnostics["min_ess_bulk"], diagnostics["min_ess_tail"])
+
+
+@dataclass(frozen=True)
+class Session:
+    http: httpx.Client
+    process: psutil.Process  # `ordfit serve`
+    data_dir: Path
+
+    def fit(self, request: dict[str, Any], data: pl.DataFrame, seed: int = 1) -> Timed:
+        seeded = {} if request.get("method") == "ml" else {"sampler": {"seed": seed}}
+        body = orjson.dumps({**request, **seeded, "data": data.to_dict(as_series=False)})
+        started = time.perf_counter()
+        answer = self.http.post("/v1/jobs", content=body, headers=WAIT | {"Content-Type": "application/json"})
+        assert answer.is_success, answer.text
+        while (job := answer.json())["status"] not in FINAL:
+            answer = self.http.get(f"/v1/jobs/{job['id']}", headers=WAIT)
+        assert job["status"] == "succeeded", job["error"]
+        return Timed(time.perf_counter() - started, job)
+
+    @contextmanager
+    def peak_memory(self) -> Iterator[list[float]]:
+        """Its list ends up holding the most MB that all the service's processes together held (PSS)."""
+        peak, finished = [0.0], Event()
+
+        def watch() -> None:
+            while not finished.wait(0.5):
+                try:
+                    held = [child.memory_full_info() for child in self.process.children(recursive=True)]
+                except psutil.Error:
+                    continue  # a process ended meanwhile
+                peak[0] = max(peak[0], sum(getattr(memory, "pss", memory.uss) for memory in held) / 1e6)
+
+        watcher = Thread(target=watch)
+        watcher.start()
+        try:
+            yield peak
+        finally:
+            finished.set()
+            watcher.join()
+
+
+@contextmanager
+def running() -> Iterator[Session]:
+    """A new `ordfit serve` that has compiled its program and fitted a model with each core."""
+    with TemporaryDirectory() as directory, serve(Path(directory)) as served, client(served.url) as http:
+        session = Session(http, psutil.Process(served.process.pid), served.data_dir)
+        for seed in range(4):
+            session.fit({"formula": "rating ~ contact + (1 | judge)"}, frame("wine"), seed)
+        yield session

@@ -1,0 +1,138 @@
+"""Simulation-based calibration through a running service: `make calibrate`.
+
+Draw parameters from the prior, simulate responses, fit them with the default sampler, and rank each true
+value among the draws. If the posterior is right, the ranks are uniform (Talts et al. 2018).
+"""
+
+import argparse
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import numpy as np
+from scipy import stats
+
+import ordfit
+from tests.support.jobs import fit
+from tests.support.service import client, serve
+
+ROWS, LEVELS, CATEGORIES = 48, 6, [1, 2, 3, 4]
+CASES = [
+    {"family": "cumulative", "link": "logit", "formula": "y ~ x", "disc": "z"},
+    {"family": "sratio", "link": "cloglog", "formula": "y ~ x + cs(z)"},
+    {"family": "cratio", "link": "cauchit", "formula": "y ~ x + z"},
+    {"family": "acat", "link": "probit", "formula": "y ~ x + z"},
+    {"family": "cumulative", "link": "probit", "formula": "y ~ x + (1 + x | g)"},
+    {"family": "sratio", "link": "logit", "formula": "y ~ x + (1 | g) + (1 | h)"},
+    {"family": "cratio", "link": "loglog", "formula": "y ~ x + (1 | g)"},
+    {"family": "acat", "link": "logit", "formula": "y ~ x + (1 + x || g)"},
+]
+# Each class's prior as ordfit takes it, and as NumPy draws it. With two coefficients lkj(2) is a beta.
+PRIORS = {
+    "threshold": ("normal(0, 1.2)", lambda random: random.normal(0, 1.2)),
+    "b": ("normal(0, 0.7)", lambda random: random.normal(0, 0.7)),
+    "b_cs": ("normal(0, 0.5)", lambda random: random.normal(0, 0.5)),
+    "b_disc": ("normal(0, 0.3)", lambda random: random.normal(0, 0.3)),
+    "sd": ("gamma(3, 4)", lambda random: random.gamma(3, 1 / 4)),
+    "cor": ("lkj(2)", lambda random: 2 * random.beta(2, 2) - 1),
+}
+FALSE_ALARMS = 0.01  # the chance that a correct sampler fails a whole run
+# Without this line the program is only a little wrong: it favours small SDs.
+JACOBIAN = "jacobian += -0.5 * sum(log(precision));"
+FAULTY_CASE = {"family": "cumulative", "link": "logit", "formula": "y ~ x + (1 + x || g)"}
+
+
+def predictors():
+    random, row = np.random.default_rng(0), np.arange(ROWS)
+    columns = {"x": random.normal(0.3, 1, ROWS), "z": row // 24, "g": row % LEVELS, "h": row // 2 % 8}
+    return {name: values.tolist() for name, values in columns.items()}
+
+
+def post(http, path, body):
+    return http.post(path, json=body).raise_for_status().json()
+
+
+def class_of(name):
+    return name.partition("[")[0]
+
+
+def one_simulation(http, model, names, seed):
+    """Each true value's rank among thinned draws, spread over (0, 1); and whether the fit converged."""
+    random = np.random.default_rng(seed)
+    truth = {name: PRIORS[class_of(name)][1](random) for name in names}
+    if model["family"] == "cumulative":
+        thresholds = names[: len(CATEGORIES) - 1]
+        truth |= dict(zip(thresholds, sorted(truth[name] for name in thresholds), strict=True))
+    simulated = post(
+        http, "/v1/simulations", {**model, "data": predictors(), "parameters": truth, "seed": seed}
+    )
+    if len(set(simulated["data"]["y"])) == 1:
+        return one_simulation(http, model, names, seed + 10**6)  # choosing by the data keeps ranks uniform
+    priors = {class_of(name): PRIORS[class_of(name)][0] for name in names}
+    job = fit(
+        http,
+        {**model, "data": simulated["data"], "priors": priors, "center": False, "sampler": {"seed": seed}},
+    )
+    draws = http.get(f"/v1/jobs/{job['id']}/draws", params={"parameters": list(priors)}).json()["parameters"]
+    http.delete(f"/v1/jobs/{job['id']}")
+    thinned = np.array([draws[name][::10] for name in names])
+    below = (thinned < np.array(list(truth.values()))[:, None]).sum(axis=1)
+    return (below + random.random(len(names))) / (thinned.shape[1] + 1), job["result"]["diagnostics"][
+        "converged"
+    ]
+
+
+def calibrate(http, case, simulations, first_seed):
+    """Prints a row. Returns p-values for each parameter's ranks, and for their distances from the middle."""
+    model = {**case, "levels": {"y": CATEGORIES}}
+    data = {**predictors(), "y": np.resize(CATEGORIES, ROWS).tolist()}
+    names = [entry["name"] for entry in post(http, "/v1/validations", {**model, "data": data})["parameters"]]
+    with ThreadPoolExecutor(os.cpu_count() + 1) as pool:
+        seeds = range(first_seed, first_seed + simulations)
+        ranks, converged = zip(
+            *pool.map(lambda seed: one_simulation(http, model, names, seed), seeds), strict=True
+        )
+    ranks = np.array(ranks)
+    p = [stats.cramervonmises(column, "uniform").pvalue for column in [*ranks.T, *np.abs(2 * ranks.T - 1)]]
+    formula = case["formula"].replace("|", r"\|") + (f", disc {case['disc']}" if "disc" in case else "")
+    covered = np.mean(np.abs(ranks - 0.5) < 0.45)
+    cells = case["family"], case["link"], f"`{formula}`", sum(converged), f"{covered:.1%}", f"{min(p):.2g}"
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    return p
+
+
+def run(cases, simulations, directory):
+    with serve(directory) as served, client(served.url) as http:
+        return [
+            p for n, case in enumerate(cases) for p in calibrate(http, case, simulations, n * simulations)
+        ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--simulations", type=int, default=200)
+    simulations = parser.parse_args().simulations
+    print("| Family | Link | Model | Converged | In the 90% interval | Smallest p |\n" + "|---" * 6 + "|")
+    with TemporaryDirectory() as name:
+        directory = Path(name)
+        p = run(CASES, simulations, directory)
+        limit = FALSE_ALARMS / len(p)
+        print(f"\n{len(p)} tests, which fail below p = {limit:.1g}. Now with one Jacobian term left out:\n")
+
+        package = shutil.copytree(Path(ordfit.__file__).parent, directory / "faulty" / "ordfit")
+        program = package / "stan" / "ordinal.stan"
+        assert JACOBIAN in program.read_text()
+        program.write_text(program.read_text().replace(JACOBIAN, ""))
+        with patch.dict(os.environ, PYTHONPATH=str(package.parent), PYTHONSAFEPATH="1"):
+            faulty = run([FAULTY_CASE], simulations, package.parent)
+    holds, caught = min(p) >= limit, min(faulty) < limit
+    print(f"\nCalibration {'holds' if holds else 'FAILS'}. The fault was {'caught' if caught else 'MISSED'}.")
+    sys.exit(not (holds and caught))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""The sampler's coordinates leave the posterior as a plain Stan program has it.
+
+At any raw point, ordfit's log density must equal the plain one at the parameters that the point stands
+for, plus the log determinant of that map, up to a constant. The determinant is by finite differences.
+"""
+
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from ordfit.sampling.mode import find_mode
+from ordfit.sampling.program import ensure_program
+from ordfit.sampling.stan_data import stan_data
+from ordfit.sampling.target import Target
+from ordfit.stats.arrays import FamilyName, LinkName
+from ordfit.stats.coordinates import unpack
+from tests.support.stan import Probe, design_of, plain_program
+
+ROWS, CATEGORIES = 48, 4
+CASES = [
+    {"formula": "y ~ x"},
+    {"formula": "y ~ x + cs(c)", "link": "probit", "center": False},
+    {"formula": "y ~ x + cs(c) + offset(o)", "disc": "z", "thresholds": "equidistant", "link": "cauchit"},
+    {"formula": "y ~ x + cs(c) + (1 | g)", "family": "sratio"},
+    {"formula": "y ~ x + (1 + x | g)", "family": "cratio", "link": "cloglog", "thresholds": "symmetric"},
+    {"formula": "y ~ x + (1 + x || h) + (1 | g)", "family": "acat", "link": "loglog", "disc": "z"},
+    {"formula": "y ~ x + (1 | g/h)"},
+]
+
+
+def sample_data():
+    random, row = np.random.default_rng(5), np.arange(ROWS)
+    numbers = {"x": random.normal(1, 0.7, ROWS), **{name: random.uniform(-0.4, 1, ROWS) for name in "czo"}}
+    return {"y": random.integers(CATEGORIES, size=ROWS), "g": row % 3, "h": row // 24, **numbers}
+
+
+def priors_for(case):
+    """Those of plain.stan."""
+    priors = {"threshold": "student_t(4, 0.5, 3)", "b": "normal(0.1, 2)"}
+    optional = {
+        "cs(": {"b_cs": "logistic(0, 1.5)"},
+        "|": {"sd": "gamma(2, 1.5)"},
+        "x | ": {"cor": "lkj(2.5)"},
+    }
+    for mark, prior in optional.items():
+        priors |= prior if mark in case["formula"] else {}
+    return priors | ({"b_disc": "cauchy(0, 0.5)"} if "disc" in case else {})
+
+
+def plain_data(design):
+    given, structure = design.cells.predictors, design.model.structure
+    return {
+        "family": get_args(FamilyName).index(structure.family) + 1,
+        "link": get_args(LinkName).index(structure.link) + 1,
+        "N": ROWS,
+        "K": CATEGORIES,
+        "y": design.cells.y + 1,
+        "x": given.x[:, 0],
+        "x_cs": given.cs.sum(axis=1),
+        "x_disc": given.disc.sum(axis=1),
+        "x_offset": given.offset,
+        "center": int(design.model.center),
+        "terms": len(given.groups),
+        "levels": 6,
+        "level": [group.level + 1 for group in given.groups],
+        "used_levels": [group.levels for group in given.groups],
+        "coefficients": [group.z.shape[1] for group in given.groups],
+        "correlated": [int(group.correlated) for group in given.groups],
+    }
+
+
+def plain_parameters(target, variables):
+    user = target.scaling.undo(unpack(target.structure, variables["theta"], target.cells.predictors))
+    count = len(target.terms)
+    sds, cor, r = np.ones((count, 2)), np.zeros(count), np.zeros((count, 6, 2))
+    given_sds, given_cors = iter(variables.get("sds", ())), iter(variables.get("cors", ()))
+    for term in target.terms:
+        sds[term.index, : term.size] = [next(given_sds) for _ in range(term.size)]
+        cor[term.index] = next(given_cors) if term.pairs else 0
+        r[term.index, : term.rows.levels, : term.size] = (
+            variables["effects"][term.effects].reshape(term.size, -1).T
+        )
+    fixed = {"threshold": user.thresholds[0], "b": user.b.sum(), "b_cs": user.b_cs[0].sum(axis=0)}
+    return fixed | {"b_disc": user.b_disc.sum(), "sds": sds, "cor": cor, "r": r}
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["formula"] for case in CASES])
+def test_the_posterior_is_that_of_a_plain_program(cache, tmp_path, case):
+    design = design_of(sample_data(), priors=priors_for(case), **case)
+    target = Target.of(design)
+    data = stan_data(target, find_mode(target))
+    tuned = Probe(ensure_program(cache), data, tmp_path / "tuned")
+    plain = Probe(plain_program(cache), plain_data(design), tmp_path / "plain")
+    ends = np.cumsum([data["P"], data["n_sd"] + data["n_cor"], data["n_effects"]])
+
+    def variables(raw):
+        parts = np.split(raw, ends[:-1])
+        return tuned.variables(dict(zip(("raw_theta", "raw_spread", "raw_effects"), parts, strict=True)))
+
+    def image(raw):
+        found = variables(raw)
+        return np.concatenate([found.get(name, []) for name in ("theta", "sds", "cors", "effects")])
+
+    gaps = []
+    for raw in np.random.default_rng(1).normal(0, 0.8, size=(3, ends[-1])):
+        here = image(raw)
+        jacobian = [(image(raw + step) - here) / 1e-7 for step in 1e-7 * np.eye(len(raw))]
+        expected = (
+            plain.log_density_of(plain_parameters(target, variables(raw))) + np.linalg.slogdet(jacobian)[1]
+        )
+        gaps.append(tuned.log_density(raw)[0][0] - expected)
+    assert np.ptp(gaps) < 1e-5

@@ -1,0 +1,117 @@
+"""The likelihood is written twice, in Stan and in NumPy. These hold the two equal."""
+
+import subprocess
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from ordfit.local.toolchain import ensure_toolchain
+from ordfit.sampling.mode import find_mode
+from ordfit.sampling.program import STANC_FLAGS, ensure_program
+from ordfit.sampling.source import program_text
+from ordfit.sampling.stan_data import stan_data
+from ordfit.sampling.target import Target
+from ordfit.stats.arrays import FamilyName, LinkName
+from ordfit.stats.coordinates import unpack
+from ordfit.stats.derivatives import relaxed_derivatives
+from ordfit.stats.families import log_likelihood
+from tests.support.stan import Probe, design_of
+
+OPTIONS = {
+    "plain": {"formula": "y ~ x"},
+    "no predictors": {"formula": "y ~ 1", "thresholds": "equidistant"},
+    "everything": {"formula": "y ~ x + cs(c) + offset(o)", "disc": "z", "thresholds": "symmetric"},
+}
+
+
+@pytest.fixture
+def likelihood_probe(cache, tmp_path):
+    """The program with flat priors and no change of variables: it gives the log likelihood at theta."""
+
+    def probe(target, mode):
+        data = stan_data(target, mode)
+        size = target.layout.size
+        data |= {"theta_centre": np.zeros(size), "theta_factor": np.eye(size)}
+        data |= {"gap_softness": 0 * data["gap_softness"], "prior_kind": [0] * data["n_priors"]}
+        return Probe(ensure_program(cache), data, tmp_path)
+
+    return probe
+
+
+def sample_data(rows, categories):
+    random = np.random.default_rng(rows)
+    numbers = {name: random.uniform(-1, 1, rows) for name in "xczo"}
+    return {"y": np.arange(rows) % categories, "n": random.integers(1, 4, rows), **numbers}
+
+
+def assert_agreement(probe, target, thetas):
+    values, gradients = probe.log_density(thetas)
+    parameters = unpack(target.structure, thetas, target.cells.predictors)
+    expected = target.cells.counts @ log_likelihood(target.structure, parameters, target.cells)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(values, expected, rtol=1e-9)
+    for theta, gradient in zip(thetas, gradients, strict=True):
+        exact = relaxed_derivatives(target.structure, theta, target.cells).gradient
+        np.testing.assert_allclose(gradient, exact, rtol=1e-6, atol=1e-7 * max(1, np.abs(exact).max()))
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("link", get_args(LinkName))
+@pytest.mark.parametrize("family", get_args(FamilyName))
+def test_stan_and_numpy_agree_near_the_mode_and_far_into_the_tails(likelihood_probe, family, link, option):
+    design = design_of(sample_data(60, 6), family=family, link=link, weights="n", **OPTIONS[option])
+    target = Target.of(design)
+    mode = find_mode(target)
+    thetas = np.tile(mode.theta, (7, 1))
+    thetas[1:, target.layout.b] = 0.4
+    thetas[2:, target.layout.b] = -6
+    # The double exponential links overflow a double soon after 700.
+    farthest = 150 if "loglog" in link else 1000
+    location = slice(0, 1 if family == "cumulative" or option != "plain" else 5)
+    thetas[3:, location] += np.array([[40], [-40], [farthest], [-farthest]])
+    assert_agreement(likelihood_probe(target, mode), target, thetas)
+
+
+@pytest.mark.parametrize("categories", [2, 3, 4, 41])
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("family", ["cumulative", "sratio", "acat"])
+def test_they_agree_over_several_chunks_and_with_an_empty_category(
+    likelihood_probe, family, link, categories
+):
+    data = sample_data(2500, categories)
+    if categories > 3:
+        data["y"][data["y"] == 2] = 1
+    levels = {"y": list(range(categories))}
+    target = Target.of(design_of(data, formula="y ~ x", family=family, link=link, weights="n", levels=levels))
+    mode = find_mode(target)
+    thetas = np.tile(mode.theta, (2, 1))
+    thetas[:, target.layout.b] = [[0.7], [-25]]
+    assert_agreement(likelihood_probe(target, mode), target, thetas)
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "theta", "expected"),
+    [
+        ("cumulative", "probit", [8, 1], -43.628),  # thresholds (−1, 0) at eta = −9
+        ("cumulative", "probit", [39, 1], -804.608),
+        ("sratio", "cloglog", [4, 4], -2 * np.exp(4)),
+    ],
+)
+def test_the_top_category_keeps_its_closed_form_in_the_tail(likelihood_probe, family, link, theta, expected):
+    target = Target.of(design_of({"y": [1, 2, 3]}, formula="y ~ 1", family=family, link=link))
+    values, gradients = likelihood_probe(
+        replace(target, cells=target.cells[2:]), find_mode(target)
+    ).log_density(np.array(theta, float))
+    assert values[0] == pytest.approx(expected, abs=5e-4)
+    assert np.isfinite(gradients).all()
+
+
+def test_only_short_vectors_are_arrays_of_structs(cache, tmp_path):
+    (tmp_path / "ordinal.stan").write_text(program_text())
+    stanc = ensure_toolchain(cache).cmdstan / "bin" / "stanc"
+    command = [stanc, STANC_FLAGS, "--debug-mem-patterns", "ordinal.stan"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    slow = {line.split()[-2].rstrip(":") for line in report.splitlines() if line.endswith(": AoS")}
+    assert slow == {"raw_spread", "spread", "sds", "cors", "root", "L", "theta", "value"}
