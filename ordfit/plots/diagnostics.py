@@ -3,11 +3,11 @@
 import numpy as np
 
 from ordfit.model.limits import Limits
+from ordfit.model.wording import counted
 from ordfit.plots import grammar as g
 from ordfit.plots.figure import Figure
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.style import ACCENT, ALERT, MUTED, PALE, WIDTH
-from ordfit.plots.words import counted
 from ordfit.results.fit import StoredFit
 from ordfit.results.warnings import MIN_EBFMI
 from ordfit.stats.arrays import Floats, Ints

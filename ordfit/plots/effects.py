@@ -149,8 +149,8 @@ def _with_intervals(
             headings = [", ".join(filter(None, (one, other))) for other in headings for one in along.headings]
             columns = g.columns_for(len(headings), 3 if len(labels) <= _MOST_RIBBONS else 2)
             name = None if top else model.response
-            place = {"x": g.across("category", labels, name, g.panel_width(columns))}
-            colour = colour | {"legend": None}
+            x, in_legend = g.categories_across(labels, name, g.panel_width(columns), len(headings))
+            place, colour = {"x": x}, colour if in_legend else colour | {"legend": None}
         size = 64 if len(labels) <= _MOST_RIBBONS else 12
         layers = [
             g.mark("rule", y=y | low, y2=high, color=colour, size=size**0.5 / 4, **place),

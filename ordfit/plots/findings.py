@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from ordfit.model.names import slots
-from ordfit.model.wording import quote
+from ordfit.model.wording import counted, joined, quote
 from ordfit.plots.figure import shorten
 from ordfit.plots.parameters import clarity
-from ordfit.plots.words import chance, counted, figure, joined, p_value, percent
+from ordfit.plots.words import chance, figure, p_value, percent
 from ordfit.results.checks import Check
 from ordfit.results.effects import Effects
 from ordfit.results.fit import StoredFit

@@ -85,6 +85,14 @@ def across(name: str, labels: Sequence[str], title: str | None, width: float = W
     return labelled(name, title, labelAngle=-40 if slanted else 0, values=values, ticks=step > 1)
 
 
+def categories_across(labels: Sequence[str], title: str | None, width: int, panels: int) -> tuple[Spec, bool]:
+    """An x axis, and whether it leaves the labels to a legend: slanted ones under each panel crowd a plot."""
+    x = across("category", labels, title, width)
+    if in_legend := panels > 1 and len(labels) <= _MOST_IN_LEGEND and x["axis"]["labelAngle"] != 0:
+        x["axis"] |= {"labels": False, "title": None}
+    return x, in_legend
+
+
 def baselines(field: str, name: str, labels: Sequence[str], title: str | None, rise: float) -> Spec:
     """A y axis on which the density in row i stands on i, and rises towards i − `rise`."""
     values = sample_of(len(labels), _MOST_BASELINES if len(labels) <= _MOST_BASELINES else 11).tolist()

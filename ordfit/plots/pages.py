@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ordfit.model.labels import spell
+from ordfit.model.wording import counted
 from ordfit.plots import words
 
 _STYLE = (files(__package__) / "templates" / "page.css").read_text(encoding="utf-8")
@@ -35,7 +36,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals |= {"style": Markup(_STYLE), "policy": POLICY}
 _TEMPLATES.filters |= {
     "chance": words.chance,
-    "counted": words.counted,
+    "counted": counted,
     "figure": words.figure,
     "moment": words.moment,
     "p_value": words.p_value,

@@ -9,10 +9,10 @@ from ordfit.model.labels import Label, meaning, spell
 from ordfit.model.limits import Limits
 from ordfit.model.names import slots
 from ordfit.model.spec import Model, Variable
+from ordfit.model.wording import joined
 from ordfit.plots.figure import shorten
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.parameters import clarity
-from ordfit.plots.words import joined
 from ordfit.results.fit import StoredFit
 from ordfit.results.points import EffectsRequest, plan, table_of
 from ordfit.results.uncertainty import affordable_draws

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from ordfit.model.labels import Label, spell
 from ordfit.model.limits import Limits
 from ordfit.model.spec import Model
+from ordfit.model.wording import counted
 from ordfit.plots import grammar as g
 from ordfit.plots.figure import Figure, Spec, shorten
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.scenes import usual_predictor
 from ordfit.plots.style import INK, MUTED
-from ordfit.plots.words import counted, percent
+from ordfit.plots.words import percent
 from ordfit.results import checks
 from ordfit.results.fit import StoredFit
 from ordfit.results.segments import observed_counts, segments
@@ -81,11 +82,7 @@ def check_figure(model: Model, answer: checks.Check) -> Figure:
     few = len(labels) <= _MANY
     columns = g.columns_for(len(items), 3 if few else 1)
     width = g.panel_width(columns)
-    x = g.across("category", labels, model.response, width)
-    # Slanted labels under every panel would take more room than the panels.
-    in_legend = few and len(items) > 1 and x["axis"]["labelAngle"] != 0
-    if in_legend:
-        x["axis"] |= {"labels": False, "title": None}
+    x, in_legend = g.categories_across(labels, model.response, width, len(items))
     y = g.share("observed", "Share of observations", ticks=5 if len(items) <= 3 else 3)
     colour = g.category_colour(model, legend=in_legend)
     if in_legend:

@@ -1,7 +1,6 @@
 """The phrases and figures that captions and pages share."""
 
 import math
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from ordfit.model.spec import Model
@@ -12,10 +11,6 @@ CROSSING = " The cumulative curves cross at some of these values, where the mode
 def percent(share: float) -> str:
     """An interval's width, such as 95% or 99.5%."""
     return f"{100 * share:.10g}%"
-
-
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def distribution(model: Model) -> str:
@@ -41,10 +36,6 @@ def figure(value: float | None, precision: float | None = None) -> str:
     else:
         text = f"{round(value, max(decimals, 0)) + 0.0:,.{max(decimals, 0)}f}"
     return text.replace("-", "−")
-
-
-def joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def chance(share: float) -> str:
