@@ -43,15 +43,18 @@ $(BIN)/pip:
 	  echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; } >&2
 	$(PYTHON) -m venv $(VENV)
 
-# Python compiles the modules that it imports, which are a small part of those installed.
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable
+# Quicker than pip's own compiling: on every core, and without the libraries' test suites.
+COMPILE = $(BIN)/python -m compileall -qq -j 0 -x /tests/ ordfit $(VENV)/lib >/dev/null 2>&1 || true
 
 $(VENV)/.runtime: pyproject.toml | $(BIN)/pip
 	@echo 'Installing ordfit and its libraries into $(VENV)'
 	@$(INSTALL) .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	@echo 'Installing ordfit, its libraries and the test tools into $(VENV)'
 	@$(INSTALL) '.[dev]'
+	@$(COMPILE)
 	@touch $@ $(VENV)/.runtime

@@ -17,7 +17,7 @@ from ordfit.store.wakeups import QUEUE, Waker
 from tests.chaos.callers import CHEAP, Callers, Ticket
 from tests.chaos.cluster import Cluster, Role
 from tests.support.jobs import FINAL
-from tests.support.processes import chains, family, named, signal_all, survivors
+from tests.support.processes import alive, chains, family, named, signal_all, survivors
 from tests.support.waiting import eventually
 
 # Runs a command with a small disk as its temporary directory, in a mount namespace that ends with it.
@@ -74,6 +74,14 @@ class Stage:
             self.callers.cancel(ticket)
         return victim
 
+    def held_victim(self, on=None):
+        """A job that would end soon, with its chain paused so that it cannot end before the fault."""
+        while True:
+            victim = self.victim("long", on)
+            signal_all([victim.chain], signal.SIGSTOP)
+            if alive(victim.chain):
+                return victim
+
     def runs_again(self, victim, attempt):
         """See an endless job taken up again, and then end it."""
         again = self.sampling(victim.ticket, attempt)
@@ -106,10 +114,10 @@ def kill_task_process(stage):
 
 
 def kill_chain(stage):
-    victim = stage.victim("long")
+    victim = stage.held_victim()
     stage.pause()
-    signal_all([victim.chain], signal.SIGKILL)
-    stage.callers.wait(victim.ticket)
+    victim.chain.kill()
+    assert stage.callers.wait(victim.ticket)["attempt"] > victim.attempt
 
 
 def kill_api(stage):
@@ -241,11 +249,12 @@ def fill_scratch_disk(stage):
     worker.start()
     disk = Path(f"/proc/{worker.child.process.pid}/root{worker.disk}/tmp")
     assert shutil.disk_usage(disk).total == 16 << 20  # and not the real disk
-    victim = stage.victim("long", on=worker)
+    victim = stage.held_victim(on=worker)
     with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
         while True:
             ballast.write(bytes(1 << 20))
-    stage.callers.wait(victim.ticket)
+    victim.chain.resume()
+    assert stage.callers.wait(victim.ticket)["attempt"] > victim.attempt
     (disk / "ballast").unlink()
     stage.callers.cancel(stage.victim("endless", on=worker).ticket)
     eventually(lambda: not list(disk.glob("*/job-*")))
