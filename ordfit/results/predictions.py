@@ -201,7 +201,8 @@ def _notes(averaged: list[str], crossed: float) -> Iterator[str]:
 
 
 def _columns(predictors: Predictors) -> Iterator[NDArray[Any]]:
+    """The largest term's levels first: rows are then sorted as its effects are stored."""
+    yield from (term.level - UNSEEN for term in sorted(predictors.groups, key=lambda term: -term.levels))
     for matrix in (predictors.x, predictors.cs, predictors.disc, *(term.z for term in predictors.groups)):
         yield from matrix.T
     yield predictors.offset
-    yield from (term.level - UNSEEN for term in predictors.groups)

@@ -17,10 +17,13 @@ from ordfit.stats import intervals
 from ordfit.stats.arrays import UNSEEN, Floats, Ints, Parameters, Predictors
 from ordfit.stats.draws import spaced
 from ordfit.stats.intervals import Estimates
+from ordfit.stats.memory import keep_freed_memory
 from ordfit.stats.predictions import chunks
 
 MOST_DRAWS = 20_000
 FEWEST_DRAWS = 200
+_READ_EFFECTS = 2**22  # draws of group effects, at once
+_HELD_EFFECTS = 2**25  # a term with more is read as it is needed, and not kept
 _AFFORDABLE = 200_000_000  # probabilities, which take a second or two
 
 
@@ -66,25 +69,29 @@ class PosteriorDraws(_Centred):
         effects, groups = [], []
         for term, rows in enumerate(predictors.groups):
             known = rows.level != UNSEEN
-            effects.append(self.fit.effects(term, rows.level[known])[..., self.chosen])
+            effects.append(self._effects(term, rows.level[known]))
             groups.append(replace(rows, level=np.where(known, np.cumsum(known) - 1, UNSEEN)))
         return self._with(effects), self.prepare(replace(predictors, groups=tuple(groups)))
 
     def parameters(self) -> Parameters:
         """With every level's effects, which are thinned as they are read."""
-        fit, effects = self.fit, []
-        for term, group in enumerate(fit.model.groups):
-            levels = np.arange(len(group.levels))
-            values_each = len(group.columns) * fit.layout.chains * fit.layout.draws
-            blocks = (fit.effects(term, levels[some]) for some in chunks(len(levels), values_each, 2**22))
-            effects.append(np.concatenate([np.ascontiguousarray(b[..., self.chosen]) for b in blocks]))
-        return self._with(effects)
+        groups = enumerate(self.fit.model.groups)
+        return self._with([self._effects(term, np.arange(len(group.levels))) for term, group in groups])
 
     def estimates(self, values: Floats, _complements: Floats | None = None) -> Estimates:
         return intervals.from_draws(values, self.fit.model.interval)
 
     def mean(self, values: Floats) -> Floats:
         return values.mean(axis=-1)
+
+    def _effects(self, term: int, levels: Ints) -> NDArray[np.float32]:
+        group, layout = self.fit.model.groups[term], self.fit.layout
+        values_each = len(group.columns) * layout.chains * layout.draws
+        keep = len(group.levels) * values_each <= _HELD_EFFECTS
+        effects = np.empty((len(levels), len(group.columns), self.points), np.float32)
+        for some in chunks(len(levels), values_each, _READ_EFFECTS):
+            effects[some] = self.fit.effects(term, levels[some], keep=keep)[..., self.chosen]
+        return effects
 
     def _with(self, effects: list[NDArray[np.float32]]) -> Parameters:
         groups = (replace(group, effects=own) for group, own in zip(self.values.groups, effects, strict=True))
@@ -122,6 +129,7 @@ Uncertainty = PosteriorDraws | DeltaPoints
 
 def uncertainty(fit: StoredFit, draws: int | None, centred: bool = True) -> Uncertainty:
     """Where it is `centred`, η means nothing by itself: only its distance from a threshold does."""
+    keep_freed_memory()
     model, root = fit.model, fit.covariance_root
     chosen = spaced(fit.layout.chains * fit.layout.draws, draws or MOST_DRAWS)
     matrix, origin = fit.draws[chosen], None
