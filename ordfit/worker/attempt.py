@@ -68,7 +68,7 @@ class Attempt:
         self._lease = lease
         self._started = self._renewed = time.monotonic()
         self._progress: tuple[str, float] | None = None
-        self._published = self._progress
+        self._published: tuple[str, float] | None = None
         self._stop = threading.Event()
         self._interruption: Ending | None = None
         self._grace_ends = math.inf

@@ -12,12 +12,14 @@ import pytest
 from redis import Redis
 
 from ordfit.local.processes import Child, Command
+from ordfit.settings import Settings
 from ordfit.store import jobs, parts, workers
 from ordfit.store.wakeups import QUEUE, Waker
-from ordfit.worker.home import is_alive, locked
+from ordfit.worker.home import Home, is_alive, locked
+from ordfit.worker.reconciler import Reconciler
 from tests.support import waiting
 from tests.support.service import environment
-from tests.support.store import drop_connections, sql, submit
+from tests.support.store import drop_connections, new, sql, submit
 
 eventually = partial(waiting.eventually, seconds=25)
 NEVER = 3600  # as `reconcile_seconds`, it leaves wake-ups as the only way for a job to start
@@ -164,6 +166,21 @@ class TestOnWakeUpsAlone:
         c.open(), d.open()
         assert queue.ended(lone).status == queue.ended(second).status == "succeeded"
 
+    def test_two_last_attempts_never_share_a_worker(self, directory, queue):
+        def submit_worn(connection):
+            designs = [json.dumps({"gates": [str(gate.path)]}).encode() for gate in queue.gates[:2]]
+            ids = [jobs.submit(connection, "ann", new(design), 2).id for design in designs]
+            connection.exec_driver_sql("UPDATE jobs SET attempt = 2")
+            return ids
+
+        _, second = queue.database.write(submit_worn)
+        queue.waker.wake(2)
+        queue.gates[0].running()
+        assert queue.ended(queue.submit()).status == "succeeded"  # on the other core, ahead of its turn
+        assert queue.database.read(jobs.get, "ann", second).status == "queued"
+        queue.gates[0].open(), queue.gates[1].open()
+        assert queue.ended(second).attempt == 3
+
     def test_work_in_hand_survives_an_outage_of_postgres(self, directory, queue, backends, url):
         gate = queue.gates[0]
         id = queue.submit(gate)
@@ -194,15 +211,14 @@ def test_with_or_without_redis_a_job_that_kills_its_process_harms_no_other(queue
 
     with worker(tmp_path, database_url=url, redis_url=link_url, lease_seconds=NEVER) as child:
         gate.running()
-        deadly_job_fails_alone()
         with Redis(unix_socket_path=socket) as redis:
-            for _ in range(2):
+            for _ in ("before Redis was ever reached", "after it was lost"):
+                deadly_job_fails_alone()
                 eventually(lambda: queue.waker.wake(5) or redis.llen(QUEUE) >= 5)
                 link.symlink_to(socket)
                 eventually(lambda: redis.llen(QUEUE) == 0)  # so the new processes take tasks
                 link.unlink()
                 redis.client_kill_filter(_type="normal", skipme=True)
-                deadly_job_fails_alone()
         gate.open()
         assert queue.ended(neighbour).attempt == 1
         eventually(lambda: not list(tmp_path.rglob("draws.csv")))
@@ -234,6 +250,17 @@ def test_a_job_outlives_sigterm_and_kill_9_of_its_workers(queue, url, backends, 
         job = queue.ended(id)
     assert (job.status, job.attempt) == ("succeeded", 2)
     assert not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize(("days", "kept"), [(None, 2), (1e-9, 1)])
+def test_the_reconciler_deletes_finished_jobs_only_if_asked_to(database, url, tmp_path, days, kept):
+    database.write(jobs.cancel, "ann", submit(database).id)
+    submit(database)
+    home = Home.new(tmp_path, cores=1)
+    home.occupy()
+    with Reconciler(Settings(database_url=url, retention_days=days), home, give_up=pytest.fail).running():
+        eventually(lambda: database.read(workers.capacity).workers)
+    assert len(database.read(jobs.page, "ann").items) == kept
 
 
 def test_a_process_frozen_past_its_lease_cannot_overwrite_the_result(queue, url, backends, tmp_path):
