@@ -1,8 +1,10 @@
 """Sparse linear algebra over all the group effects at once."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ordfit.sampling.target import Target, Term
@@ -12,6 +14,7 @@ Sparse = sparse.csr_array
 Blocks = Sequence[Floats]
 """A block-diagonal matrix: for each term, (levels, coefficients, coefficients)."""
 
+Number = TypeVar("Number", np.float64, np.int64)
 _MOST_STEPS = 200
 
 
@@ -71,7 +74,7 @@ class Effects:
         return Sparse((entries.data[earlier] * kept[rows], (rows, columns)), shape=information.shape)
 
 
-def _by_level(term: Term, values: Floats | Ints) -> Floats:
+def _by_level(term: Term, values: NDArray[Number]) -> NDArray[Number]:
     return values[term.effects].reshape(term.size, term.rows.levels, *values.shape[1:]).swapaxes(0, 1)
 
 

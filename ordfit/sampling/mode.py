@@ -12,7 +12,7 @@ import numpy as np
 from ordfit.errors import FitError
 from ordfit.sampling.curvature import Likelihood, Quadratic, bell_priors, joint_priors, likelihood
 from ordfit.sampling.effects import Effects, Sparse, solve
-from ordfit.sampling.spread import Spread
+from ordfit.sampling.spread import Spread, inverse
 from ordfit.sampling.target import Target
 from ordfit.stats.arrays import Floats
 from ordfit.stats.ml import starting_point
@@ -62,7 +62,7 @@ class _Step:
     theta: Floats
     r: Floats
     gain: float  # its length in posterior SDs, squared
-    penalty: Callable[[float], float]  # what the separate priors and the effects' prior lose along it
+    loss: Floats  # of the separate priors and the effects' prior along it: its slope and half its curvature
     mode: Mode
 
 
@@ -88,7 +88,7 @@ def find_mode(target: Target, check: Callable[[], None] = lambda: None) -> Mode:
             settled = step.gain < _CLOSE and all(spread.moved < _CLOSE for spread in spreads)
             for length in 0.5 ** np.arange(_MOST_HALVINGS):
                 trial = point_at(point.theta + length * step.theta, point.r + length * step.r)
-                if trial.value - step.penalty(length) >= point.value - 1e-12 * abs(point.value):
+                if trial.value - step.loss @ (length, length**2) >= point.value - 1e-12 * abs(point.value):
                     break
             else:
                 break
@@ -110,7 +110,7 @@ def _newton_step(target: Target, effects: Effects | None, point: _Point, spreads
         theta = root @ (gradient @ root)
         mode = Mode(point.theta, root, prior_information, None)
         loss = -bell.gradient @ theta, theta @ bell.information @ theta / 2
-        return _Step(theta, point.r, gradient @ theta, lambda t: t * loss[0] + t * t * loss[1], mode)
+        return _Step(theta, point.r, float(gradient @ theta), np.array(loss), mode)
 
     # Eliminate the effects, solve for theta, and substitute back.
     prior = effects.assemble([spread.precision for spread in spreads])
@@ -133,11 +133,11 @@ def _newton_step(target: Target, effects: Effects | None, point: _Point, spreads
     pulled = prior @ r
     loss = point.r @ pulled - bell.gradient @ theta, (r @ pulled + theta @ bell.information @ theta) / 2
     mode = Mode(point.theta, root, prior_information, groups)
-    return _Step(theta, r, gradient @ theta + r_gradient @ r, lambda t: t * loss[0] + t * t * loss[1], mode)
+    return _Step(theta, r, float(gradient @ theta + r_gradient @ r), np.array(loss), mode)
 
 
 def _variances(information: list[Floats], spreads: list[Spread]) -> list[Floats]:
-    return [np.linalg.inv(own + spread.precision) for own, spread in zip(information, spreads, strict=True)]
+    return [inverse(own + spread.precision) for own, spread in zip(information, spreads, strict=True)]
 
 
 def _improved(groups: GroupMode, r: Floats, root: Floats) -> list[Spread]:

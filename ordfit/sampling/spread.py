@@ -39,7 +39,7 @@ class Spread:
 
     @cached_property
     def precision(self) -> Floats:
-        return np.linalg.inv(self.covariance)
+        return inverse(self.covariance)
 
     def improved(self, moments: Floats, conditional: Floats) -> Self:
         """One step of Fisher scoring.
@@ -59,7 +59,7 @@ class Spread:
         prior_score, stiffness = self._prior()
         # Near zero the expected information in a log SD vanishes, and the observed is minus twice the score.
         stiffness[: term.size] += np.clip(-2 * score[: term.size], 0.1, 2)
-        variance = np.linalg.inv(information + np.diag(stiffness))
+        variance = inverse(information + np.diag(stiffness))
         step = variance @ (score + prior_score)
         values = self.values + step / max(1, np.abs(step).max())
         values[term.size :] = values[term.size :].clip(-4, 4)
@@ -73,6 +73,10 @@ class Spread:
         power = 2 * term.lkj_shape + term.size - 2 - column
         score = np.concatenate([1 + slope * sds, -power * np.tanh(self.values[term.size :])])
         return score, np.concatenate([np.maximum(curvature * sds**2, -2 * slope * sds), power])
+
+
+def inverse(matrices: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(matrices), np.float64)
 
 
 def _covariances(term: Term, values: Floats) -> Floats:
