@@ -1,10 +1,11 @@
 """A running service, and how to time a job on it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from typing import Any
@@ -17,6 +18,8 @@ import psutil
 from tests.support.data import frame
 from tests.support.jobs import FINAL, WAIT
 from tests.support.service import client, serve
+
+JSON = {"Content-Type": "application/json"}
 
 
 @dataclass(frozen=True)
@@ -52,27 +55,44 @@ class Session:
 
     def fit(self, request: dict[str, Any], data: pl.DataFrame, seed: int = 1) -> Timed:
         seeded = {} if request.get("method") == "ml" else {"sampler": {"seed": seed}}
-        body = orjson.dumps({**request, **seeded, "data": data.to_dict(as_series=False)})
+        body = orjson.dumps(job_body(request | seeded, data))
         started = time.perf_counter()
-        answer = self.http.post("/v1/jobs", content=body, headers=WAIT | {"Content-Type": "application/json"})
+        answer = self.http.post("/v1/jobs", content=body, headers=WAIT | JSON)
         assert answer.is_success, answer.text
         while (job := answer.json())["status"] not in FINAL:
             answer = self.http.get(f"/v1/jobs/{job['id']}", headers=WAIT)
         assert job["status"] == "succeeded", job["error"]
         return Timed(time.perf_counter() - started, job)
 
+    def post(self, path: str, body: bytes, headers: dict[str, str] | None = None) -> dict[str, Any]:
+        """The body is JSON unless `headers` say otherwise."""
+        answer = self.http.post(path, content=body, headers=JSON | (headers or {}))
+        assert answer.is_success, answer.text
+        return orjson.loads(answer.content)
+
+    def megabytes(self) -> float:
+        """What all the service's processes together hold now (PSS)."""
+        held = [child.memory_full_info() for child in self.process.children(recursive=True)]
+        return sum(getattr(memory, "pss", memory.uss) for memory in held) / 1e6
+
+    def cpu_seconds(self) -> float:
+        """Of all the service's processes so far, with those that have ended."""
+        total = 0.0
+        for process in self.process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                times = process.cpu_times()
+                total += times.user + times.system + times.children_user + times.children_system
+        return total
+
     @contextmanager
-    def peak_memory(self) -> Iterator[list[float]]:
+    def peak_memory(self, every: float = 0.5) -> Iterator[list[float]]:
         """Its list ends up holding the most MB that all the service's processes together held (PSS)."""
         peak, finished = [0.0], Event()
 
         def watch() -> None:
-            while not finished.wait(0.5):
-                try:
-                    held = [child.memory_full_info() for child in self.process.children(recursive=True)]
-                except psutil.Error:
-                    continue  # a process ended meanwhile
-                peak[0] = max(peak[0], sum(getattr(memory, "pss", memory.uss) for memory in held) / 1e6)
+            while not finished.wait(every):
+                with suppress(psutil.Error):  # a process ended meanwhile
+                    peak[0] = max(peak[0], self.megabytes())
 
         watcher = Thread(target=watch)
         watcher.start()
@@ -81,6 +101,20 @@ class Session:
         finally:
             finished.set()
             watcher.join()
+
+
+def job_body(request: dict[str, Any], data: pl.DataFrame) -> dict[str, Any]:
+    return {**request, "data": data.to_dict(as_series=False)}
+
+
+def median_seconds(call: Callable[[], object], times: int = 21, budget: float = 2.0) -> float:
+    """Of `times` calls, or of as many as start within `budget` seconds."""
+    seconds: list[float] = []
+    while len(seconds) < times and sum(seconds) < budget:
+        started = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - started)
+    return median(seconds)
 
 
 @contextmanager
