@@ -1,5 +1,6 @@
 """Connections to Postgres, and the one place that commits."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -48,6 +49,9 @@ def connection_parameters(url: str, name: str) -> dict[str, Any]:
     except psycopg.ProgrammingError:
         # libpq's message quotes the URL, password and all.
         raise BadSetting("ORDFIT_DATABASE_URL must look like postgresql://user:password@host/name.") from None
+    if re.match(r"[\w+]+://[^?]*[@/][^?]*@", url):
+        # The password's tail was read as another part, which the error from connecting would quote.
+        raise BadSetting("In ORDFIT_DATABASE_URL, write a password's @ as %40 and its / as %2F.")
     options = f"{_SESSION} {given.get('options', '')}"
     return {**_DEFAULTS, **given, "options": options, "application_name": name}
 
