@@ -74,6 +74,10 @@ services:
     command: [worker]
     stop_grace_period: 30s
     networks: [backend]
+    healthcheck:
+      <<: *probe
+      # The reconciler touches the worker's lock files in each round.
+      test: [CMD-SHELL, "find /tmp/ordfit-worker-* -name core-0 -mmin -1 | grep -q ."]
 
 networks:
   backend:

@@ -34,20 +34,22 @@ def ordfit(
     """Ordinal regression as a service, on Stan. Start with `ordfit serve`."""
 
 
-def _self_explaining() -> tuple[type[Exception], ...]:
-    """The errors whose message is all that a user needs."""
+def _explanation(error: Exception) -> str | None:
+    """What to tell the user in place of a traceback, if the error is not a fault of ordfit's."""
     from ordfit.local.errors import StartError
     from ordfit.settings import BadSetting
     from ordfit.store.database import Unavailable
 
-    return StartError, BadSetting, Unavailable
+    if isinstance(error, Unavailable):
+        return error.explanation
+    return str(error) if isinstance(error, StartError | BadSetting) else None
 
 
 def main() -> None:
     try:
         app(prog_name="ordfit")
     except Exception as error:
-        if not isinstance(error, _self_explaining()):
+        if (explanation := _explanation(error)) is None:
             raise
-        typer.echo(f"ordfit: {error}", err=True)
+        typer.echo(f"ordfit: {explanation}", err=True)
         raise SystemExit(1) from None

@@ -1,7 +1,9 @@
 """The commands that run the service, whole or one role at a time."""
 
 import json
+import os
 import signal
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,8 +62,6 @@ def load_settings(*required: str, **options: Any) -> "Settings":
 
 def for_people(**options: Any) -> "Settings":
     """The settings for a command that someone watches: its logs are text unless the environment says JSON."""
-    import os
-
     return load_settings(log_format=os.environ.get("ORDFIT_LOG_FORMAT") or "text", **options)
 
 
@@ -97,7 +97,7 @@ def serve(host: Host = None, port: Port = None, data_dir: DataDir = None) -> Non
             f"-d '{json.dumps(EXAMPLE, separators=(',', ':'))}'\n"
         )
         while True:
-            signal.pause()
+            time.sleep(0.2)  # signal.pause() would miss a signal that lands in another thread
 
 
 @app.command(rich_help_panel=PANEL)

@@ -39,7 +39,8 @@ async def _install(title: str, specs: tuple[str, ...], prefix: Path, downloads: 
         gateway=rattler.Gateway(cache_dir=prefix.parent / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    progress = _Progress(title, sum(record.size or 0 for record in records))
+    size = sum(record.size or 0 for record in records)
+    progress = _Progress(title, size)  # type: ignore[abstract]  # the hooks that it inherits do nothing
     await rattler.install(records, prefix, cache_dir=downloads, reporter=progress)
 
 

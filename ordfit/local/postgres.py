@@ -22,6 +22,7 @@ ROLE = "ordfit"
 SETTINGS = {
     "listen_addresses": "",
     "port": "5432",  # only a part of the socket's name
+    "max_connections": str(200 + 2 * (os.cpu_count() or 1)),  # the worker takes two for each core
     "timezone": "UTC",
     "jit": "off",
     "default_toast_compression": "lz4",

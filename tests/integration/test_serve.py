@@ -3,6 +3,7 @@
 import shlex
 import signal
 import socket
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -43,12 +44,10 @@ def test_the_printed_curl_line_fits_a_model(service):
 
 
 def test_only_the_api_listens_on_tcp_and_only_on_loopback(service):
-    addresses = {
-        connection.laddr
-        for process in family(service.process.pid)
-        for connection in process.net_connections("tcp")
-        if connection.status == psutil.CONN_LISTEN
-    }
+    addresses = set()
+    for process in family(service.process.pid):
+        with suppress(psutil.NoSuchProcess):
+            addresses |= {c.laddr for c in process.net_connections("tcp") if c.status == psutil.CONN_LISTEN}
     assert addresses == {("127.0.0.1", urlsplit(service.url).port)}
 
 
@@ -72,6 +71,13 @@ def test_a_busy_port_is_refused(tmp_path):
 )
 def test_a_missing_or_malformed_setting_is_named(command, settings, named):
     assert named in refusal(ordfit(command, **settings))
+
+
+@pytest.mark.parametrize("password", ["open@sesame", "open/sesame", "sesame/open"])
+def test_a_password_that_breaks_its_url_is_not_quoted(password, tmp_path):
+    message = refusal(ordfit("migrate", database_url=f"postgresql://me:{password}@/name?host={tmp_path}"))
+    assert "%40" in message
+    assert "sesame" not in message
 
 
 def test_a_command_uses_the_running_service(service):
