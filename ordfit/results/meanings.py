@@ -1,14 +1,13 @@
 """What a model and each of its parameters mean, in words that are true for its family and link."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ordfit.model.names import Slot, slots
 from ordfit.model.spec import DesignColumn, Model
-from ordfit.model.wording import quote
+from ordfit.model.wording import joined, quote
 from ordfit.results.changes import Change, Changes
 from ordfit.stats.arrays import FamilyName, Floats, LinkName
 from ordfit.stats.splits import split_link
@@ -118,7 +117,7 @@ class _Reader:
         self._in_disc = Changes(model, model.b_disc)
         self._variables = {name for column in model.b + model.b_cs for name in column.variables}
         self._has_odds = model.structure.link == "logit" and not model.b_disc
-        groups = _joined(list(dict.fromkeys(group.name for group in model.groups)))
+        groups = joined(list(dict.fromkeys(group.name for group in model.groups)))
         self._typical = f" for a typical {groups} (one whose own effects are 0)" if groups else ""
 
     def read(self, slot: Slot, value: float) -> Reading:
@@ -153,7 +152,9 @@ class _Reader:
         scale, way, size = _SCALES[self._link.mirror_name], "higher" if value >= 0 else "lower", abs(value)
         if len(change.steps) != 1:
             measure = (
-                f"η, which favours {event}" if model.b_disc else f"{scale}, with p the probability of {event}"
+                f"η (a higher η favours {event})"
+                if model.b_disc
+                else f"{scale}, with p the probability of {event}"
             )
             return _additive(change, column, measure, value, rest)
         if model.b_disc:
@@ -170,24 +171,24 @@ class _Reader:
             spread = "narrower" if value > 0 else "wider"
             claim = f"the discrimination d is {_multiplied(value)}, so the latent scatter is {spread}"
             return _sentence(change, claim, "")
-        return _additive(change, column, "log d, which narrows the latent scatter around η", value, "")
+        return _additive(change, column, "log d (a higher d narrows the latent scatter)", value, "")
 
 
 def _sentence(change: Change, claim: str, rest: str) -> str:
-    where = f" where {_joined(change.conditions)}" if change.conditions else ""
+    where = f" where {joined(change.conditions)}" if change.conditions else ""
     return f"For {change.steps[-1]}{where}, {claim}{rest}."
 
 
 def _additive(change: Change, column: DesignColumn, measure: str, value: float, rest: str) -> str:
     if not change.steps:
         return (
-            f"Read the column {column.name} together with the others made from {_joined(column.variables)}, "
+            f"Read the column {column.name} together with the others made from {joined(column.variables)}, "
             f"as effects or predictions: each unit of it adds {value:.3g} to {measure}{rest}."
         )
     inner = change.steps[:-1]
     if not inner:
         return _sentence(change, f"{value:.3g} is added to {measure}", rest)
-    subject = f"the {'effect of' if len(inner) == 1 else 'interaction between'} {_joined(inner)}"
+    subject = f"the {'effect of' if len(inner) == 1 else 'interaction between'} {joined(inner)}"
     shift = f"{'rises' if value >= 0 else 'falls'} by {abs(value):.3g}"
     return _sentence(change, f"{subject} {shift} in {measure}", rest)
 
@@ -216,7 +217,3 @@ def _group_spread(group: str, column: DesignColumn, other: DesignColumn | None, 
         f"Across the levels of {group}, the {effect(column)} and the {effect(other)} have a correlation of "
         f"{value:.2f}."
     )
-
-
-def _joined(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

@@ -8,7 +8,7 @@ import numpy as np
 from ordfit.model.design import Design
 from ordfit.model.names import effect_names
 from ordfit.model.spec import Model
-from ordfit.model.wording import listing
+from ordfit.model.wording import counted, listing
 from ordfit.results.overview import category_counts
 from ordfit.results.schema import Diagnostics, FitWarning, Loo
 from ordfit.stats.arrays import Floats
@@ -27,7 +27,7 @@ def data_warnings(design: Design) -> list[FitWarning]:
     model, found = design.model, []
     if design.dropped:
         message = (
-            f"{_count(design.dropped, 'row')} with a missing value in a column that the model uses "
+            f"{counted(design.dropped, 'row')} with a missing value in a column that the model uses "
             f"{'was' if design.dropped == 1 else 'were'} dropped. The estimates may be biased if whether a "
             "value is missing depends on the response; fill the values in if you can."
         )
@@ -107,7 +107,7 @@ def sampler_warnings(diagnostics: Diagnostics, tuning: Tuning, boundary_share: f
         yield FitWarning(code="treedepth", message=message)
     if low := [value for value in diagnostics.ebfmi or () if value is not None and value < MIN_EBFMI]:
         message = (
-            f"E-BFMI is below {MIN_EBFMI} in {_count(len(low), 'chain')} of {tuning.chains} (down to "
+            f"E-BFMI is below {MIN_EBFMI} in {counted(len(low), 'chain')} of {tuning.chains} (down to "
             f"{min(low):.2f}), so the sampler reaches the posterior's tails only slowly. Use priors with "
             "lighter tails, such as a normal for `sd`, or raise `sampler.warmup` and `sampler.draws`."
         )
@@ -130,7 +130,7 @@ def loo_warnings(loo: Loo) -> Iterator[FitWarning]:
     if unreliable := loo.pareto_k.bad + loo.pareto_k.very_bad:
         few_draws = " More `sampler.draws` would raise that limit." if loo.k_threshold < 0.7 else ""
         message = (
-            f"Pareto k is above {loo.k_threshold:.2g} for {_count(unreliable, 'observation')}, so elpd may "
+            f"Pareto k is above {loo.k_threshold:.2g} for {counted(unreliable, 'observation')}, so elpd may "
             "be too high and a close comparison unsafe; the estimates themselves are not "
             f"affected.{few_draws} Find the rows at this job's /loo. They sway the fit strongly, as outliers "
             "and the rows of tiny groups or rare categories do: check them, or use tighter priors."
@@ -151,7 +151,3 @@ def _worst(names: Sequence[str], values: Floats, limit: float) -> str:
     """The names whose values lie above the limit, worst first; empty if there are none."""
     above = np.flatnonzero(values > limit)
     return listing([names[index] for index in above[np.argsort(-values[above], kind="stable")]], most=3)
-
-
-def _count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

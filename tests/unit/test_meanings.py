@@ -126,3 +126,10 @@ def test_the_equation_has_every_part_of_the_model():
         "η = b[x]·x + b_cs[h=yes,k]·[h=yes] + z + r[judge,Intercept]; "
         "d = exp(b_disc[f=mid]·[f=mid] + b_disc[f=up]·[f=up]); the group effects r are normal with mean 0"
     )
+
+
+def test_a_falling_interaction_is_not_said_to_favour_higher_categories():
+    model = model_of("y ~ h * x", disc="h * scale(z)")
+    found = readings(model, np.full(len(parameter_names(model)), -0.5))
+    assert "falls by 0.5 in η (a higher η favours y being above" in found["b[h=yes:x]"].meaning
+    assert "falls by 0.5 in log d (a higher d narrows" in found["b_disc[h=yes:scale(z)]"].meaning
