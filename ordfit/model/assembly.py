@@ -4,8 +4,6 @@ import secrets
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from ordfit.model.coding import CodedTerm, Coder
 from ordfit.model.collapse import rank_rows, representatives
 from ordfit.model.encoding import Values
@@ -109,19 +107,23 @@ def _check_widths(
 
 
 def _check_levels(request: ModelRequest, values: Values) -> None:
-    """A categorical predictor needs two levels, and rows at each."""
+    """A categorical predictor needs rows at its reference and at another level. A prior can fill the rest."""
     faults = Faults()
     for name, variable in values.variables.items():
         if variable.kind != "category":
             continue
-        rows = np.bincount(values.codes[name], minlength=len(variable.levels))
-        if np.count_nonzero(rows) == 1:
-            detail = f"Column {quote(name)} has only the level {quote(variable.levels[rows.argmax()])}"
+        pointer, absence = child("/levels", name), f"No observation has {quote(name)} at"
+        if len(variable.levels) - len(variable.empty) == 1:
+            detail = (
+                f"Column {quote(name)} has only the level {quote(variable.levels[values.codes[name][0]])}"
+            )
             faults.add("/formula", f"{detail}, so it has no effect to estimate. Leave it out of the model.")
-        elif not rows.all():
-            unseen = listing([variable.levels[index] for index in np.flatnonzero(rows == 0)])
-            detail = f"No observation has {quote(name)} at {unseen}, so no effect can be estimated there."
-            faults.add(child("/levels", name), f"{detail} List only the levels that the data show.")
+        elif variable.levels[0] in variable.empty:
+            detail = f"{absence} {quote(variable.levels[0])}, the reference for all its other levels."
+            faults.add(pointer, f"{detail} Put a level that the data show first.")
+        elif variable.empty and request.method == "ml":
+            detail = f"{absence} {listing(variable.empty)}, so maximum likelihood has no estimate there."
+            faults.add(pointer, f'{detail} List only the levels that the data show, or use "method": "nuts".')
     faults.stop()
 
 

@@ -18,6 +18,7 @@ from ordfit.model.priors import parse_priors, resolve_priors
 from ordfit.model.request import JobRequest, ModelRequest
 from ordfit.model.spec import Model
 from ordfit.model.table import Table
+from ordfit.model.vacancy import occupied
 from ordfit.stats.arrays import Cells, Floats, Ints
 
 SPARE_COLUMNS = 30
@@ -98,7 +99,7 @@ def build_design(request: ModelRequest, table: Table, limits: Limits) -> Design:
     with faults.reporting():
         model, predictors, observations = assemble(request, table, limits, faults, observed=True)
     cells = Cells(predictors, observations.y, observations.counts)
-    check_identified(model, cells, faults)
+    check_identified(*occupied(model, cells), faults)
     with faults.gathering():
         model = replace(model, priors=resolve_priors(model, stated))
         check_priors(model, cells, faults)

@@ -75,7 +75,9 @@ def observe(
     variables = {}
     for name in [*roles.factors, *roles.grouping]:
         if name in categorical or roles.in_factor(name):
-            variables[name] = Variable(name, "category", levels[name])
+            sizes = np.bincount(codes[name], minlength=len(levels[name]))
+            empty = tuple(levels[name][code] for code in np.flatnonzero(sizes == 0))
+            variables[name] = Variable(name, "category", levels[name], empty=empty)
         elif (x := numbers.get(name)) is None:
             variables[name] = Variable(name, "group", levels[name])
         else:

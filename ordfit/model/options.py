@@ -4,10 +4,11 @@ import numpy as np
 
 from ordfit.model.faults import Faults
 from ordfit.model.limits import Limits
-from ordfit.model.names import parameter_names, parameter_priors
+from ordfit.model.names import parameter_names, parameter_priors, slots
 from ordfit.model.priors import FLAT
 from ordfit.model.request import ModelRequest
 from ordfit.model.spec import DEFAULT_CHAINS, DEFAULT_DRAWS, Model
+from ordfit.model.vacancy import vacancy
 from ordfit.model.wording import child, listing, quote
 from ordfit.stats.arrays import Cells
 
@@ -35,7 +36,7 @@ def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
     if model.method == "ml":
         if empty:
             advice = 'Leave it out of `levels`, merge it with a neighbour, or use "method": "nuts".'
-            detail = f"{problem}, so maximum likelihood has no finite estimate. {advice}"
+            detail = f"{problem}, and maximum likelihood needs some in each. {advice}"
             faults.add(child("/levels", model.response), detail)
     elif model.prior_only:
         if flat := [name for name, prior in parameter_priors(model).items() if prior == FLAT]:
@@ -46,8 +47,17 @@ def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
             faults.add(
                 "/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one."
             )
-        for group, priors in zip(model.groups, model.priors.sd, strict=True):
-            if FLAT in priors and len(group.levels) < 3:  # the likelihood then falls no faster than 1 / sd
+        is_vacant, stated = vacancy(model), parameter_priors(model)
+        if flat := [
+            slot.name for slot in slots(model) if stated[slot.name] == FLAT and is_vacant(slot.column)
+        ]:
+            detail = (
+                f"No observation is at the level of {listing(flat)}, so a flat prior leaves it unbounded."
+            )
+            faults.add("/priors", f"{detail} Give a proper one, or take the level out of `levels`.")
+        for group, rows, priors in zip(model.groups, cells.predictors.groups, model.priors.sd, strict=True):
+            # With two levels in the data, the likelihood falls no faster than 1 / sd.
+            if FLAT in priors and np.count_nonzero(np.bincount(rows.level)) < 3:
                 detail = f"Two levels of {quote(group.name)} cannot bound their sd under a flat prior."
                 faults.add("/priors", f"{detail} Give a proper one.")
 

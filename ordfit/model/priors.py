@@ -91,12 +91,20 @@ def resolve_priors(model: Model, stated: Mapping[str, Prior]) -> Priors:
 def _default(slot: Slot, model: Model) -> Prior:
     if model.method == "ml":
         return FLAT
-    spread = (slot.column.sd if slot.column else 0.0) or 1.0  # a threshold or an intercept has none
+    spread = _spread(slot, model)
     if slot.kind in ("threshold", "sd"):
         return Prior("student_t", (3.0, 0.0, 2.5 / spread))
     if slot.kind == "cor":
         return _UNIFORM_CORRELATION
     return Prior("normal", (0.0, (0.5 if slot.kind == "b_disc" else 2.5) / spread))
+
+
+def _spread(slot: Slot, model: Model) -> float:
+    """The column's SD. A level that no row shows takes the least in its term, which has the right units."""
+    if slot.column is None or not slot.column.parts:  # a threshold or an intercept
+        return 1.0
+    columns = getattr(model, slot.kind) if slot.term is None else model.groups[slot.term].columns
+    return slot.column.sd or min((c.sd for c in columns if c.term == slot.column.term and c.sd), default=1.0)
 
 
 def _cor(term: int, parameters: list[Slot], stated: Mapping[str, Prior]) -> Prior:

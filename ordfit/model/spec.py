@@ -27,6 +27,7 @@ class Variable:
     mean: float | None = None  # weighted; these three are set for a number
     minimum: float | None = None
     maximum: float | None = None
+    empty: tuple[Label, ...] = ()  # a category's declared levels that no row shows
 
     @cached_property
     def lookup(self) -> Lookup:

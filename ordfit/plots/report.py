@@ -100,8 +100,11 @@ def _check(fit: StoredFit, predictors: list[str], limits: Limits) -> Check | Non
 
 
 def _contrast(fit: StoredFit, predictors: list[str], limits: Limits) -> Effects | None:
-    """Between the first and last of the values at which the strongest predictor is plotted."""
-    if predictors and len(values := axis(fit, predictors[0]).values) > 1:
+    """Between the first and last of the strongest predictor's plotted values that have rows."""
+    if not predictors:
+        return None
+    empty = fit.model.variable(predictors[0]).empty
+    if len(values := [value for value in axis(fit, predictors[0]).values if value not in empty]) > 1:
         request = EffectsRequest(contrast={predictors[0]: [values[0], values[-1]]}, scale="cumulative")
         with suppress(InvalidInput):
             answer = effects(fit, request, limits)

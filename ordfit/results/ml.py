@@ -9,6 +9,7 @@ from scipy import special
 from ordfit.errors import FitError
 from ordfit.model.design import Design
 from ordfit.model.names import flatten, slots
+from ordfit.model.vacancy import occupied
 from ordfit.model.wording import listing, quote
 from ordfit.results.fit import Fit
 from ordfit.results.meanings import equation, readings
@@ -49,7 +50,7 @@ def fit_ml(design: Design, map: Map) -> Fit:
 
 def separated(design: Design, map: Map = map) -> list[str]:
     """The terms whose size the data alone leave unbounded. Group terms and empty categories are ignored."""
-    model, cells = design.model, design.cells
+    model, cells = occupied(design.model, design.cells)
     observed, y = np.unique(cells.y, return_inverse=True)
     if len(observed) < 2 or not (model.b or model.b_cs or model.b_disc):
         return []

@@ -8,7 +8,7 @@ import numpy as np
 from ordfit.model.design import Design
 from ordfit.model.names import effect_names
 from ordfit.model.spec import Model
-from ordfit.model.wording import counted, listing
+from ordfit.model.wording import counted, listing, quote
 from ordfit.results.overview import category_counts
 from ordfit.results.schema import Diagnostics, FitWarning, Loo
 from ordfit.stats.arrays import Floats
@@ -40,6 +40,14 @@ def data_warnings(design: Design) -> list[FitWarning]:
             "have occurred; otherwise take it out of `levels`."
         )
         found.append(FitWarning(code="empty_category", message=message))
+    for variable in model.variables:
+        if variable.empty and not model.prior_only:
+            message = (
+                f"No observation has {quote(variable.name)} at {listing(variable.empty)}, so the "
+                "coefficients there only repeat their prior, and predictions there rest on it. Unless you "
+                "want those, list only the levels that the data show in `levels`."
+            )
+            found.append(FitWarning(code="empty_level", message=message))
     return found
 
 

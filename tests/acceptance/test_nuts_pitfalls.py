@@ -131,6 +131,15 @@ def test_separation_stays_finite_and_says_that_the_prior_sets_its_size(http, fam
     assert 20 > parameters(wide)["b[x]"]["estimate"] > 2 * parameters(narrow)["b[x]"]["estimate"] > 0
 
 
+def test_a_declared_level_without_rows_keeps_its_prior_and_changes_nothing_else(http, plain):
+    job = sampled(http, table(levels={"x": [0, 2, 1]}, priors={"b[x=2]": "normal(1, 2)"}))
+    assert list(warnings(job)) == ["empty_level"]
+    assert_mean(parameters(job)["b[x=2]"], 1, 0)
+    slope = parameters(plain)["b[x]"]
+    assert_mean(parameters(job)["b[x=1]"], slope["estimate"], slope["mcse"])
+    assert sum(predicted(http, job, [{"x": 2}])["items"][0]["estimate"]) == pytest.approx(1)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_two_categories_are_logistic_regression(http, family):
     # Under flat priors the probabilities are Beta(30, 10) and Beta(10, 30), whose logits have known moments.

@@ -10,6 +10,7 @@ X = np.random.default_rng(1).normal(size=(2, 72))
 DATA = {**WINE, "x": X[0].tolist(), "z": X[1].tolist(), "one": [1] * 72, "same": ["a"] * 72}
 DATA |= {"id": list(range(72)), "name": [f"j{judge}" for judge in WINE["judge"]]}
 DATA |= {"high": [int(rating > 2) for rating in WINE["rating"]]}
+SPARE = {"contact": ["no", "?", "yes"]}
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,12 @@ DATA |= {"high": [int(rating > 2) for rating in WINE["rating"]]}
     [
         ("rating ~ x + cs(x)", {}, '"x" and "cs(x)"'),
         ("rating ~ x + z + scale(x)", {}, 'columns "x" and "scale(x)" are'),
-        ("rating ~ factor(bottle) + contact", {"levels": {"contact": ["no", "yes", "?"]}}, 'at "?"'),
+        ("rating ~ contact", {"levels": SPARE, "method": "ml"}, 'at "?", so maximum likelihood'),
+        ("rating ~ contact", {"levels": {"contact": ["?", "no", "yes"]}}, '"?", the reference'),
+        ("rating ~ contact", {"levels": SPARE, "priors": {"b": "flat"}}, '"b[contact=?]", so a flat'),
+        ("rating ~ contact + cs(contact)", {"levels": SPARE}, '"contact=yes" and "cs(contact=yes)"'),
+        ("rating ~ same", {"levels": {"same": ["b", "a"]}}, 'only the level "a"'),
+        ("rating ~ (1 | contact)", {"levels": SPARE, "priors": {"sd": "flat"}}, "cannot bound"),
         ("rating ~ one", {}, '"one" is constant'),
         ("rating ~ same", {}, 'only the level "a"'),
         ("rating ~ x", {"disc": "one"}, '"one" is constant'),
@@ -56,6 +62,8 @@ def test_what_is_not_identified_is_refused_with_the_reason(formula, fields, word
         ("rating ~ cs(x)", {"thresholds": "equidistant"}),
         ("high ~ x", {"thresholds": "symmetric"}),
         ("rating ~ judge + (1 | judge)", {}),
+        ("rating ~ contact * x + (1 + contact | judge)", {"levels": SPARE, "disc": "contact"}),
+        ("rating ~ cs(contact)", {"levels": SPARE, "priors": {"b_cs[contact=yes,1]": "flat"}}),
         ("rating ~ (1 | judge) + (0 + x | judge) + (1 | bottle)", {}),
     ],
 )
@@ -69,6 +77,12 @@ def test_the_rank_check_ignores_units_and_origins(unit, origin):
     moved = {name: (values * unit + origin).tolist() for name, values in {"x": x, "z": z, "w": 1 - x}.items()}
     assert len(design("rating ~ x + z", DATA | moved).model.b) == 2
     assert 'columns "x" and "w" are' in str(refusal("rating ~ x + z + w", DATA | moved))
+
+
+def test_the_default_prior_of_a_level_without_rows_follows_the_units():
+    priors = design("rating ~ contact * x", DATA | {"x": (1e6 * X[0]).tolist()}, levels=SPARE).model.priors.b
+    spread = np.std(1e6 * X[0] * (np.array(WINE["contact"]) == "yes"), ddof=1)
+    assert [prior.arguments[1] for prior in priors[-2:]] == pytest.approx([2.5 / spread] * 2)
 
 
 def test_strong_correlation_is_not_dependence():
