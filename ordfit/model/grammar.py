@@ -98,4 +98,6 @@ def _hint(before: str, found: str, start: str) -> str:
         return "Write the response, then `~`, then the predictors, as in y ~ a + b, or y ~ 1 for none."
     if not found:
         return "Close the parenthesis." if before.count("(") > before.count(")") else "A term is missing."
+    if found in ("+", "*") and re.search(r"\|[^|()]*[^\s|():/]\s*$", before):
+        return "Give each grouping its own term, as in (1 | g) + (1 | h), or nest them, as in (1 | g/h)."
     return _HINTS.get(found[0], f"Join terms with +, * or :. {_BACKTICKS}")

@@ -5,7 +5,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from ordfit.model.collapse import rank_rows
+from ordfit.model.collapse import rank_rows, representatives
 from ordfit.model.faults import Faults
 from ordfit.model.rank import Columns, dependencies
 from ordfit.model.reading import LARGEST
@@ -53,12 +53,15 @@ def _check_rank(columns: Columns, names: Sequence[str], pointer: str, constant: 
 
 
 def _check_disc_origin(columns: Sequence[DesignColumn], disc: Floats, faults: Faults) -> None:
-    for column, low, high in zip(columns, disc.min(axis=0), disc.max(axis=0), strict=True):
-        if low > 0 or high < 0:
+    """A term's columns are summed: in `f:x` each is 0 at the other levels, yet no row has them all 0."""
+    for term, column in {column.term: column for column in columns}.items():
+        z = disc @ [other.term == term for other in columns]
+        if (low := z.min()) * (high := z.max()) > 0:
+            number = next((part.name for part in column.parts if part.level is None), term)
             detail = (
-                f"The `disc` column {quote(column.name)} runs from {low:g} to {high:g}, which excludes 0. "
+                f"The `disc` column {quote(term)} runs from {low:g} to {high:g}, which excludes 0. "
                 "The discrimination is 1 at 0, and that point sets the scale of every prior. "
-                f"Centre it, as in scale({column.parts[0].name})."
+                f"Centre it, as in scale({number})."
             )
             faults.add("/disc", detail)
 
@@ -119,6 +122,7 @@ def _check_group(group: Group, rows: GroupRows, cells: Cells, faults: Faults) ->
     columns = Columns(rows.z[:, intercept:], center=intercept)
     if not _check_rank(columns, names[intercept:], "/formula", "the group's intercept", faults):
         return
+    _check_covariance(group, rows, faults)
     if seen <= x.shape[1] + cs.shape[1] + 1:
         effects = np.random.default_rng(0).normal(size=rows.levels)[rows.level]
         for column, z in zip(group.columns, rows.z.T, strict=True):
@@ -129,6 +133,28 @@ def _check_group(group: Group, rows: GroupRows, cells: Cells, faults: Faults) ->
                     "group term has nothing left to estimate. Keep it either as a predictor or as a group."
                 )
                 faults.add("/formula", detail)
+
+
+def _check_covariance(group: Group, rows: GroupRows, faults: Faults) -> None:
+    """Columns z that never vary within a level show only its variance z′Σz, which is linear in Σ."""
+    level, levels = rank_rows([rows.level], len(rows.level))
+    z = rows.z[representatives(level, levels)]
+    between = np.flatnonzero((rows.z == z[level]).all(axis=0))
+    if len(between) < 2:
+        return
+    z = np.unique(z[:, between], axis=0)
+    if group.correlated and not group.columns[0].parts:  # the origin is then free, and a far one costs digits
+        z[:, 1:] -= z[:, 1:].mean(axis=0)
+    z /= np.abs(z).max(axis=0)
+    one, other = np.triu_indices(len(between)) if group.correlated else np.diag_indices(len(between))
+    if any(Columns(z[:, one] * z[:, other], center=False).dependencies()):
+        slopes = listing([group.columns[j].name for j in between if group.columns[j].parts])
+        detail = (
+            f"Within each level of {quote(group.name)} there is only one value of {slopes}, so the "
+            "term's spreads and correlations cannot be told apart. Take that out of the group term; or, for "
+            "a spread at each level of a factor f, write (0 + f || g)."
+        )
+        faults.add("/formula", detail)
 
 
 def _check_group_pairs(model: Model, predictors: Predictors, faults: Faults) -> None:

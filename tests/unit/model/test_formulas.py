@@ -140,6 +140,7 @@ def test_two_things_with_one_name_are_refused():
         ("y ~ mo(k)", 5, "factor(x)"),
         ("y ~ s(x)", 5, "poly(x, 3)"),
         ("y ~ (1 | p | g)", 12, "one bar"),
+        ("y ~ (1 | g + h)", 12, "(1 | g) + (1 | h)"),
         ("y ~ x + 1 | g", 11, "parentheses"),
         ("y ~ (1 | gr(g))", 10, "(1 | g)"),
         ("y ~ (0 | g)", 6, "no coefficient"),

@@ -10,6 +10,7 @@ X = np.random.default_rng(1).normal(size=(2, 72))
 DATA = {**WINE, "x": X[0].tolist(), "z": X[1].tolist(), "one": [1] * 72, "same": ["a"] * 72}
 DATA |= {"id": list(range(72)), "name": [f"j{judge}" for judge in WINE["judge"]]}
 DATA |= {"high": [int(rating > 2) for rating in WINE["rating"]]}
+DATA |= {"panel": ["ab"[judge > 4] for judge in WINE["judge"]], "born": [1e9 + j for j in WINE["judge"]]}
 SPARE = {"contact": ["no", "?", "yes"]}
 
 
@@ -37,6 +38,10 @@ SPARE = {"contact": ["no", "?", "yes"]}
         ("rating ~ (1 | name) + (1 | judge)", {}, "in the same way"),
         ("rating ~ (1 | judge) + (1 + x | judge)", {}, '"sd[judge,Intercept]" twice'),
         ("rating ~ (1 + one | judge)", {}, "is constant"),
+        ("rating ~ (1 + x + panel | judge)", {}, 'only one value of "panel=b"'),
+        ("rating ~ (0 + panel | judge)", {}, "cannot be told apart"),
+        ("rating ~ (1 + contact | judge/contact)", {}, 'level of "judge:contact"'),
+        ("rating ~ x", {"disc": "contact:bottle"}, "scale(bottle)"),
         ("rating ~ (1 | judge)", {"method": "ml"}, '"nuts"'),
         ("rating ~ x", {"method": "ml", "prior_only": True}, "no prior to sample"),
         ("rating ~ x", {"method": "ml", "priors": {"b": "normal(0, 1)"}}, "takes no priors"),
@@ -62,6 +67,10 @@ def test_what_is_not_identified_is_refused_with_the_reason(formula, fields, word
         ("rating ~ cs(x)", {"thresholds": "equidistant"}),
         ("high ~ x", {"thresholds": "symmetric"}),
         ("rating ~ judge + (1 | judge)", {}),
+        ("rating ~ (1 + panel || judge)", {}),
+        ("rating ~ (0 + panel || judge)", {}),
+        ("rating ~ (1 + born | judge)", {}),
+        ("rating ~ x", {"disc": "contact:x + poly(z, 2)"}),
         ("rating ~ contact * x + (1 + contact | judge)", {"levels": SPARE, "disc": "contact"}),
         ("rating ~ cs(contact)", {"levels": SPARE, "priors": {"b_cs[contact=yes,1]": "flat"}}),
         ("rating ~ (1 | judge) + (0 + x | judge) + (1 | bottle)", {}),
