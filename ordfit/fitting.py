@@ -33,8 +33,13 @@ def fit(design: Design, run: Run) -> Fit:
     phases = _Phases(run)
     fitted = _sampled(design, phases) if design.model.method == "nuts" else _maximised(design, phases)
     if design.predict is not None:
-        with phases.phase("predicting", 0.5):
-            predictions = predict(StoredFit.of(fitted, design), design.predict)
+        with phases.phase("predicting", 0.5) as predicting:
+
+            def progress(fraction: float) -> None:
+                predicting.check()
+                predicting.report("predicting", fraction)
+
+            predictions = predict(StoredFit.of(fitted, design), design.predict, progress=progress)
         fitted = replace(fitted, predictions=predictions.model_dump_json().encode())
 
     model = fitted.result.model.model_copy(update={"versions": _versions(design.model.method, run.cache)})

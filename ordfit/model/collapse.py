@@ -1,12 +1,12 @@
 """Numbers the distinct rows of some columns, in an order that does not depend on the rows' own."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.stats.arrays import Floats, Ints
+from ordfit.stats.arrays import UNSEEN, Floats, Ints, Predictors
 
 
 def rank_rows(columns: Iterable[NDArray[Any]], rows: int) -> tuple[Ints, int]:
@@ -37,6 +37,20 @@ def representatives(rank: Ints, size: int) -> Ints:
 def totals(rank: Ints, counts: Floats, size: int) -> Floats:
     """The sum of the counts at each rank."""
     return np.bincount(rank, counts, size).astype(np.float64, copy=False)
+
+
+def distinct_rows(predictors: Predictors) -> tuple[Ints, Predictors]:
+    """Each row's place among the distinct rows, and those. There must be at least one."""
+    rank, size = rank_rows(_columns(predictors), len(predictors))
+    return rank, predictors[representatives(rank, size)]
+
+
+def _columns(predictors: Predictors) -> Iterator[NDArray[Any]]:
+    """The largest term's levels first: rows are then sorted as its effects are stored."""
+    yield from (term.level - UNSEEN for term in sorted(predictors.groups, key=lambda term: -term.levels))
+    for matrix in (predictors.x, predictors.cs, predictors.disc, *(term.z for term in predictors.groups)):
+        yield from matrix.T
+    yield predictors.offset
 
 
 def _ranks(values: NDArray[Any]) -> tuple[Ints, int]:

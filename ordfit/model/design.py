@@ -12,7 +12,7 @@ from ordfit.model.collapse import representatives
 from ordfit.model.faults import Faults
 from ordfit.model.identification import check_identified
 from ordfit.model.limits import Limits
-from ordfit.model.options import check_options, check_priors, check_size
+from ordfit.model.options import check_options, check_predict, check_priors, check_size
 from ordfit.model.packing import Packed
 from ordfit.model.priors import parse_priors, resolve_priors
 from ordfit.model.request import JobRequest, ModelRequest
@@ -109,7 +109,7 @@ def build_design(request: ModelRequest, table: Table, limits: Limits) -> Design:
     if isinstance(request, JobRequest) and request.predict is not None:
         with faults.gathering():
             predict = Table.from_json(request.predict, "/predict", limits, "prediction_rows")
-            model.encode(predict, "/predict")
+            check_predict(model, model.encode(predict, "/predict"), limits)
             predict = predict.select(v.name for v in model.variables if v.name in predict)
     faults.stop()
     kept = _worth_keeping(model, observations.kept.table, request.levels)

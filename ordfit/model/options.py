@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ordfit.model.collapse import distinct_rows
 from ordfit.model.faults import Faults
 from ordfit.model.limits import Limits
 from ordfit.model.names import parameter_names, parameter_priors, slots
@@ -10,7 +11,9 @@ from ordfit.model.request import ModelRequest
 from ordfit.model.spec import DEFAULT_CHAINS, DEFAULT_DRAWS, Model
 from ordfit.model.vacancy import vacancy
 from ordfit.model.wording import child, listing, quote
-from ordfit.stats.arrays import Cells
+from ordfit.stats.arrays import Cells, Predictors
+from ordfit.stats.draws import MOST_DRAWS
+from ordfit.stats.predictions import costs
 
 
 def check_options(request: ModelRequest, faults: Faults) -> None:
@@ -76,7 +79,21 @@ def _unbounded(model: Model, empty: list[int]) -> bool:
 def check_size(model: Model, limits: Limits) -> None:
     if model.method == "nuts":
         effects = sum(len(group.levels) * len(group.columns) for group in model.groups)
-        draws = (model.sampler.chains or DEFAULT_CHAINS) * (model.sampler.draws or DEFAULT_DRAWS)
-        values = draws * (len(parameter_names(model)) + effects)
+        values = _draws(model) * (len(parameter_names(model)) + effects)
         subject = "The fit would hold {} values (chains × draws × parameters)"
         limits.check("draw_values", values, "/sampler", subject, "Ask for fewer draws or chains.")
+
+
+def check_predict(model: Model, rows: Predictors, limits: Limits) -> None:
+    """The limit of a call for predictions, applied before the fit is spent."""
+    if len(rows):
+        # The delta method steps each parameter up and down.
+        points = min(_draws(model), MOST_DRAWS) if model.method == "nuts" else 1 + 2 * len(slots(model))
+        work = int(costs(model.structure, distinct_rows(rows)[1]).sum() * points)
+        subject = "These predictions take about {} probabilities"
+        advice = "Give fewer rows here, and ask the finished job's /predictions for the rest."
+        limits.check("analysis_values", work, "/predict", subject, advice)
+
+
+def _draws(model: Model) -> int:
+    return (model.sampler.chains or DEFAULT_CHAINS) * (model.sampler.draws or DEFAULT_DRAWS)

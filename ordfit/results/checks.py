@@ -12,8 +12,9 @@ from ordfit.model.names import unflatten
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.results.segments import DEFAULT_BINS, Segments, observed_counts, segments
-from ordfit.results.uncertainty import MOST_DRAWS, affordable_draws, uncertainty
+from ordfit.results.uncertainty import affordable_draws, uncertainty
 from ordfit.stats.arrays import Floats, Parameters
+from ordfit.stats.draws import MOST_DRAWS
 from ordfit.stats.intervals import from_draws
 from ordfit.stats.predictions import chunks
 from ordfit.stats.replicates import replicate

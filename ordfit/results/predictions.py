@@ -1,6 +1,6 @@
 """Predictions for new rows, from a stored fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ordfit.errors import Fault, InvalidInput
-from ordfit.model.collapse import rank_rows, representatives
+from ordfit.model.collapse import distinct_rows
 from ordfit.model.labels import Label, spell
 from ordfit.model.limits import Limits
 from ordfit.model.request import Data, Request
@@ -19,8 +19,9 @@ from ordfit.model.wording import listing
 from ordfit.results.evaluation import outcomes
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
-from ordfit.results.uncertainty import MOST_DRAWS, Uncertainty, uncertainty
-from ordfit.stats.arrays import UNSEEN, Floats, Predictors
+from ordfit.results.uncertainty import Uncertainty, uncertainty
+from ordfit.stats.arrays import Floats
+from ordfit.stats.draws import MOST_DRAWS
 from ordfit.stats.intervals import Estimates
 from ordfit.stats.predictions import Groups, Outcome, Scale, costs, unknown_terms, with_groups
 
@@ -95,14 +96,14 @@ def predict(
     options: PredictionOptions = DEFAULTS,
     pointer: str = "/predict",
     limits: Limits | None = None,
+    progress: Callable[[float], None] = lambda _fraction: None,
 ) -> Predictions:
     """A row's answer does not depend on the other rows, so neither does the number of draws."""
     source = uncertainty(fit, options.draws, centred=options.scale != "latent")
     predictors = with_groups(fit.model.encode(table, pointer), options.groups)
     if not len(table):
         return Predictions(**heading(fit.model, source, options), items=[])
-    kind, kinds = rank_rows(_columns(predictors), len(predictors))
-    distinct = predictors[representatives(kind, kinds)]
+    kind, distinct = distinct_rows(predictors)
     if limits is not None:
         check_work(costs(fit.model.structure, distinct).sum(), source, pointer, limits)
     unknown, items = unknown_terms(distinct), dict[int, Prediction]()
@@ -114,6 +115,7 @@ def predict(
                 strict=True,
             )
         )
+        progress(len(items) / len(distinct))
     return Predictions(**heading(fit.model, source, options), items=[items[one] for one in kind.tolist()])
 
 
@@ -198,11 +200,3 @@ def _notes(averaged: list[str], crossed: float) -> Iterator[str]:
             f"The cumulative curves cross here{where}, so the category between them has no probability. "
             "Do not rely on this answer: a sequential family has no such limit."
         )
-
-
-def _columns(predictors: Predictors) -> Iterator[NDArray[Any]]:
-    """The largest term's levels first: rows are then sorted as its effects are stored."""
-    yield from (term.level - UNSEEN for term in sorted(predictors.groups, key=lambda term: -term.levels))
-    for matrix in (predictors.x, predictors.cs, predictors.disc, *(term.z for term in predictors.groups)):
-        yield from matrix.T
-    yield predictors.offset

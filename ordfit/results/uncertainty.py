@@ -15,12 +15,11 @@ from ordfit.model.spec import DesignColumn, Model
 from ordfit.results.fit import StoredFit
 from ordfit.stats import intervals
 from ordfit.stats.arrays import UNSEEN, Floats, Ints, Parameters, Predictors
-from ordfit.stats.draws import spaced
+from ordfit.stats.draws import MOST_DRAWS, spaced
 from ordfit.stats.intervals import Estimates
 from ordfit.stats.memory import keep_freed_memory
 from ordfit.stats.predictions import chunks
 
-MOST_DRAWS = 20_000
 FEWEST_DRAWS = 200
 _READ_EFFECTS = 2**22  # draws of group effects, at once
 _HELD_EFFECTS = 2**25  # a term with more is read as it is needed, and not kept

@@ -4,6 +4,8 @@ import numpy as np
 
 from ordfit.stats.arrays import GroupParameters, Ints, Parameters
 
+MOST_DRAWS = 20_000  # that a prediction uses
+
 
 def spaced(total: int, count: int) -> slice | Ints:
     """At most `count` of the draws, evenly spaced, so that every chain has its share."""

@@ -19,6 +19,7 @@ from ordfit.results.fit import FitGone, StoredFit
 from ordfit.sampling.run import Run, Stopped
 from ordfit.stats.arrays import UNSEEN
 from ordfit.stats.posterior import STATISTICS, Posterior, Tuning
+from tests.support.requests import design, refusal
 
 LEVELS, DRAWS = 100, 2000
 DATA = {"y": [1, 2, 3] * LEVELS, "x": [0, 1] * 150, "g": np.repeat(np.arange(LEVELS), 3).tolist()}
@@ -113,11 +114,20 @@ def test_each_fault_has_its_warning_and_a_set_sampler_runs_once(fit, fault, name
     assert named in {warning.code: warning.message for warning in result.warnings}[fault]
 
 
-@pytest.mark.parametrize("phase", ["summarising", "loo"])
+@pytest.mark.parametrize("phase", ["summarising", "loo", "predicting"])
 def test_a_stop_is_heeded_after_sampling(fit, phase):
     with pytest.raises(Stopped):
-        fit(design_of(), None, stop_at=phase)
+        fit(design_of(predict=[{"x": 1}]), None, stop_at=phase)
     assert fit.reports[-1][0] == phase
+
+
+def test_predictions_past_the_limit_are_refused_before_the_fit():
+    # Three categories at 4,000 draws, for each distinct row of a known level.
+    rows, limits = {"x": [0, 1, 1], "g": [1, 1, 1]}, Limits(analysis_values=2 * 3 * 4000)
+    assert len(design("y ~ x + (1 | g)", DATA, limits, predict=rows).predict) == 3
+    [fault] = refusal("y ~ x + (1 | g)", DATA, limits=limits, predict=rows | {"x": [0, 1, 2]}).faults
+    assert fault.pointer == "/predict"
+    assert "36,000 probabilities" in fault.detail
 
 
 @pytest.fixture
