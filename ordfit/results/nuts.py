@@ -166,4 +166,4 @@ def _parameter_summaries(model: Model, summaries: Summaries) -> list[ParameterSu
 
 def _separation_warnings(design: Design, spread: Map) -> list[FitWarning]:
     terms = [] if design.model.prior_only else separated(design, spread)
-    return [warnings.separation_warning(terms)] if terms else []
+    return [warnings.separation_warning(design.model, terms)] if terms else []

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ordfit.model.design import Design
-from ordfit.model.names import effect_names
+from ordfit.model.names import effect_names, parameter_priors, slots
+from ordfit.model.priors import FLAT
 from ordfit.model.spec import Model
 from ordfit.model.wording import counted, listing, quote
 from ordfit.results.overview import category_counts
@@ -146,11 +147,17 @@ def loo_warnings(loo: Loo) -> Iterator[FitWarning]:
         yield FitWarning(code="pareto_k", message=message)
 
 
-def separation_warning(terms: Sequence[str]) -> FitWarning:
+def separation_warning(model: Model, terms: Sequence[str]) -> FitWarning:
+    priors = parameter_priors(model)
+    own = (slot for slot in slots(model) if slot.column and slot.term is None and slot.column.term in terms)
+    consequence = (
+        "and its prior is flat, so the posterior may not exist. Do not rely on it: give a proper prior"
+        if any(priors[slot.name] == FLAT for slot in own)
+        else "and the prior sets its size. Choose that prior with care and try another"
+    )
     message = (
         f"The categories are separated by {listing(terms)}: the data fit ever better as the effect grows, so "
-        "they give its direction, and the prior sets its size. Choose that prior with care and try another, "
-        "or merge sparse levels or categories."
+        f"they give its direction, {consequence}, or merge sparse levels or categories."
     )
     return FitWarning(code="separation", message=message)
 

@@ -131,6 +131,11 @@ def test_separation_stays_finite_and_says_that_the_prior_sets_its_size(http, fam
     assert 20 > parameters(wide)["b[x]"]["estimate"] > 2 * parameters(narrow)["b[x]"]["estimate"] > 0
 
 
+def test_separation_under_a_flat_prior_is_not_said_to_be_bounded_by_it(http):
+    body = table(([5, 5, 0], [0, 0, 10]), priors={"b": "flat"}, sampler={"chains": 1, "draws": 50, "seed": 1})
+    assert "the posterior may not exist" in warnings(sampled(http, body))["separation"]
+
+
 def test_a_declared_level_without_rows_keeps_its_prior_and_changes_nothing_else(http, plain):
     job = sampled(http, table(levels={"x": [0, 2, 1]}, priors={"b[x=2]": "normal(1, 2)"}))
     assert list(warnings(job)) == ["empty_level"]
