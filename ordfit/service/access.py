@@ -1,7 +1,9 @@
 """Who a caller is. Without a key that is the local user, but only on loopback and before any key is made."""
 
+import asyncio
 import base64
 import time
+from functools import partial
 
 from ordfit.service.problems import Problem
 from ordfit.store import keys
@@ -18,19 +20,24 @@ class Access:
     def __init__(self, database: AsyncDatabase, loopback: bool) -> None:
         self._database = database
         self._keyless = loopback
-        self._trusted: dict[str | None, tuple[str, float]] = {}  # by key: its owner, and until when
+        # By key: the look-up of its owner, and until when it holds. Requests share one that is under way.
+        self._trusted: dict[str | None, tuple[asyncio.Task[str | None], float]] = {}
 
     async def owner(self, authorization: str | None, accept: str) -> str:
         key = None if authorization is None else _key(authorization)
         now = time.monotonic()
-        owner, until = self._trusted.get(key, ("", now))
-        if now < until:
-            return owner
-        found = await self._look_up(key)
-        if found is None:
+        look_up, until = self._trusted.get(key, (None, now))
+        if look_up is None or now >= until:
+            look_up = asyncio.create_task(self._look_up(key))
+            look_up.add_done_callback(partial(self._forget_unless_found, key))
+            self._trusted[key] = look_up, now + _TRUST_SECONDS
+        if (found := await asyncio.shield(look_up)) is None:
             raise _refusal(key, accept)
-        self._trusted[key] = found, now + _TRUST_SECONDS
         return found
+
+    def _forget_unless_found(self, key: str | None, look_up: asyncio.Task[str | None]) -> None:
+        if look_up.cancelled() or look_up.exception() or look_up.result() is None:
+            self._trusted.pop(key, None)
 
     async def _look_up(self, key: str | None) -> str | None:
         if key is not None:

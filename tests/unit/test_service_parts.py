@@ -6,11 +6,41 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
+from pydantic import ValidationError
 
 from ordfit.model.limits import MB, Limits
+from ordfit.model.request import JobRequest
+from ordfit.results.points import EffectsRequest
+from ordfit.results.simulations import SimulationRequest
 from ordfit.service import events, fits
+from ordfit.service.access import Access
+from ordfit.service.members import BatchRequest
+from ordfit.service.problems import Problem
 from ordfit.settings import Settings
 from ordfit.store.records import Batch
+
+
+def test_requests_share_the_look_up_of_their_own_key_and_no_refusal_is_kept(monkeypatch):
+    monkeypatch.setattr("ordfit.service.access._TRUST_SECONDS", float("inf"))
+    owners, asked = {"a": "ann", "b": "bob"}, []
+
+    async def read(_query, key):
+        asked.append(key)
+        await asyncio.sleep(0)
+        return owners.get(key)
+
+    async def requests():
+        access = Access(SimpleNamespace(read=read), loopback=False)
+        leaves, *others = (asyncio.create_task(access.owner(f"Bearer {key}", "")) for key in "aababc")
+        await asyncio.sleep(0)
+        leaves.cancel()
+        *found, refused = await asyncio.gather(*others, return_exceptions=True)
+        assert found == ["ann", "bob", "ann", "bob"] and isinstance(refused, Problem)
+        owners["c"] = "cy"
+        assert await access.owner("Bearer c", "") == "cy"
+
+    asyncio.run(requests())
+    assert asked == ["a", "b", "c", "c"]
 
 
 def test_the_cache_of_fits_keeps_the_latest_within_its_bytes(monkeypatch):
@@ -45,3 +75,25 @@ def test_the_manual_states_every_limit(name, default):
     manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     number, unit = re.search(rf"^\| `{name}` \| ([0-9,]+)( MB)? \|", manual, re.MULTILINE).groups()
     assert int(number.replace(",", "")) * (MB if unit else 1) == default
+
+
+JOB = {"formula": "y ~ 1", "data": []}
+WRONG = {f"key{number}": [None] for number in range(5000)}
+
+
+@pytest.mark.parametrize(
+    ("shape", "body", "first"),
+    [
+        (JobRequest, WRONG | JOB, ("key0",)),
+        (JobRequest, JOB | {"sampler": WRONG}, ("sampler", "key0")),
+        (JobRequest, JOB | {"levels": WRONG}, ("levels", "key0", 0)),
+        (JobRequest, JOB | {"priors": WRONG}, ("priors", "key0")),
+        (SimulationRequest, JOB | {"parameters": WRONG}, ("parameters", "key0")),
+        (EffectsRequest, {"at": WRONG, "contrast": WRONG, "along": {"x": [None] * 5000}}, ("along", "x", 0)),
+        (BatchRequest, {"jobs": [JOB] * 120 + [{}] * 5000}, ("jobs", 120, "formula")),
+    ],
+)
+def test_only_the_first_of_a_bodys_faults_are_gathered(shape, body, first):
+    with pytest.raises(ValidationError) as raised:
+        shape.model_validate(body)
+    assert raised.value.errors()[0]["loc"] == first and raised.value.error_count() < 100
