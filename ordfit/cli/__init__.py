@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ordfit.cli import backups, keys, roles
+from ordfit.cli import backups, fit, jobs, keys, roles
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -12,6 +12,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(fit.app)
+app.add_typer(jobs.app)
 app.add_typer(roles.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=roles.PANEL)
 app.add_typer(backups.app)

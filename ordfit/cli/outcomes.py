@@ -1,0 +1,64 @@
+"""How a command ends: its exit code, and the service's advice in the words of the command line."""
+
+import re
+import shlex
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    REFUSED = 2
+    NOT_CONVERGED = 3
+    NO_SERVICE = 4
+    UNFINISHED = 5
+
+
+EXIT_CODES = (
+    "Exit codes: 0 done; 1 a job failed or was cancelled; 2 the input was refused; "
+    "3 a fit has not converged; 4 no service; 5 not ended yet; 130 interrupted."
+)
+
+
+class Stop(Exception):
+    """Ends a command with these lines on standard error."""
+
+    def __init__(self, code: Exit, *lines: str) -> None:
+        super().__init__(code, *lines)
+        self.code, self.lines = code, lines
+
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_FIELDS = (
+    "levels|weights|disc|thresholds|method|family|link|prior_only|test_parallel|interval|"
+    "chains|draws|warmup|seed|adapt_delta|max_treedepth|"
+    "separator|decimal|encoding|sheet|header_row|first_row|last_row"
+)
+_ADVICE = re.compile(
+    rf'(?P<drop>"missing": "drop"|`missing: drop`)|"levels": \{{(?P<column>{_QUOTED}): \[…\]\}}|{_QUOTED}'
+    rf'|`(?:sampler\.)?(?P<field>{_FIELDS})(?:: "?(?P<setting>\w+)"?)?`|`(?P<priors>priors)`'
+    r"|(?<=as in )sheet=(?P<sheet>.*)(?=\.$)|(?<=with )missing=(?P<marker>\w*)"
+    r"|\b(?P<option>(?:header|first|last)_row\b|(?:decimal|encoding|separator)(?==))(?P<sign>=?)"
+)
+
+
+def in_options(message: str) -> str:
+    """`set header_row=3` becomes `set --header-row 3`. What the message quotes from the data stays."""
+    return _ADVICE.sub(_as_option, message).replace("Upload the file with --", "Run it with --")
+
+
+def _as_option(found: re.Match[str]) -> str:
+    if found["drop"]:
+        return "--missing drop"
+    if found["column"]:
+        return f"--levels {shlex.quote(found['column'][1:-1] + '=lowest,…,highest')}"
+    if found["priors"]:
+        return "--prior"
+    if found["sheet"]:
+        return f"--sheet {shlex.quote(found['sheet'])}"
+    if found["marker"] is not None:
+        return f"--na {shlex.quote(found['marker'])}"
+    if name := found["field"] or found["option"]:
+        value = f" {found['setting']}" if found["setting"] else " " * bool(found["sign"])
+        return f"--{name.replace('_', '-')}{value}"
+    return found[0]

@@ -1,0 +1,155 @@
+"""The way in: fits, batches, comparisons, simulations and data sets."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, Unpack
+from urllib.parse import quote
+
+import msgspec
+
+from ordfit.client import frames
+from ordfit.client.columns import Table
+from ordfit.client.fits import Comparison, Fit, Simulation
+from ordfit.client.jobs import Batch, Job
+from ordfit.client.options import BatchMember, Data, FileOptions, ModelOptions
+from ordfit.client.records import Dataset, Status
+from ordfit.client.transport import Document, Transport, encode
+from ordfit.client.uploads import is_stored, sending, upload
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Client:
+    """A connection to the service at `url`, else at ORDFIT_URL, else on this machine's port 8000.
+
+    `api_key` is ORDFIT_API_KEY unless given. `patience` is how many seconds a request is retried for while
+    the service is away or busy. `progress` shows or hides the bar; terminals and notebooks have it.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        patience: float = 60.0,
+        progress: bool | None = None,
+    ) -> None:
+        url = url or os.environ.get("ORDFIT_URL") or DEFAULT_URL
+        self._transport = Transport(url, api_key or os.environ.get("ORDFIT_API_KEY"), patience, progress)
+        self.url = self._transport.url
+
+    def fit(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Fit:
+        """Fit a model and wait for it. Ctrl-C cancels the job."""
+        return self.submit(formula, data, **options).wait(cancel_on_interrupt=True).result()
+
+    def submit(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Job:
+        """Queue a fit, which goes on whatever becomes of this process. `job.result()` waits for it."""
+        with sending(self._transport) as sender:
+            body = sender.job(formula, data, options)
+            return Job(self._transport, self._transport.create(Job.collection, encode(body)))
+
+    def validate(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Document:
+        """The categories, parameters and priors that a fit would have. Nothing is queued."""
+        with sending(self._transport) as sender:
+            return self._transport.post("/v1/validations", sender.job(formula, data, options))
+
+    def fit_split(self, formula: str, data: Data, by: str, **options: Unpack[ModelOptions]) -> Batch:
+        """Fit one model to each value of a column, and wait for all. Ctrl-C cancels those not yet done."""
+        return self.submit_split(formula, data, by, **options).wait(cancel_on_interrupt=True)
+
+    def submit_split(self, formula: str, data: Data, by: str, **options: Unpack[ModelOptions]) -> Batch:
+        with sending(self._transport) as sender:
+            job = sender.job(formula, data, options)
+            return self._batch({"job": job, "split_by": by, "name": job.pop("name", None)})
+
+    def fit_batch(self, jobs: Iterable[BatchMember], name: str | None = None) -> Batch:
+        """Fit many models, each a dict of `fit`'s arguments, and wait for all."""
+        return self.submit_batch(jobs, name).wait(cancel_on_interrupt=True)
+
+    def submit_batch(self, jobs: Iterable[BatchMember], name: str | None = None) -> Batch:
+        members = list(jobs)
+        uses = Counter(id(member["data"]) for member in members)
+        with sending(self._transport) as sender:
+            bodies = [
+                sender.job(
+                    member["formula"],
+                    member["data"],
+                    {field: value for field, value in member.items() if field != "data"},
+                    uses[id(member["data"])],
+                )
+                for member in members
+            ]
+            return self._batch({"jobs": bodies, "name": name})
+
+    def compare(self, *fits: Fit | Job | str | Iterable[Fit | Job | str]) -> Comparison:
+        """Rank fits to the same observations, by LOO or by AIC."""
+        each = (one for some in fits for one in ([some] if isinstance(some, Fit | Job | str) else some))
+        ids = [one if isinstance(one, str) else one.id for one in each]
+        return Comparison(self._transport.post("/v1/comparisons", {"jobs": ids}))
+
+    def simulate(
+        self, formula: str, data: Data, parameters: Mapping[str, float], **options: Unpack[ModelOptions]
+    ) -> Simulation:
+        """Draw a response for each row, at these parameter values. `levels` lists its categories."""
+        with sending(self._transport) as sender:
+            body = sender.job(formula, data, options) | {"parameters": parameters}
+            answer = self._transport.post("/v1/simulations", body)
+        return Simulation(frames.from_columns(answer["data"]), answer["parameters"], answer["seed"])
+
+    def job(self, id: str) -> Job:
+        return Job.read(self._transport, id)
+
+    def batch(self, id: str) -> Batch:
+        return Batch.read(self._transport, id)
+
+    def jobs(
+        self,
+        *,
+        status: Status | None = None,
+        tag: str | None = None,
+        name: str | None = None,
+        batch: str | None = None,
+    ) -> Iterator[Job]:
+        """Newest first, fetched as they are needed."""
+        query = {"status": status, "tag": tag, "name": name, "batch": batch, "limit": 200}
+        return (Job(self._transport, item) for item in self._transport.pages(Job.collection, query))
+
+    def upload(self, data: Data, **options: Unpack[FileOptions]) -> Dataset:
+        """Store a file or a frame until it is deleted. `options` settle how a file is read."""
+        source = Path(data) if is_stored(data) else Table.of(data).parquet(categorical=True)
+        return upload(self._transport, source, options)
+
+    @contextmanager
+    def borrow(self, data: Data, **options: Unpack[FileOptions]) -> Iterator[Dataset]:
+        """`upload` for the length of a `with` block."""
+        dataset = self.upload(data, **options)
+        try:
+            yield dataset
+        finally:
+            self._transport.tidy("DELETE", f"/v1/datasets/{dataset.id}")
+
+    def datasets(self) -> Iterator[Dataset]:
+        return (msgspec.convert(item, Dataset) for item in self._transport.pages("/v1/datasets", {}))
+
+    def delete_dataset(self, dataset: Dataset | str) -> None:
+        """The jobs that used it keep their results."""
+        id = dataset if isinstance(dataset, str) else dataset.id
+        self._transport.send("DELETE", f"/v1/datasets/{quote(id, safe='')}")
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _batch(self, body: Document) -> Batch:
+        return Batch(self._transport, self._transport.create(Batch.collection, encode(body)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"

@@ -1,0 +1,237 @@
+"""A finished fit, and what can be asked of it with no refit."""
+
+import base64
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+from urllib.parse import quote
+
+import msgspec
+
+from ordfit.client import frames, views
+from ordfit.client.columns import Table
+from ordfit.client.errors import InvalidRequest
+from ordfit.client.options import AnswerOptions, Data
+from ordfit.client.records import Label, Notice, Parameter, Result
+from ordfit.client.text import as_html, as_text
+from ordfit.client.transport import Document, Transport, encode
+from ordfit.client.uploads import is_stored, sending
+
+if TYPE_CHECKING:
+    import polars as pl
+
+ROWS_AT_ONCE = 10_000  # the service's default limit on one prediction call
+_PLOT_FORMATS = {".svg": "svg", ".png": "png", ".json": "json"}
+
+
+class Fit:
+    """`result` holds all that the service reports, typed; `fit["b[x]"]` is one parameter."""
+
+    def __init__(self, transport: Transport, document: Document) -> None:
+        self._transport = transport
+        self.document = document
+        self.id: str = document["id"]
+        self._path = f"/v1/jobs/{self.id}"
+        self.result = result = msgspec.convert(document["result"], Result)
+        self.model, self.diagnostics, self.warnings = result.model, result.diagnostics, result.warnings
+        self.converged, self.loo, self.aic = result.diagnostics.converged, result.loo, result.aic
+        self.parameters = {parameter.name: parameter for parameter in result.parameters}
+
+    def __getitem__(self, name: str) -> Parameter:
+        if name not in self.parameters:
+            raise KeyError(f"There is no parameter {name!r}. There are {list(self.parameters)[:50]}.")
+        return self.parameters[name]
+
+    def summary(self) -> "pl.DataFrame":
+        """A row for each parameter but the single group effects."""
+        return frames.from_rows(views.parameter_rows(self.result))
+
+    def groups(self, group: str | None = None) -> "pl.DataFrame":
+        """The single group effects, of every grouping or of one."""
+        return frames.from_rows(
+            self._transport.pages(f"{self._path}/groups", {"group": group, "limit": 10_000})
+        )
+
+    def pointwise_loo(self) -> "pl.DataFrame":
+        """The elpd and Pareto k of each input row."""
+        return frames.from_rows(self._transport.get(f"{self._path}/loo")["items"])
+
+    def draws(self, *parameters: str, offset: int = 0, limit: int | None = None) -> "pl.DataFrame":
+        """A column for each parameter: all of them, or names, classes (`b`) or a grouping (`r[judge]`)."""
+        import polars as pl
+
+        return pl.read_parquet(io.BytesIO(self._draws("parquet", parameters, offset=offset, limit=limit)))
+
+    def to_arviz(self, *parameters: str) -> Any:
+        """The draws and the sampler's statistics, as ArviZ holds them. Needs `pip install arviz`."""
+        arviz = import_module("arviz")
+        with tempfile.TemporaryDirectory() as directory:
+            file = Path(directory, "draws.nc")
+            file.write_bytes(self._draws("netcdf", parameters))
+            return arviz.from_netcdf(str(file)).load()
+
+    def predict(self, data: Data = None, **options: Unpack[AnswerOptions]) -> "pl.DataFrame":
+        """A row for each row of `data` and category. Without `data`, for the job's own `predict` rows."""
+        return prediction_frame(self.predictions(data, **options))
+
+    def predictions(self, data: Data = None, **options: Unpack[AnswerOptions]) -> Document:
+        """The same as the service writes it, with an item for each row."""
+        path = f"{self._path}/predictions"
+        if data is None:
+            return self._transport.get(path, options)
+        if is_stored(data):
+            with sending(self._transport) as sender:
+                return self._transport.post(path, {**options, **sender.data(data)})
+        table, items = Table.of(data), []
+        for start in range(0, table.rows or 1, ROWS_AT_ONCE):
+            try:
+                rows = table.json(slice(start, start + ROWS_AT_ONCE))
+                answer = self._transport.post(path, {**options, "data": rows})
+            except InvalidRequest as error:
+                if start:
+                    error.add_note(f"Add {start:,} to these row numbers: the data is sent in parts.")
+                raise
+            items += answer["items"]
+        return answer | {"items": items}
+
+    def effects(
+        self,
+        along: str | Iterable[str] | Mapping[str, Iterable[Label] | None] = (),
+        *,
+        at: Mapping[str, Label] | None = None,
+        contrast: Mapping[str, Iterable[Label]] | None = None,
+        average: bool = False,
+        points: int | None = None,
+        **options: Unpack[AnswerOptions],
+    ) -> "pl.DataFrame":
+        """Category probabilities along one or two predictors, or their change between two values."""
+        if not isinstance(along, Mapping):
+            along = dict.fromkeys([along] if isinstance(along, str) else along)
+        body = {
+            "along": along,
+            "at": at or {},
+            "contrast": contrast or {},
+            "average": average,
+            "points": points,
+        }
+        answer = self._transport.post(f"{self._path}/effects", {**body, **options})
+        return frames.by_category(answer, [item["at"] for item in answer["items"]], frames.FIGURES, ["note"])
+
+    def check(
+        self, by: str | None = None, *, bins: int | None = None, draws: int | None = None, seed: int = 0
+    ) -> "pl.DataFrame":
+        """Observed category shares against replicated ones: overall, or for each value of a column."""
+        answer = self._transport.get(
+            f"{self._path}/check", {"by": by, "bins": bins, "draws": draws, "seed": seed}
+        )
+        items = [answer["overall"]] if by is None else answer["items"]
+        spread = ["observed", *frames.FIGURES, "p_value"]
+        repeated = ["observations", *["range"] * any(item["range"] for item in items)]
+        return frames.by_category(answer | {"items": items}, [item["at"] for item in items], spread, repeated)
+
+    def plot(self, kind: str = "intervals", **options: Any) -> "Plot":
+        """Such as `plot("effects", along="gpa", at={"pared": "grad"})`. It shows itself in a notebook."""
+        query = {
+            name: encode(value).decode() if isinstance(value, Mapping) else value
+            for name, value in options.items()
+        }
+        path = f"{self._path}/plots/{quote(kind, safe='')}"
+        svg = self._transport.send("GET", path, query={**query, "format": "svg"}).decode()
+        return Plot(kind, svg, self._transport, path, query)
+
+    def report(self, file: str | os.PathLike[str] | None = None) -> str:
+        """One self-contained HTML page, which is also written to `file`."""
+        page = self._transport.send("GET", f"{self._path}/report")
+        if file is not None:
+            Path(file).write_bytes(page)
+        return page.decode()
+
+    def delete(self) -> None:
+        """Remove the job from the service, with its data and results."""
+        self._transport.send("DELETE", self._path)
+
+    def _draws(self, format: str, parameters: Iterable[str], **page: int | None) -> bytes:
+        query = {"format": format, "parameters": list(parameters), **page}
+        return self._transport.send("GET", f"{self._path}/draws", query=query)
+
+    def __repr__(self) -> str:
+        return as_text([*views.fit_blocks(self.id, self.result), views.warnings(self.warnings)])
+
+    def _repr_html_(self) -> str:
+        return as_html([*views.fit_blocks(self.id, self.result), views.warnings(self.warnings)])
+
+
+def prediction_frame(answer: Document, first_row: int = 0) -> "pl.DataFrame":
+    keys = [{"row": first_row + row} for row in range(len(answer["items"]))]
+    return frames.by_category(answer, keys, frames.FIGURES, ["most_likely", "note"])
+
+
+@dataclass(frozen=True)
+class Plot:
+    kind: str
+    svg: str = field(repr=False)
+    _transport: Transport = field(repr=False)
+    _path: str = field(repr=False)
+    _query: Mapping[str, Any] = field(repr=False)
+
+    @cached_property
+    def png(self) -> bytes:
+        return self._as("png")
+
+    @cached_property
+    def spec(self) -> Document:
+        """The Vega-Lite specification, with its data."""
+        return msgspec.json.decode(self._as("json"))
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """As .svg, .png or .json, by the name's ending."""
+        format = _PLOT_FORMATS.get(Path(file).suffix.lower())
+        if format is None:
+            raise ValueError(f"A plot's file name ends in one of {', '.join(_PLOT_FORMATS)}.")
+        Path(file).write_bytes(self.svg.encode() if format == "svg" else self._as(format))
+
+    def _as(self, format: str) -> bytes:
+        return self._transport.send("GET", self._path, query={**self._query, "format": format})
+
+    def _repr_html_(self) -> str:
+        # As an image, so that the ids inside two plots on one page cannot clash.
+        encoded = base64.b64encode(self.svg.encode()).decode()
+        return f'<img alt="A plot" src="data:image/svg+xml;base64,{encoded}">'
+
+
+class Comparison:
+    """Fits ranked best first. `summary` says in a sentence whether the best is ahead by enough."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.summary: str = document["summary"]
+        self.warnings = msgspec.convert(document["warnings"], list[Notice])
+
+    def table(self) -> "pl.DataFrame":
+        """A row for each fit: elpd and stacking weights under NUTS, AIC and Akaike weights under ML."""
+        items = self.document["items"]
+        names = [name for name in items[0] if any(item[name] is not None for item in items)]
+        return frames.from_rows(items).select(name for name in names if name != "likelihood_ratio")
+
+    def tests(self) -> "pl.DataFrame":
+        """Under ML, a likelihood-ratio test for each nested pair."""
+        return frames.from_rows(self.document["tests"])
+
+    def __repr__(self) -> str:
+        return as_text(views.comparison_blocks(self.document))
+
+    def _repr_html_(self) -> str:
+        return as_html(views.comparison_blocks(self.document))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    data: "pl.DataFrame"
+    parameters: dict[str, float]  # the values used, with the group effects that were drawn
+    seed: int

@@ -1,0 +1,147 @@
+"""Jobs and batches that the service has accepted, whether or not they have ended."""
+
+import io
+import math
+import time
+import warnings
+from typing import TYPE_CHECKING, ClassVar, Self
+from urllib.parse import quote
+
+import msgspec
+
+from ordfit.client.errors import ConvergenceWarning, JobFailed, OrdfitError
+from ordfit.client.fits import Fit
+from ordfit.client.progress import Bar
+from ordfit.client.records import Notice, Progress, Status
+from ordfit.client.text import printable
+from ordfit.client.transport import INTERRUPTS, Document, Transport
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Work:
+    """What a job and a batch share. `document` is the service's JSON, as it was last read."""
+
+    collection: ClassVar[str]
+
+    def __init__(self, transport: Transport, document: Document) -> None:
+        self._transport = transport
+        self.document = document
+        self.id: str = document["id"]
+        self._path = f"{self.collection}/{self.id}"
+
+    @classmethod
+    def read(cls, transport: Transport, id: object) -> Self:
+        # An id that is empty, or only dots, would name another path.
+        return cls(transport, transport.get(f"{cls.collection}/{quote(str(id).strip('. '), safe='') or '-'}"))
+
+    @property
+    def finished(self) -> bool:
+        return self.document["finished_at"] is not None
+
+    @property
+    def progress(self) -> Progress:
+        return msgspec.convert(self.document["progress"], Progress)
+
+    def refresh(self) -> Self:
+        self.document = self._transport.get(self._path)
+        return self
+
+    def wait(self, timeout: float | None = None, *, cancel_on_interrupt: bool = False) -> Self:
+        """Until it has ended, in whichever way. After `timeout` seconds, TimeoutError; the work goes on."""
+        bar, start = Bar(self._transport.progress), time.monotonic()
+        try:
+            while not self.finished:
+                left = math.inf if timeout is None else start + timeout - time.monotonic()
+                # The service answers as the work ends, so a short wait costs no latency.
+                seconds = math.ceil(min(max(left, 0), 1 if bar.visible else 30))
+                self.document = self._transport.get(self._path, wait=seconds)
+                if not self.finished:
+                    if timeout is not None and time.monotonic() - start >= timeout:
+                        raise TimeoutError(f"{self!r} has not ended after {timeout:g} s.")
+                    bar.show(self.progress, time.monotonic() - start, self.tally)
+        except INTERRUPTS:
+            if cancel_on_interrupt:
+                self._transport.tidy("POST", f"{self._path}/cancel")
+            raise
+        except OrdfitError as error:
+            error.add_note(f"This was while waiting for {type(self).__name__.lower()} {self.id}.")
+            raise
+        finally:
+            bar.clear()
+        return self
+
+    def cancel(self) -> Self:
+        """Stop whatever has not ended."""
+        self.document = self._transport.post(f"{self._path}/cancel")
+        return self
+
+    def delete(self) -> None:
+        """Remove it from the service, with its data and results."""
+        self._transport.send("DELETE", self._path)
+
+    @property
+    def tally(self) -> str:
+        """Of a batch's jobs, in words."""
+        return ""
+
+
+class Job(Work):
+    collection = "/v1/jobs"
+
+    @property
+    def status(self) -> Status:
+        return self.document["status"]
+
+    @property
+    def error(self) -> Notice | None:
+        return msgspec.convert(self.document["error"], Notice | None)
+
+    def result(self, timeout: float | None = None, *, warn: bool = True) -> Fit:
+        """Wait for the fit. Raises JobFailed if there will be none, and warns if it has not converged."""
+        self.wait(timeout)
+        if self.status != "succeeded":
+            error = self.error or Notice("cancelled", "The job was cancelled.")
+            raise JobFailed(error.message, error.code, self.id)
+        if "result" not in self.document:  # lists leave it out
+            self.refresh()
+        fit = Fit(self._transport, self.document)
+        if warn and not fit.converged:
+            advice = " ".join(warning.message for warning in fit.warnings)
+            warnings.warn(printable(f"Job {self.id} has not converged. {advice}"), ConvergenceWarning, 2)
+        return fit
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}, {self.status}: {printable(self.document['formula'])}>"
+
+
+class Batch(Work):
+    collection = "/v1/batches"
+
+    @property
+    def counts(self) -> dict[Status, int]:
+        return self.document["counts"]
+
+    def table(self) -> "pl.DataFrame":
+        """All results so far: a row for each job and parameter, and one row for a job that has no result."""
+        import polars as pl
+
+        content = self._transport.send("GET", f"{self._path}/results", query={"format": "parquet"})
+        return pl.read_parquet(io.BytesIO(content))
+
+    def rows(self) -> list[Document]:
+        """The same table as dicts."""
+        return self._transport.get(f"{self._path}/results")["items"]
+
+    def jobs(self, status: Status | None = None) -> list[Job]:
+        """In the batch's order."""
+        items = self._transport.pages(Job.collection, {"batch": self.id, "status": status, "limit": 500})
+        return [Job(self._transport, item) for item in sorted(items, key=lambda item: item["position"])]
+
+    @property
+    def tally(self) -> str:
+        return ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
+
+    def __repr__(self) -> str:
+        return f"<Batch {self.id}: {self.tally}>"

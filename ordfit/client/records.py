@@ -1,0 +1,134 @@
+"""The service's answers as typed values. Fields that a newer service adds are ignored."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Label = bool | int | float | str
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Fault(Struct, frozen=True):
+    pointer: str
+    detail: str
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    detail: str
+    errors: list[Fault]
+
+
+class Notice(Struct, frozen=True):
+    """A fit's warning, or a failed job's error."""
+
+    code: str
+    message: str
+
+
+class Progress(Struct, frozen=True):
+    phase: str
+    fraction: float
+
+
+class Model(Struct, frozen=True):
+    formula: str
+    family: str
+    link: str
+    thresholds: str
+    method: str
+    prior_only: bool
+    interval: float
+    categories: list[Label]
+    counts: list[int]
+    observations: int
+    dropped_rows: int
+    groups: dict[str, int]
+    equation: str
+    priors: dict[str, str]
+    seed: int | None
+    versions: dict[str, str]
+
+
+class OddsRatio(Struct, frozen=True):
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+
+
+class Parameter(Struct, frozen=True):
+    """Under NUTS, `estimate` and `se` are the posterior mean and SD."""
+
+    name: str
+    label: str | None
+    estimate: float
+    se: float | None
+    lower: float | None
+    upper: float | None
+    median: float | None
+    mcse: float | None
+    rhat: float | None
+    ess_bulk: float | None
+    ess_tail: float | None
+    p_value: float | None
+    odds_ratio: OddsRatio | None
+    meaning: str
+
+
+class Diagnostics(Struct, frozen=True):
+    converged: bool
+    max_rhat: float | None
+    min_ess_bulk: float | None
+    min_ess_tail: float | None
+    divergences: int | None
+    treedepth_hits: int | None
+    ebfmi: list[float | None] | None
+
+
+class Loo(Struct, frozen=True):
+    elpd: float | None
+    se: float | None
+    p_loo: float | None
+    pareto_k: dict[str, int]
+    k_threshold: float
+
+
+class ParallelTest(Struct, frozen=True):
+    term: str
+    statistic: float | None
+    df: int | None
+    p_value: float | None
+    reason: str | None
+
+
+class Result(Struct, frozen=True):
+    model: Model
+    parameters: list[Parameter]
+    diagnostics: Diagnostics
+    loo: Loo | None
+    log_likelihood: float | None
+    aic: float | None
+    bic: float | None
+    parallel_test: list[ParallelTest] | None
+    warnings: list[Notice]
+    timings: dict[str, float]
+
+
+class DatasetColumn(Struct, frozen=True):
+    name: str
+    type: str
+    levels: list[Label] | None
+    ordered: bool
+    missing: int
+    problem: str | None
+
+
+class Dataset(Struct, frozen=True):
+    """A table that the service has stored. Give it, or its `id`, wherever data is asked for."""
+
+    id: str
+    name: str | None
+    format: str
+    rows: int
+    columns: list[DatasetColumn]
+    notes: list[str]

@@ -1,0 +1,88 @@
+"""Getting data to the service: inside a request, or as a data set that lasts only as long as it is needed."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from ordfit.client.columns import Table
+from ordfit.client.levels import declared_levels
+from ordfit.client.options import Data
+from ordfit.client.records import Dataset
+from ordfit.client.transport import Document, Transport
+
+MOST_INLINE_CELLS = 50_000
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def is_stored(data: Data) -> bool:
+    """Whether the data is a file or a data set, and so not in this process's memory."""
+    return isinstance(data, Dataset | UUID | str | os.PathLike)
+
+
+def upload(transport: Transport, source: Path | bytes, options: Mapping[str, Any]) -> Dataset:
+    if isinstance(source, bytes):
+        content = source
+    else:
+        content = source.expanduser().read_bytes()
+        options = {"name": source.name.encode(errors="replace").decode()[:200], **options}
+    if options.get("missing") is not None and not options["missing"]:
+        options = {**options, "missing": ""}  # an empty list would vanish from the query
+    made = transport.create("/v1/datasets", content, options, "application/octet-stream")
+    return msgspec.convert(made, Dataset)
+
+
+class Sender:
+    """Makes the bodies of one request. Data that several of its jobs share goes up once."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._tables: dict[int, Table] = {}
+        self.uploaded: dict[object, str] = {}
+
+    def job(self, formula: str, data: Data, options: Mapping[str, Any], uses: int = 1) -> Document:
+        """`uses` is the number of jobs in the request that have this data."""
+        body = {"formula": formula} | {name: value for name, value in options.items() if value is not None}
+        if "seed" in body:
+            body["sampler"] = {**body.get("sampler", {}), "seed": body.pop("seed")}
+        if "predict" in body:
+            body["predict"] = Table.of(body["predict"]).json()
+        if not is_stored(data) and (declared := declared_levels(self._table(data), formula, options)):
+            body["levels"] = {**declared, **body.get("levels", {})}
+        return body | self.data(data, uses)
+
+    def data(self, data: Data, uses: int = 1) -> Document:
+        """The `data` or the `dataset` field."""
+        if isinstance(data, Dataset):
+            return {"dataset": data.id}
+        if isinstance(data, UUID) or (isinstance(data, str) and _ID.fullmatch(data)):
+            return {"dataset": str(data)}
+        source = Path(data) if is_stored(data) else self._table(data)
+        if isinstance(source, Table) and source.size * uses <= MOST_INLINE_CELLS:
+            return {"data": source.json()}
+        key = source if isinstance(source, Path) else id(data)
+        if key not in self.uploaded:
+            file = source if isinstance(source, Path) else source.parquet()
+            self.uploaded[key] = upload(self._transport, file, {}).id
+        return {"dataset": self.uploaded[key]}
+
+    def _table(self, data: Data) -> Table:
+        if id(data) not in self._tables:
+            self._tables[id(data)] = Table.of(data)
+        return self._tables[id(data)]
+
+
+@contextmanager
+def sending(transport: Transport) -> Iterator[Sender]:
+    """An accepted job holds its own copy of the data, so what was uploaded for it is then deleted."""
+    sender = Sender(transport)
+    try:
+        yield sender
+    finally:
+        for dataset in sender.uploaded.values():
+            transport.tidy("DELETE", f"/v1/datasets/{dataset}")
