@@ -29,6 +29,9 @@ _END = "\x04"
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 _QUOTES = "A quote that opens a field must close it, and a quote inside a field is written twice."
 
+# Python stops at 128 kB, and under a wrong separator a wide file's whole row is one field.
+csv.field_size_limit(_BLOCK_BYTES)
+
 
 @dataclass(frozen=True)
 class _Text:
@@ -89,7 +92,7 @@ def _separator(content: bytes) -> Separator:
     """The one that gives most rows one width. A comma may be a decimal mark, so it loses ties."""
 
     def agreement(separator: Separator) -> float:
-        head = _Text(content[: _HEAD_BYTES // 16], SEPARATORS[separator]).head(HEAD_ROWS)
+        head = _Text(content, SEPARATORS[separator]).head(HEAD_ROWS)
         widths = Counter(len(row) for row in head if not _is_blank(row))
         width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
         return rows / widths.total() if width > 1 else 0.0

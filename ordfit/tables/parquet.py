@@ -1,5 +1,6 @@
 """Parquet, whose columns already have types."""
 
+import base64
 import io
 from dataclasses import replace
 
@@ -24,7 +25,7 @@ _PANDAS_INDEX = "__index_level_"
 def read(content: bytes, limits: Limits) -> Reading:
     try:
         return _read(content, limits)
-    except (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError):
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError):
         raise unreadable("The file is not whole Parquet: it is cut short, damaged or encrypted.") from None
 
 
@@ -58,7 +59,7 @@ def _read(content: bytes, limits: Limits) -> Reading:
             raise pa.ArrowInvalid
         return pa.chunked_array(pieces).combine_chunks()
 
-    columns = {}
+    columns, notes, declared = {}, [], _declared_categories(footer)
     for field in schema:
         if field.name.startswith(_PANDAS_INDEX):
             continue
@@ -68,9 +69,26 @@ def _read(content: bytes, limits: Limits) -> Reading:
         try:
             values = read_column(coded, field.name, rows)  # a long string that repeats takes its room once
         except OSError:  # Arrow cannot read delta-encoded text as a dictionary, so count it as it comes
-            values = read_column(file, field.name, _FEW_ROWS)
-        columns[field.name] = _column(values, field, content)
-    return Reading(Table.of(columns, rows))
+            chunks = (group.column(leaves[field.name,]) for group in groups)
+            longest = max(1, *(chunk.total_uncompressed_size for chunk in chunks))  # that a text can be
+            values = read_column(file, field.name, min(_FEW_ROWS, limits.unpacked_bytes // longest + 1))
+        column = _column(values, field, content)
+        if field.name in declared and column.labels is None and not column.unusable().any():
+            column = Column(*column.coded, categorical=True)
+            if declared[field.name]:
+                notes.append(
+                    f"Column {quote(field.name)} is an ordered categorical of numbers, whose order Parquet "
+                    "does not store. They are taken as ascending, unless a job gives `levels`."
+                )
+        columns[field.name] = column
+    return Reading(Table.of(columns, rows), tuple(notes))
+
+
+def _declared_categories(footer: pq.FileMetaData) -> dict[str, bool]:
+    """Whether each is ordered. Arrow reads one of numbers as plain numbers, so ask the writer's schema."""
+    written = (footer.metadata or {}).get(b"ARROW:schema")
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written))) if written else ()
+    return {field.name: field.type.ordered for field in schema if pa.types.is_dictionary(field.type)}
 
 
 def _is_text(kind: pa.DataType) -> bool:

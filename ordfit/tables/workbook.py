@@ -23,6 +23,7 @@ from ordfit.tables.header import find_header, head_rows
 from ordfit.tables.options import Reading, ReadOptions, unreadable
 from ordfit.tables.unpacking import NOT_A_WORKBOOK, check_workbook
 
+_BATCH_ROWS = 500  # at least, since each batch has a cost for each column
 _BATCH_CELLS = 100_000
 _CLEARLY_LONGER = 3
 
@@ -68,7 +69,7 @@ def _grid(sheet: CalamineSheet, options: ReadOptions) -> Grid:
     body = islice(chain(head, rows), skipped, options.last_row)
     schema = {str(column): pl.String for column in range(len(head[header]))}
     batches = [pl.DataFrame(schema=schema)]
-    while batch := list(islice(body, _BATCH_CELLS // len(schema) + 1)):
+    while batch := list(islice(body, max(_BATCH_ROWS, _BATCH_CELLS // len(schema)))):
         batches.append(tidy(pl.DataFrame(batch, schema, orient="row")))
     return Grid(head[header], header + 1, pl.concat(batches), lambda index: skipped + index + 1)
 
@@ -93,4 +94,5 @@ def _rows(sheet: CalamineSheet, mark: str) -> Iterator[list[str]]:
         return
     width = sheet.end[1] + 1
     for row in sheet.iter_rows(preserve_errors=True):
-        yield [*[""] * (width - len(row)), *map(text, row)]
+        filled = row if row.count("") < len(row) else ()  # above a stray value, nearly every row is blank
+        yield [*[""] * (width - len(filled)), *map(text, filled)]

@@ -186,3 +186,10 @@ def test_any_bytes_give_a_table_or_a_refusal(content, header_row):
         assert error.faults
     else:
         assert all(profile(table, name).missing <= len(table) == len(table[name]) for name in table.names)
+
+
+def test_long_rows_and_long_fields_are_read():
+    names = [f"Q{number}; " + "how satisfied were you " * 400 + "then" for number in range(30)]
+    assert read(",".join(names) + "\n" + ("1," * 29 + "2\n") * 3).names == tuple(names)
+    comment = "well, " * 50_000 + "yes"
+    assert read(f'y,t\n1,"{comment}"\n2,no\n').to_columns() == {"y": [1, 2], "t": [comment, "no"]}

@@ -173,3 +173,20 @@ def test_parquet_text_that_grows_from_shared_prefixes_is_counted_as_it_is_read()
     texts = pa.table({"y": ["a" * 1000] * 5000})
     with pytest.raises(InvalidInput, match="`unpacked_bytes`"):
         read(parquet(texts, use_dictionary=False, column_encoding={"y": "DELTA_BYTE_ARRAY"}), SMALL)
+
+
+def test_long_delta_encoded_text_is_refused_near_the_limit():
+    texts = pa.table({"y": ["a" * 400_000] * 30})
+    file = parquet(
+        texts, use_dictionary=False, column_encoding={"y": "DELTA_BYTE_ARRAY"}, write_statistics=False
+    )
+    with pytest.raises(InvalidInput, match=r"at least 1,\d{3},\d{3} bytes, above the limit `unpacked_bytes`"):
+        read(file, SMALL)
+
+
+def test_parquets_categories_of_numbers_are_no_slope_and_their_lost_order_is_noted():
+    columns = {"y": pd.Categorical([1, 2, 10, 1], ordered=True), "x": pd.Categorical([1, 2, 10, None])}
+    reading = read_file(pd.DataFrame(columns).to_parquet(), ReadOptions(), LIMITS)
+    model = design("y ~ x", reading.table, missing="drop").model
+    assert (list(model.categories), [column.name for column in model.b]) == ([1, 2, 10], ["x=2", "x=10"])
+    assert [note.split()[1] for note in reading.notes] == ['"y"']
