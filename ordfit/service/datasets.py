@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
@@ -19,6 +19,7 @@ from ordfit.service.documents import parse_json
 from ordfit.service.intake import Intake
 from ordfit.service.paging import Paging
 from ordfit.service.problems import found, not_found
+from ordfit.service.responses import json_response
 from ordfit.store import datasets, records
 from ordfit.store.resources import Idempotency
 from ordfit.tables.files import format_of, read_file
@@ -47,7 +48,7 @@ class DatasetColumn(Record):
     name: str
     type: ColumnType
     levels: list[Label] | None
-    """Its distinct values, unless there are many. Sorted, unless `ordered`."""
+    """Its distinct values, unless they are many or long. Sorted, unless `ordered`."""
     ordered: bool
     """Whether the file declares the levels' order, so that a job need not."""
     missing: int
@@ -65,45 +66,44 @@ class Dataset(Record):
     notes: list[str]
     """How the file was read."""
 
-    @classmethod
-    def of(cls, dataset: records.Dataset) -> Self:
-        description = msgspec.json.decode(dataset.description)
-        return cls(id=dataset.id, name=dataset.name, created_at=dataset.created_at, **description)
-
 
 class DatasetPage(Record):
     items: list[Dataset]
     next: UUID | None
 
 
-@router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
+@router.post(
+    "",
+    status_code=201,
+    response_model=Dataset,
+    openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
+)
 async def create_dataset(
     settings: Config,
     work: Work,
     body: Upload,
-    response: Response,
     options: Annotated[UploadOptions, Query()],
     key: IdempotencyKey = None,
-) -> Dataset:
+) -> Response:
     """Store a CSV, TSV, xlsx, Parquet or JSON file, sent as the body or as a form's file."""
     # Always in a helper: however small, a file may unpack to much, or crash its reader.
     dataset = await work.process(partial(_store, options), Intake(settings, work.owner, body, key))
-    response.headers["Location"] = f"{router.prefix}/{dataset.id}"
-    return Dataset.of(dataset)
+    return json_response(_json(dataset), 201, {"Location": f"{router.prefix}/{dataset.id}"})
 
 
-@router.get("")
-async def list_datasets(owner: Owner, store: Store, query: Annotated[Paging, Query()]) -> DatasetPage:
+@router.get("", response_model=DatasetPage)
+async def list_datasets(owner: Owner, store: Store, query: Annotated[Paging, Query()]) -> Response:
     """The caller's data sets, newest first."""
     page = await store.read(datasets.page, owner, cursor=query.cursor, limit=query.limit)
-    return DatasetPage(items=[Dataset.of(dataset) for dataset in page.items], next=page.next)
+    items = [msgspec.Raw(_json(dataset)) for dataset in page.items]
+    return json_response(msgspec.json.encode({"items": items, "next": page.next}))
 
 
-@router.get("/{dataset_id}")
-async def read_dataset(dataset_id: str, owner: Owner, store: Store) -> Dataset:
+@router.get("/{dataset_id}", response_model=Dataset)
+async def read_dataset(dataset_id: str, owner: Owner, store: Store) -> Response:
     """Each column's type, levels and count of missing values."""
     dataset = await store.read(datasets.get, owner, identifier(dataset_id, "data set"))
-    return Dataset.of(found(dataset, "data set"))
+    return json_response(_json(found(dataset, "data set")))
 
 
 @router.delete("/{dataset_id}", status_code=204)
@@ -111,6 +111,12 @@ async def delete_dataset(dataset_id: str, owner: Owner, store: Store) -> None:
     """Remove the data set. The jobs that used it keep their results."""
     if not await store.write(datasets.delete, owner, identifier(dataset_id, "data set")):
         raise not_found("data set")
+
+
+def _json(dataset: records.Dataset) -> bytes:
+    """A `Dataset`. Its description may list thousands of columns, and goes out as it was stored."""
+    head = msgspec.json.encode({"id": dataset.id, "name": dataset.name, "created_at": dataset.created_at})
+    return b"%b,%b" % (head[:-1], dataset.description[1:])
 
 
 def _store(options: UploadOptions, intake: Intake) -> records.Dataset:
@@ -123,6 +129,8 @@ def _store(options: UploadOptions, intake: Intake) -> records.Dataset:
     table = reading.table
     if not len(table) or not table.names:
         raise unreadable("The file has no rows, or no columns.")
+    longest = max(map(len, table.names))
+    limits.check("label_length", longest, "", "A column's name has {} characters", "Shorten it.")
     columns = [profile(table, name) for name in table.names]
     description = {"format": kind, "rows": len(table), "columns": columns, "notes": reading.notes}
     once = (

@@ -12,13 +12,14 @@ from ordfit.model.table import Table
 
 MOST_LABELS = 500
 MOST_NUMBERS = 30
+MOST_CHARACTERS = 2_000_000  # of all columns' levels, so that free text is not sent back whole
 
 
 @dataclass(frozen=True)
 class Profile:
     name: str
     type: ColumnType
-    levels: tuple[Label, ...] | None  # None where there are many
+    levels: tuple[Label, ...] | None  # None where they are many or long
     ordered: bool
     missing: int
     problem: str | None  # what a model that used the column as it stands would be told
@@ -36,4 +37,5 @@ def profile(table: Table, name: str) -> Profile:
     except InvalidInput as error:
         problem = str(error)
     missing = int(np.count_nonzero(column.missing()))
-    return Profile(name, column.type, column.levels() if few else None, column.ordered, missing, problem)
+    shown = few and sum(len(str(label)) for label in column.coded[1]) <= MOST_CHARACTERS // len(table.names)
+    return Profile(name, column.type, column.levels() if shown else None, column.ordered, missing, problem)

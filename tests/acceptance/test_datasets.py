@@ -84,3 +84,9 @@ def test_an_upload_can_be_retried_under_one_key(http):
 @pytest.mark.parametrize("content", [b"", b"[]", b"[{", b"PK\x03\x04", b"PAR1\x15", b"/etc/hostname"])
 def test_what_is_no_table_is_refused(http, content):
     assert faults(http.post("/v1/datasets", content=content))
+
+
+def test_a_description_does_not_repeat_long_text(http):
+    columns = upload(http, json={"y": [1, 2], "essay": ["a" * 600_000, "b" * 600_000]})["columns"]
+    assert [column["levels"] for column in columns] == [[1, 2], None]
+    assert "`label_length`" in problem(http.post("/v1/datasets", json={"y" * 2001: [1]}), 422)["detail"]
