@@ -1,5 +1,6 @@
 """What a caller may ask for."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -22,6 +23,8 @@ from ordfit.stats.arrays import FamilyName, LinkName, ThresholdStructure
 Method = Literal["nuts", "ml"]
 MOST_SUGGESTIONS = 20
 MOST_KEYS = 10_000
+MOST_LEVELS = 1_000_000
+MOST_UNKNOWN = 50
 
 
 def _level(value: object) -> Label:
@@ -36,19 +39,26 @@ _ROWS = {"type": "array", "title": "Rows", "items": {"type": "object", "addition
 _COLUMNS = {"type": "object", "title": "Columns", "additionalProperties": {"type": "array", "items": _CELL}}
 
 Level = Annotated[Label, PlainValidator(_level), WithJsonSchema({"anyOf": _SCALARS})]
+Levels = Annotated[list[Level], Field(max_length=MOST_LEVELS, fail_fast=True)]
 Data = Annotated[Any, WithJsonSchema({"anyOf": [_ROWS, _COLUMNS]})]
 """A list of rows or an object of columns. `Table.from_json` checks it, far faster than pydantic could."""
 Tag = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 
 
 class Request(BaseModel):
-    """The base of every request body: frozen, strict about types, and closed to unknown fields."""
+    """The base of every request body: frozen, strict about types, and closed to unknown fields.
+
+    A fault takes kilobytes until it is reported, so a field that can hold many values needs `FailFast`.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     @model_validator(mode="wrap")
     @classmethod
     def _name_the_nearest_field(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(value, dict) and len(value) > len(cls.model_fields) + MOST_UNKNOWN:
+            names = [*islice(value, len(cls.model_fields) + MOST_UNKNOWN), *cls.model_fields]
+            value = {name: value[name] for name in names if name in value}  # enough to be refused
         try:
             return handler(value)
         except ValidationError as error:
@@ -83,7 +93,7 @@ class ModelRequest(Request):
     family: FamilyName = "cumulative"
     link: LinkName = "logit"
     method: Method = Field("nuts", description="Bayesian by NUTS, or maximum likelihood.")
-    levels: dict[str, Annotated[list[Level], FailFast()]] = Field(
+    levels: Annotated[dict[str, Levels], FailFast()] = Field(
         default_factory=dict,
         max_length=MOST_KEYS,
         description="Column → its values in order. Makes the column categorical; a predictor's first level "
@@ -93,7 +103,7 @@ class ModelRequest(Request):
     disc: str | None = Field(None, description="Terms of the discrimination model, such as `temperature`.")
     thresholds: ThresholdStructure = "flexible"
     missing: Literal["refuse", "drop"] = Field("refuse", description="What to do with incomplete rows.")
-    priors: dict[str, str] = Field(
+    priors: Annotated[dict[str, str], FailFast()] = Field(
         default_factory=dict,
         max_length=MOST_KEYS,
         description='Class or parameter name → distribution, such as `{"b": "normal(0, 1.5)"}`.',
@@ -105,14 +115,11 @@ class ModelRequest(Request):
     test_parallel: bool = Field(False, description="With `ml`: test each term's parallel slopes.")
 
 
-class JobRequest(ModelRequest):
-    """A model and the data to fit it to: either `data` or `dataset`."""
+class DataRequest(Request):
+    """Either `data` or `dataset`."""
 
     data: Data = Field(None, description="A list of rows, or an object of columns.", repr=False)
     dataset: str | None = Field(None, description="The id of a stored data set, in place of `data`.")
-    predict: Data = Field(None, description="Rows to predict; the job stores the answers.", repr=False)
-    name: Tag | None = Field(None, description="The caller's name for the job.")
-    tags: list[Tag] = Field(default_factory=list, max_length=50, description="Lists filter on these.")
 
     @model_validator(mode="after")
     def _one_source_of_data(self) -> Self:
@@ -121,3 +128,11 @@ class JobRequest(ModelRequest):
         if self.data is not None and self.dataset is not None:
             raise PydanticCustomError("data", "Give `data` or `dataset`, not both.")
         return self
+
+
+class JobRequest(DataRequest, ModelRequest):
+    """A model and the data to fit it to: either `data` or `dataset`."""
+
+    predict: Data = Field(None, description="Rows to predict; the job stores the answers.", repr=False)
+    name: Tag | None = Field(None, description="The caller's name for the job.")
+    tags: list[Tag] = Field(default_factory=list, max_length=50, description="Lists filter on these.")

@@ -7,7 +7,7 @@ from math import prod
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from ordfit.errors import Fault, InvalidInput
 from ordfit.model.column import Column, Mask
@@ -15,7 +15,7 @@ from ordfit.model.encoding import Values
 from ordfit.model.labels import Label, as_number
 from ordfit.model.limits import Limits
 from ordfit.model.reading import LARGEST
-from ordfit.model.request import Level
+from ordfit.model.request import Level, Levels
 from ordfit.model.spec import Model, Variable
 from ordfit.model.table import Table
 from ordfit.model.wording import child, listing, quote, suggestion
@@ -23,20 +23,21 @@ from ordfit.results.predictions import PredictionOptions
 from ordfit.stats.arrays import Floats
 
 Point = Mapping[str, Label]
+_Pair = Annotated[list[Level], Field(min_length=2, max_length=2)]
 
 
 class EffectsRequest(PredictionOptions):
-    along: dict[str, Annotated[list[Level], Field(min_length=1)] | None] = Field(
+    along: Annotated[dict[str, Annotated[Levels, Field(min_length=1)] | None], FailFast()] = Field(
         default_factory=dict,
         max_length=2,
         description="One or two predictors → their values. Null is a grid over the data, or all levels.",
     )
-    at: dict[str, Level] = Field(
+    at: Annotated[dict[str, Level], FailFast()] = Field(
         default_factory=dict,
         description="Predictor → the value to hold it at. Others stay at their mean or reference level.",
     )
     average: bool = Field(False, description="Leave the other predictors as observed, and average the rows.")
-    contrast: dict[str, Annotated[list[Level], Field(min_length=2, max_length=2)]] = Field(
+    contrast: Annotated[dict[str, _Pair], FailFast()] = Field(
         default_factory=dict,
         description="Predictor → two values. Gives the second's answer minus the first's.",
     )

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from ordfit.errors import Fault, InvalidInput
 from ordfit.model.assembly import assemble
@@ -35,7 +35,7 @@ _MOST_FAULTS = 5
 class SimulationRequest(JobRequest):
     """A job's body with no response, and a value for each parameter. `levels` lists the categories."""
 
-    parameters: dict[str, Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]] = Field(
+    parameters: Annotated[dict[str, Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]], FailFast()] = Field(
         description="Name → value. Group effects (`r[…]`) that are left out are drawn from `sd` and `cor`."
     )
     seed: int | None = Field(None, ge=0, le=2**32 - 1, description="Drawn at random unless set.")
