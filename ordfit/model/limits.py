@@ -37,7 +37,9 @@ class Limits(BaseModel):
     batch_jobs: PositiveInt = 10_000
     batch_rows: PositiveInt = 20_000_000  # of all its jobs together
     batch_bytes: PositiveInt = 1024 * MB  # of its jobs' data, as stored
+    batch_parameters: PositiveInt = 1_000_000  # of all its jobs together: the rows of its table of results
     queued_jobs: PositiveInt = 20_000  # of one owner
+    waiting_requests: PositiveInt = 2_000  # one owner's event streams and `Prefer: wait`s, in one API process
     run_seconds: PositiveFloat = 6 * 3600
 
     def check(self, limit: str, amount: int, pointer: str, subject: str, advice: str = "") -> None:

@@ -115,14 +115,16 @@ def _submit(intake: Intake) -> records.Batch:
     if isinstance(document, dict) and isinstance(listed := document.get("jobs"), list):
         intake.limits.check("batch_jobs", len(listed), "/jobs", "There are {} jobs")
     request = validate(BatchRequest, document)
+    jobs, dropped_rows = members(request, intake)
     return intake.database.write(
         batches.submit,
         intake.owner,
-        members(request, intake),
+        jobs,
         intake.limits.queued_jobs,
         once,
         name=request.name,
         split_by=request.split_by,
+        dropped_rows=dropped_rows,
     )
 
 

@@ -79,6 +79,8 @@ class Batch(Record):
     id: UUID
     name: str | None
     split_by: str | None
+    dropped_rows: int
+    """Rows that are in no job, since they have no value of `split_by`."""
     finished: bool
     """Whether every job has ended, in whichever way."""
     total: int

@@ -17,7 +17,7 @@ _counts = (
     .where(_member.batch == batches.c.id)
     .lateral()
 )
-_BATCHES = select(*batches.c["id", "name", "split_by", "created_at"], _counts).join_from(
+_BATCHES = select(*batches.c["id", "name", "split_by", "dropped_rows", "created_at"], _counts).join_from(
     batches, _counts, true()
 )
 _INSERT_MEMBER = tables.jobs.insert().values(finished_at=case((bindparam("ended"), func.now())))
@@ -32,10 +32,11 @@ def submit(
     *,
     name: str | None = None,
     split_by: str | None = None,
+    dropped_rows: int = 0,
 ) -> Batch:
     """Accept all the members or none, or return the batch that has the key. Raises QueueFull, KeyReused."""
     new, *ids = new_ids(1 + len(members))
-    row = {"id": new, "owner": owner, "name": name, "split_by": split_by}
+    row = {"id": new, "owner": owner, "name": name, "split_by": split_by, "dropped_rows": dropped_rows}
     stored = resources.insert_once(connection, batches, row, once)
     if stored == new and members:
         failed = [(job.method, job.design.code) for job in members if isinstance(job.design, Failure)]
@@ -50,7 +51,7 @@ def submit(
         figures.tally_each(connection, "failed", failed)
     # The earlier batch may have been deleted this instant, which frees its key.
     return get(connection, owner, stored) or submit(
-        connection, owner, members, max_queued, once, name=name, split_by=split_by
+        connection, owner, members, max_queued, once, name=name, split_by=split_by, dropped_rows=dropped_rows
     )
 
 
@@ -104,7 +105,7 @@ def _lock(connection: Connection, owner: str, batch: UUID) -> bool:
 
 
 def _from_row(row: Sequence[Any]) -> Batch:
-    id, name, split_by, created_at, last_ending, *numbers = row
+    id, name, split_by, dropped_rows, created_at, last_ending, *numbers = row
     counts = dict(zip(STATUSES, numbers, strict=True))
     finished_at = None if any(counts[status] for status in UNFINISHED) else last_ending
-    return Batch(id, name, split_by, created_at, finished_at, counts)
+    return Batch(id, name, split_by, created_at, finished_at, counts, dropped_rows)

@@ -81,6 +81,7 @@ class Batch:
     created_at: datetime
     finished_at: datetime | None  # when its last member ended
     counts: dict[Status, int]  # every status, zeros included
+    dropped_rows: int = 0  # for want of a value to split by
 
     @property
     def finished(self) -> bool:

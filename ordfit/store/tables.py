@@ -110,7 +110,11 @@ dataset_blocks = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
-batches = _resource("batches", Column("split_by", CallerText))
+batches = _resource(
+    "batches",
+    Column("split_by", CallerText),
+    Column("dropped_rows", Integer, nullable=False, server_default="0"),
+)
 
 jobs = _resource(
     "jobs",

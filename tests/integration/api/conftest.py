@@ -9,6 +9,7 @@ SMALL_LIMITS = {
     "batch_jobs": 4,
     "batch_rows": 50_000,
     "batch_bytes": 300_000,
+    "batch_parameters": 100,
     "queued_jobs": 6,
 }
 

@@ -99,7 +99,7 @@ def test_a_row_without_a_split_is_refused_or_dropped_as_asked(alice):
         "/job/data/6/site"
     ]
     batch = alice.post("/v1/batches", json={"job": job | {"missing": "drop"}, "split_by": "site"})
-    assert batch.json()["total"] == 1
+    assert (batch.json()["total"], batch.json()["dropped_rows"]) == (1, 1)
 
 
 def test_a_list_is_checked_whole_and_accepted_whole(alice):
@@ -135,6 +135,8 @@ def test_each_limit_on_a_batch_is_named(alice):
 
     assert "`batch_jobs` of 4" in refusal({"jobs": [TRIAL] * 5})
     assert "`batch_jobs` of 4" in refusal({"job": MODEL, "split_by": "site"})
+    wide = [{"formula": "y ~ 1", "data": {"y": list(range(categories))}} for categories in (51, 52)]
+    assert "101 parameters, above the limit `batch_parameters`" in refusal({"jobs": wide})
     data = {"y": [n % 3 for n in range(16_667)], "x": [n / 7 for n in range(16_667)]}
     job = {"formula": "y ~ x", "dataset": alice.post("/v1/datasets", json=data).json()["id"]}
     assert "50,001 rows in all, above the limit `batch_rows`" in refusal({"jobs": [job] * 3})
