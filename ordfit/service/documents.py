@@ -64,6 +64,9 @@ def _fault(error: ErrorDetails, document: Any) -> Fault:
         return Fault(child("", *keys, name), f"The field {quote(name)} is required.")
     message = "Input should be a JSON object" if error["type"] in _NOT_AN_OBJECT else error["msg"]
     subject = quote(".".join(map(str, keys))) if keys else "The body"
+    if error["type"] in ("too_short", "too_long"):
+        # "Dictionary should have at most 2 items after validation, not more" speaks of Python, not of JSON.
+        message = "Input " + message.partition(" ")[2].partition(" after validation")[0]
     if message.startswith("Input "):
         shown = "" if isinstance(document, dict | list) else f", not {quote(document)}"
         return Fault(child("", *keys), f"{subject}{message.removeprefix('Input')}{shown}.")

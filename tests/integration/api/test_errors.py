@@ -64,6 +64,7 @@ def test_bad_json_is_a_422_that_says_why(alice, body, pointer, words, padding):
         ({"sampler": {"draws": 1}}, "/sampler/draws", "10"),
         ({"sampler": []}, "/sampler", "object"),
         ({"tags": ["a", 1]}, "/tags/1", "string"),
+        ({"tags": ["a"] * 51}, "/tags", '"tags" should have at most 50 items.'),
         ({"levels": {"a/b": [None]}}, "/levels/a~1b/0", "level"),
         ({"interval": 10**400}, "/interval", "interval"),
     ],
