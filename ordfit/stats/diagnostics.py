@@ -15,7 +15,8 @@ from scipy import fft, special
 
 from ordfit.stats.arrays import Floats, Map
 
-_CHUNK_VALUES = 2**16  # so that a chunk's working arrays stay in cache
+# Small enough to stay near the cache; large enough for `vecdot` to free the GIL, which takes 500 products.
+_CHUNK_VALUES = 2**17
 _FIRST_LAGS = 24
 _SHORTEST_HALF = 6  # below this there is no second pair of lags, and nothing to diagnose
 
