@@ -20,6 +20,7 @@ from benchmarks import load
 from benchmarks.session import Options, Session, job_body, median_seconds
 from benchmarks.tables import Table, figure
 from benchmarks.workloads import WORKLOADS, additive, simulated
+from ordfit.client import Client
 from tests.support import data
 from tests.support.jobs import WAIT, fit
 from tests.support.service import client, ordfit, serve
@@ -126,11 +127,10 @@ def _second_start(_session: Session) -> Rows:
 
 
 def _clients(session: Session) -> Rows:
-    from ordfit.client import Client
-
     url, wine = str(session.http.base_url), data.frame("wine")
-    python = Client(url)
-    yield "Wine through the Python client", _ms(median_seconds(lambda: python.fit(WINE["formula"], wine))), ""
+    with Client(url, progress=False) as python:
+        seconds = median_seconds(lambda: python.fit(WINE["formula"], wine))
+    yield "Wine through the Python client", _ms(seconds), ""
 
     def command() -> None:
         ordfit("fit", data.path("wine"), WINE["formula"], "--url", url).check_returncode()
