@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -33,13 +33,9 @@ def fit(design: Design, run: Run) -> Fit:
     phases = _Phases(run)
     fitted = _sampled(design, phases) if design.model.method == "nuts" else _maximised(design, phases)
     if design.predict is not None:
-        with phases.phase("predicting", 0.5) as predicting:
-
-            def progress(fraction: float) -> None:
-                predicting.check()
-                predicting.report("predicting", fraction)
-
-            predictions = predict(StoredFit.of(fitted, design), design.predict, progress=progress)
+        with phases.phase("predicting", 0.5, counted=False) as predicting:
+            stored, progress = StoredFit.of(fitted, design), partial(predicting.report, "predicting")
+            predictions = predict(stored, design.predict, progress=progress, spread=predicting.map)
         fitted = replace(fitted, predictions=predictions.model_dump_json().encode())
 
     model = fitted.result.model.model_copy(update={"versions": _versions(design.model.method, run.cache)})

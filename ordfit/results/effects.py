@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from ordfit.results.points import EffectsRequest, Point, plan, table_of
 from ordfit.results.predictions import Prediction, Scaled, check_work, describe, heading
 from ordfit.results.uncertainty import affordable_draws, uncertainty
 from ordfit.stats import averages
-from ordfit.stats.arrays import Floats, Ints, Predictors
+from ordfit.stats.arrays import Floats, Ints, Map, Predictors
 from ordfit.stats.curves import profile_columns
 from ordfit.stats.predictions import Outcome, chunks, costs, unknown_terms, with_groups
 
@@ -39,11 +40,11 @@ class Effects(Scaled):
     """The last predictor of `along` varies fastest."""
 
 
-def effects(fit: StoredFit, request: EffectsRequest, limits: Limits) -> Effects:
+def effects(fit: StoredFit, request: EffectsRequest, limits: Limits, spread: Map = map) -> Effects:
     model = fit.model
     planned = plan(model, request, limits)
     points, sides = planned.points, planned.sides
-    kind = _Averages if request.average else _Rows
+    kind = partial(_Averages, spread=spread) if request.average else _Rows
     evaluator = kind(fit, request, {**points[-1], **sides[-1]}, len(points) * len(sides), limits)
     source = evaluator.source
     items: list[Effect] = []
@@ -88,7 +89,13 @@ class _Averages:
     """Sets a point's values in every fitted row, and averages the rows' predictions by their counts."""
 
     def __init__(
-        self, fit: StoredFit, request: EffectsRequest, example: Point, passes: int, limits: Limits
+        self,
+        fit: StoredFit,
+        request: EffectsRequest,
+        example: Point,
+        passes: int,
+        limits: Limits,
+        spread: Map,
     ) -> None:
         model, design = fit.model, fit.design
         self._model, self._groups = model, request.groups
@@ -111,7 +118,9 @@ class _Averages:
         )
         self.source = uncertainty(fit, request.draws or affordable_draws(work), request.scale != "latent")
         check_work(work, self.source, "/along", limits)
-        self._averager = averages.Averager(model.structure, self.source.parameters(), request.scale, exact)
+        self._averager = averages.Averager(
+            model.structure, self.source.parameters(), request.scale, exact, spread
+        )
 
     def __call__(self, points: Sequence[Point]) -> Evaluated:
         unknown = np.zeros((len(points), len(self._model.groups)), bool)

@@ -12,7 +12,7 @@ from ordfit.errors import Fault, InvalidInput
 from ordfit.model.collapse import distinct_rows
 from ordfit.model.labels import Label, spell
 from ordfit.model.limits import Limits
-from ordfit.model.request import Data, Request
+from ordfit.model.request import DataRequest, Request
 from ordfit.model.spec import Model
 from ordfit.model.table import Table
 from ordfit.model.wording import listing
@@ -20,7 +20,7 @@ from ordfit.results.evaluation import outcomes
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.results.uncertainty import Uncertainty, uncertainty
-from ordfit.stats.arrays import Floats
+from ordfit.stats.arrays import Floats, Ints, Map
 from ordfit.stats.draws import MOST_DRAWS
 from ordfit.stats.intervals import Estimates
 from ordfit.stats.predictions import Groups, Outcome, Scale, costs, unknown_terms, with_groups
@@ -49,8 +49,8 @@ class PredictionOptions(Request):
     )
 
 
-class PredictionRequest(PredictionOptions):
-    data: Data = Field(description="A list of rows, or an object of columns. No response is needed.")
+class PredictionRequest(DataRequest, PredictionOptions):
+    """The rows to predict, which need no response: either `data` or `dataset`."""
 
 
 class Prediction(Record):
@@ -97,6 +97,7 @@ def predict(
     pointer: str = "/predict",
     limits: Limits | None = None,
     progress: Callable[[float], None] = lambda _fraction: None,
+    spread: Map = map,
 ) -> Predictions:
     """A row's answer does not depend on the other rows, so neither does the number of draws."""
     source = uncertainty(fit, options.draws, centred=options.scale != "latent")
@@ -106,16 +107,15 @@ def predict(
     kind, distinct = distinct_rows(predictors)
     if limits is not None:
         check_work(costs(fit.model.structure, distinct).sum(), source, pointer, limits)
-    unknown, items = unknown_terms(distinct), dict[int, Prediction]()
-    for rows, outcome in outcomes(fit.model, source, distinct, options.scale):
-        items.update(
-            zip(
-                rows.tolist(),
-                describe(fit.model, source, options.scale, outcome, unknown[rows], pointer),
-                strict=True,
-            )
-        )
-        progress(len(items) / len(distinct))
+    unknown, done = unknown_terms(distinct), set[int]()
+
+    def described(rows: Ints, outcome: Outcome) -> list[Prediction]:
+        items = describe(fit.model, source, options.scale, outcome, unknown[rows], pointer)
+        done.update(rows.tolist())
+        progress(len(done) / len(distinct))
+        return items
+
+    items = outcomes(fit.model, source, distinct, options.scale, described, spread)
     return Predictions(**heading(fit.model, source, options), items=[items[one] for one in kind.tolist()])
 
 

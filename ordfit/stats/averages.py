@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from ordfit.stats.arrays import Floats, Ints, Parameters, Predictors, Structure
+from ordfit.stats.arrays import Floats, Ints, Map, Parameters, Predictors, Structure
 from ordfit.stats.curves import at_etas, common_profiles
 from ordfit.stats.draws import take_draws
 from ordfit.stats.families import discrimination, eta
@@ -29,6 +29,7 @@ class Averager:
     parameters: Parameters
     scale: Scale
     exact: bool  # for the delta method, which takes tiny differences and needs the complements
+    spread: Map = map
 
     def total(self, predictors: Predictors, shares: Floats, profile: Ints) -> Outcome:
         """Σ share × prediction, as an outcome of one row. `crossed` is whether any row's curves did."""
@@ -54,9 +55,8 @@ class Averager:
         return add(map(part, chunks(len(predictors), self.structure.categories * len(self.parameters))))
 
     def _on_lattice(self, predictors: Predictors, shares: Floats) -> Outcome:
-        return join(
-            [one._lattice_total(predictors, shares) for one in self._by_draws(len(predictors))], axis=-1
-        )
+        parts = list(self._by_draws(len(predictors)))
+        return join(list(self.spread(lambda one: one._lattice_total(predictors, shares), parts)), axis=-1)
 
     def _by_draws(self, rows: int) -> Iterator[Self]:
         for draws in chunks(len(self.parameters), rows, 2**21):

@@ -22,15 +22,19 @@ class Estimates:
 
 def from_draws(draws: Floats, interval: float) -> Estimates:
     """The mean, SD and central interval (R's default quantiles) along the last axis."""
-    ordered, count = np.sort(draws), draws.shape[-1]
-    bounds = []
+    values, count = draws.copy(), draws.shape[-1]
+    bounds, start = [], 0
     for probability in (0.5 - interval / 2, 0.5 + interval / 2):
-        left, share = divmod(probability * (count - 1), 1)
-        below, above = ordered[..., int(left)], ordered[..., min(int(left) + 1, count - 1)]
+        place, share = divmod(probability * (count - 1), 1)
+        right = min(int(place) + 1, count - 1)
+        # One rank at a time: only then does NumPy select with vector instructions, and so beat a sort.
+        values[..., start:].partition(right - start)
+        below, above = values[..., : int(place) + 1].max(axis=-1), values[..., right]
         bounds.append(below + share * (above - below))
-    mean = ordered.mean(axis=-1)
-    ordered -= mean[..., None]
-    return Estimates(mean, np.sqrt(np.vecdot(ordered, ordered) / (count - 1)), *bounds)
+        start = right
+    mean = values.mean(axis=-1)
+    values -= mean[..., None]
+    return Estimates(mean, np.sqrt(np.vecdot(values, values) / (count - 1)), *bounds)
 
 
 def delta_points(estimate: Floats, root: Floats) -> Floats:

@@ -12,7 +12,9 @@ from ordfit.results.checks import CheckOptions, check
 from ordfit.results.effects import effects
 from ordfit.results.points import EffectsRequest
 from ordfit.results.predictions import PredictionOptions, predict
+from ordfit.service.work import across_cores
 from ordfit.stats.arrays import Structure
+from ordfit.stats.intervals import from_draws
 from ordfit.stats.quadrature import averaged
 from tests.support import oracle
 from tests.support.fits import LIMITS, by_ml, invented, table
@@ -177,6 +179,26 @@ def test_an_average_over_many_rows_is_the_mean_of_their_predictions(family, link
     [item] = effects(fit, EffectsRequest(at={"w": 2}, average=True, groups=groups), LIMITS).items
     each = predict(fit, table(data | {"w": [2] * 9000}), PredictionOptions(groups=groups)).items
     assert item.estimate == pytest.approx(np.average([one.estimate for one in each], 0, data["n"]), abs=2e-5)
+
+
+def test_threads_change_no_digit_of_a_prediction_or_an_average():
+    fit = invented({"formula": "y ~ x + w + (1 | h)", "data": rows(4000)}, draws=1000)
+    many = table(rows(900, seed=1) | {"h": [None] * 600 + [1] * 300})
+    assert predict(fit, many, spread=across_cores) == predict(fit, many)
+    request = EffectsRequest(contrast={"w": [1, 2]}, average=True)
+    assert effects(fit, request, LIMITS, across_cores) == effects(fit, request, LIMITS)
+
+
+@pytest.mark.parametrize("count", [2, 3, 41, 4000])
+@pytest.mark.parametrize("interval", [1e-6, 0.5, 0.95, 1 - 1e-16])
+def test_intervals_are_the_quantiles_of_the_draws(count, interval):
+    draws = np.random.default_rng(count).normal(size=(3, 20, count)).round(2)  # with ties
+    found = from_draws(draws, interval)
+    expected = np.quantile(draws, [0.5 - interval / 2, 0.5 + interval / 2], axis=-1)
+    np.testing.assert_allclose([found.lower, found.upper], expected, atol=1e-12)
+    np.testing.assert_allclose(
+        [found.estimate, found.se], [draws.mean(-1), draws.std(-1, ddof=1)], atol=1e-12
+    )
 
 
 def test_a_curve_holds_the_others_at_their_weighted_means():
