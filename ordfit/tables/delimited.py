@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 import polars as pl
 import pyarrow as pa
@@ -40,9 +40,24 @@ class _Text:
     content: bytes
     separator: str
 
+    def _lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", errors="ignore", newline="")
+
     def rows(self) -> Iterator[list[str]]:
-        lines = io.TextIOWrapper(io.BytesIO(self.content), "utf-8", errors="ignore", newline="")
-        return csv.reader(lines, delimiter=self.separator)
+        return csv.reader(self._lines(), delimiter=self.separator)
+
+    def row_with_stray_quote(self) -> int | None:
+        """The first whose quote is closed by one that opens a field lines later, swallowing all between."""
+        reader = csv.reader(self._lines(), delimiter=self.separator, strict=True)
+        for number in count(1):
+            first_line = reader.line_num + 1
+            try:
+                if next(reader, None) is None:
+                    break
+            except csv.Error:
+                if reader.line_num > first_line:  # within one line, no row is lost
+                    return number
+        return None
 
     def head(self, rows: int) -> list[list[str]]:
         return list(islice(_Text(self.content[:_HEAD_BYTES], self.separator).rows(), rows))
@@ -85,7 +100,7 @@ def _to_utf8(content: bytes, options: ReadOptions) -> tuple[bytes, str]:
             "The file is not text. Send CSV, TSV, xlsx, Parquet or JSON; for UTF-16 without a byte-order "
             "mark, set encoding=utf-16le."
         )
-    return text.replace("\0", "").removeprefix("\ufeff").encode(), encoding
+    return text.replace("\0", " ").removeprefix("\ufeff").encode(), encoding
 
 
 def _separator(content: bytes) -> Separator:
@@ -128,6 +143,9 @@ def _grid(text: _Text, options: ReadOptions, limits: Limits) -> Grid:
     cells = _cells(body, text.separator, width, limits)
     if cells is None:
         raise _misshapen(numbered_rows(), text.separator, width)
+    spans_lines = cells.select(pl.any_horizontal(pl.all().str.contains("[\r\n]").any())).item()
+    if spans_lines and (row := _Text(text.content[:end], text.separator).row_with_stray_quote()):
+        raise _open_quote(row)
     return Grid(names, header + 1, cells, row_number)
 
 
@@ -187,4 +205,8 @@ def _misshapen(rows: Iterator[tuple[int, list[str]]], separator: str, width: int
                 f"{quote(separator.join(row))}. Give it a field for each column, with quotes around any that "
                 f"holds {quote(separator)}; or, if the data ends above it, set last_row={number - 1}."
             )
-    return unreadable(f"Row {number} opens a quote that is never closed. {_QUOTES}")
+    return _open_quote(number)
+
+
+def _open_quote(row: int) -> InvalidInput:
+    return unreadable(f"Row {row} opens a quote that is never closed. {_QUOTES}")

@@ -193,3 +193,13 @@ def test_long_rows_and_long_fields_are_read():
     assert read(",".join(names) + "\n" + ("1," * 29 + "2\n") * 3).names == tuple(names)
     comment = "well, " * 50_000 + "yes"
     assert read(f'y,t\n1,"{comment}"\n2,no\n').to_columns() == {"y": [1, 2], "t": [comment, "no"]}
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them():
+    with pytest.raises(InvalidInput, match="Row 3 opens a quote"):
+        read('y,t\n1,"two\nlines"\n2,"good\n3,fine\n4,"bad\n5,fine\n')
+    assert read('y,t\n1,"a" b\n2,"c\nd"\n').to_columns() == {"y": [1, 2], "t": ["a b", "c\nd"]}
+
+
+def test_a_nul_is_padding_and_does_not_join_digits():
+    assert read("y,x\n1\0,1\x002\n2,3\n3,4\n4,5\n5,6\n6,7\n7,8\n\0").to_columns()["x"][:2] == ["1 2", "3"]
