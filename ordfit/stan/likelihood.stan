@@ -93,17 +93,7 @@ real log_likelihood(int family, int link, array[] int edge, data vector count, v
     for (j in 1:(K - 1)) {
       int k = K - j;
       vector[n] z = distance_to(tau[k], b_cs[k], 1, n, eta, cs, d);
-      vector[n] log_odds = -z;
-      if (link != 1) {
-        for (side in 1:2) {
-          vector[n] log_p = log_tail(link, side, z);
-          if (side == 1) {
-            log_odds = log_p;
-          } else {
-            log_odds = log_p - log_odds;
-          }
-        }
-      }
+      vector[n] log_odds = log_odds_above(link, z);
       vector[n] log_rest = log_odds + log_normaliser;
       log_normaliser = softplus(log_rest);
       if (edge[k + 1] < n) {

@@ -124,7 +124,8 @@ vector log_between(int link, vector low, vector high) {
     if (link == 4) {
       start = -high;
     }
-    answer = log_inv_cloglog(start + gap + log(1 - exp(-gap))) - exp(start);
+    vector[n] log_mass = start + gap + log_one_plus(-exp(-gap));
+    answer = log_inv_cloglog(log_mass) - exp(start);
   }
   return answer;
 }
@@ -142,6 +143,30 @@ real log_density(int link, real z) {
     answer = -z - exp(-z);
   } else {
     answer = -log1p(square(z));
+  }
+  return answer;
+}
+
+// log((1 - F(z)) / F(z))
+vector log_odds_above(int link, vector z) {
+  int n = rows(z);
+  vector[n] answer = -z;
+  if (link != 1) {
+    // One tail is enough: the smaller of a symmetric link, or the one that is not simply -e^z.
+    vector[n] toward = z;
+    if (link == 4) {
+      toward = answer;
+    } else if (link != 3) {
+      toward = -abs(z);
+    }
+    vector[n] log_p = log_below(link == 4 ? 3 : link, toward);
+    if (link == 3) {
+      answer = -exp(toward) - log_p;
+    } else if (link == 4) {
+      answer = log_p + exp(toward);
+    } else {
+      answer = (log_p - log_one_plus(-exp(log_p))) .* z ./ (1e-150 - toward);
+    }
   }
   return answer;
 }
