@@ -15,11 +15,13 @@ wine = pl.read_csv(
 formula = "rating ~ factor(bottle) + contact + temperature + (1 | judge)"
 # The rstansequential case study puts half-normal(0, 1) on a σ whose square is the judges' SD.
 priors = {"b": "normal(0, 1)", "threshold": "student_t(3, 0, 10)", "sd": "gamma(0.5, 0.5)"}
+# Enough draws that Monte Carlo error does not swamp a small difference in elpd.
+sampler = {"draws": 5000, "seed": 1}
 
 fits, sigma = {}, {}
 for family in ("cumulative", "sratio"):
     fit = fits[family] = client.fit(
-        formula, wine, family=family, priors=priors, center=False, seed=1, name=family
+        formula, wine, family=family, priors=priors, center=False, sampler=sampler, name=family
     )
     sigma[family] = fit.draws("sd")["sd[judge,Intercept]"].sqrt().mean()
     print(fit, f"σ = {sigma[family]:.2f}", fit["b[temperature=high]"].meaning, sep="\n", end="\n\n")

@@ -1,5 +1,6 @@
 """`ordfit fit`: from a file to a table of estimates."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -134,17 +135,18 @@ def fit(
         )
         reading = given(sheet=sheet, separator=separator, decimal=decimal, encoding=encoding, missing=na)
         reading |= given(header_row=header_row, first_row=first_row, last_row=last_row)
-        with connected(url, data_dir, lasting=no_wait) as client:
+        with connected(url, data_dir, lasting=no_wait) as client, ExitStack() as until_it_ends:
             with uploaded(client, file, reading) as dataset:
                 work = (
                     client.submit(formula, dataset, **model)
                     if split_by is None
                     else client.submit_split(formula, dataset, split_by, **model)
                 )
+                until_it_ends.enter_context(work.attended())
             if no_wait:
                 print_json(work.document) if as_json else typer.echo(work.id)
                 return
-            work.wait(cancel_on_interrupt=True)
+            work.wait()
             if isinstance(work, Job):
                 raise typer.Exit(show_job(work, as_json, report, output))
             raise typer.Exit(show_batch(work, as_json, output))

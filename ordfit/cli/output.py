@@ -70,8 +70,8 @@ def show_batch(batch: Batch, as_json: bool, output: Path | None) -> Exit:
         elif row["warnings"]:
             say(f"Warnings ({key} {row[key]}): {row['warnings']}. See `ordfit show {row['job']}`.")
     unconverged = sum(row["converged"] is False for row in jobs)
-    counts = {**batch.counts, "not converged": unconverged}
-    say(f"Batch {batch.id}: {', '.join(f'{count:,} {state}' for state, count in counts.items() if count)}.")
+    counts = [*batch.counts.items(), ("not converged", unconverged)]
+    say(f"Batch {batch.id}: {', '.join(f'{count:,} {state}' for state, count in counts if count)}.")
     if not batch.finished:
         return Exit.UNFINISHED
     if batch.counts["failed"] or batch.counts["cancelled"]:

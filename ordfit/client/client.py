@@ -16,7 +16,7 @@ from ordfit.client.fits import Comparison, Fit, Simulation
 from ordfit.client.jobs import Batch, Job
 from ordfit.client.options import BatchMember, Data, FileOptions, ModelOptions
 from ordfit.client.records import Dataset, Status
-from ordfit.client.transport import Document, Transport, encode
+from ordfit.client.transport import Document, Transport
 from ordfit.client.uploads import is_stored, sending, upload
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -43,13 +43,14 @@ class Client:
 
     def fit(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Fit:
         """Fit a model and wait for it. Ctrl-C cancels the job."""
-        return self.submit(formula, data, **options).wait(cancel_on_interrupt=True).result()
+        with self.submit(formula, data, **options).attended() as job:
+            return job.result()
 
     def submit(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Job:
         """Queue a fit, which goes on whatever becomes of this process. `job.result()` waits for it."""
         with sending(self._transport) as sender:
             body = sender.job(formula, data, options)
-            return Job(self._transport, self._transport.create(Job.collection, encode(body)))
+            return Job(self._transport, sender.create(Job.collection, body))
 
     def validate(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Document:
         """The categories, parameters and priors that a fit would have. Nothing is queued."""
@@ -58,16 +59,19 @@ class Client:
 
     def fit_split(self, formula: str, data: Data, by: str, **options: Unpack[ModelOptions]) -> Batch:
         """Fit one model to each value of a column, and wait for all. Ctrl-C cancels those not yet done."""
-        return self.submit_split(formula, data, by, **options).wait(cancel_on_interrupt=True)
+        with self.submit_split(formula, data, by, **options).attended() as batch:
+            return batch.wait()
 
     def submit_split(self, formula: str, data: Data, by: str, **options: Unpack[ModelOptions]) -> Batch:
         with sending(self._transport) as sender:
             job = sender.job(formula, data, options)
-            return self._batch({"job": job, "split_by": by, "name": job.pop("name", None)})
+            body = {"job": job, "split_by": by, "name": job.pop("name", None)}
+            return Batch(self._transport, sender.create(Batch.collection, body))
 
     def fit_batch(self, jobs: Iterable[BatchMember], name: str | None = None) -> Batch:
         """Fit many models, each a dict of `fit`'s arguments, and wait for all."""
-        return self.submit_batch(jobs, name).wait(cancel_on_interrupt=True)
+        with self.submit_batch(jobs, name).attended() as batch:
+            return batch.wait()
 
     def submit_batch(self, jobs: Iterable[BatchMember], name: str | None = None) -> Batch:
         members = list(jobs)
@@ -82,7 +86,7 @@ class Client:
                 )
                 for member in members
             ]
-            return self._batch({"jobs": bodies, "name": name})
+            return Batch(self._transport, sender.create(Batch.collection, {"jobs": bodies, "name": name}))
 
     def compare(self, *fits: Fit | Job | str | Iterable[Fit | Job | str]) -> Comparison:
         """Rank fits to the same observations, by LOO or by AIC."""
@@ -141,9 +145,6 @@ class Client:
 
     def close(self) -> None:
         self._transport.close()
-
-    def _batch(self, body: Document) -> Batch:
-        return Batch(self._transport, self._transport.create(Batch.collection, encode(body)))
 
     def __enter__(self) -> Self:
         return self

@@ -150,7 +150,7 @@ def _column(values: Any) -> Column:
 
         return _from_polars(pl.Series(values))
     if _is(values, "numpy", "ndarray") and hasattr(values, "mask"):
-        values = values.tolist()
+        values = values.tolist()  # masked cells become None
     if isinstance(values, Mapping):  # as pandas's to_dict() writes a column
         values = values.values()
     return Column([cell(value) for value in values])
@@ -167,7 +167,7 @@ def _from_pandas(values: Any) -> Column:
     if isinstance(values.dtype, pandas.SparseDtype):
         values = values.sparse.to_dense()
     if values.dtype.kind in "biufM" or isinstance(values.dtype, pandas.StringDtype):
-        return _from_polars(pl.from_pandas(values.rename(None)))
+        return _from_polars(pl.Series(values.rename(None)))
     return Column([cell(value) for value in values.tolist()])
 
 

@@ -4,6 +4,8 @@ import io
 import math
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar, Self
 from urllib.parse import quote
 
@@ -48,7 +50,7 @@ class Work:
         self.document = self._transport.get(self._path)
         return self
 
-    def wait(self, timeout: float | None = None, *, cancel_on_interrupt: bool = False) -> Self:
+    def wait(self, timeout: float | None = None) -> Self:
         """Until it has ended, in whichever way. After `timeout` seconds, TimeoutError; the work goes on."""
         bar, start = Bar(self._transport.progress), time.monotonic()
         try:
@@ -61,16 +63,21 @@ class Work:
                     if timeout is not None and time.monotonic() - start >= timeout:
                         raise TimeoutError(f"{self!r} has not ended after {timeout:g} s.")
                     bar.show(self.progress, time.monotonic() - start, self.tally)
-        except INTERRUPTS:
-            if cancel_on_interrupt:
-                self._transport.tidy("POST", f"{self._path}/cancel")
-            raise
         except OrdfitError as error:
             error.add_note(f"This was while waiting for {type(self).__name__.lower()} {self.id}.")
             raise
         finally:
             bar.clear()
         return self
+
+    @contextmanager
+    def attended(self) -> Iterator[Self]:
+        """Ctrl-C inside this block cancels the work."""
+        try:
+            yield self
+        except INTERRUPTS:
+            self._transport.tidy("POST", f"{self._path}/cancel")
+            raise
 
     def cancel(self) -> Self:
         """Stop whatever has not ended."""

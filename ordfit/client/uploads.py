@@ -14,7 +14,7 @@ from ordfit.client.columns import Table
 from ordfit.client.levels import declared_levels
 from ordfit.client.options import Data
 from ordfit.client.records import Dataset
-from ordfit.client.transport import Document, Transport
+from ordfit.client.transport import INTERRUPTS, Document, Transport, encode
 
 MOST_INLINE_CELLS = 50_000
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -44,10 +44,17 @@ class Sender:
         self._transport = transport
         self._tables: dict[int, Table] = {}
         self.uploaded: dict[object, str] = {}
+        self.made: str | None = None
+
+    def create(self, collection: str, body: Document) -> Document:
+        document = self._transport.create(collection, encode(body))
+        self.made = f"{collection}/{document['id']}"
+        return document
 
     def job(self, formula: str, data: Data, options: Mapping[str, Any], uses: int = 1) -> Document:
         """`uses` is the number of jobs in the request that have this data."""
-        body = {"formula": formula} | {name: value for name, value in options.items() if value is not None}
+        body: Document = {name: value for name, value in options.items() if value is not None}
+        body["formula"] = formula
         if "seed" in body:
             body["sampler"] = {**body.get("sampler", {}), "seed": body.pop("seed")}
         if "predict" in body:
@@ -84,5 +91,10 @@ def sending(transport: Transport) -> Iterator[Sender]:
     try:
         yield sender
     finally:
-        for dataset in sender.uploaded.values():
-            transport.tidy("DELETE", f"/v1/datasets/{dataset}")
+        try:
+            for dataset in sender.uploaded.values():
+                transport.tidy("DELETE", f"/v1/datasets/{dataset}")
+        except INTERRUPTS:
+            if sender.made:  # the caller will never learn its id
+                transport.tidy("DELETE", sender.made)
+            raise
