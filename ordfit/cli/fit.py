@@ -25,11 +25,11 @@ Levels = Annotated[
 ]
 Family = Annotated[
     Literal["cumulative", "sratio", "cratio", "acat"] | None,
-    option("The kind of ordinal model.", MODEL, show_default="cumulative"),
+    option("cumulative, sratio, cratio or acat.", MODEL, metavar="NAME", show_default="cumulative"),
 ]
 Link = Annotated[
     Literal["logit", "probit", "cloglog", "loglog", "cauchit"] | None,
-    option("The link.", MODEL, show_default="logit"),
+    option("logit, probit, cloglog, loglog or cauchit.", MODEL, metavar="NAME", show_default="logit"),
 ]
 Method = Annotated[
     Literal["nuts", "ml"] | None, option("Bayesian, or maximum likelihood.", MODEL, show_default="nuts")
@@ -42,7 +42,7 @@ Priors = Annotated[
 ]
 Thresholds = Annotated[
     Literal["flexible", "equidistant", "symmetric"] | None,
-    option("How the thresholds are spaced.", MODEL, show_default="flexible"),
+    option("flexible, equidistant or symmetric.", MODEL, metavar="SPACING", show_default="flexible"),
 ]
 Missing = Annotated[
     Literal["refuse", "drop"] | None,
@@ -50,8 +50,8 @@ Missing = Annotated[
         "What to do with incomplete rows. To say what marks a gap, see --na.", MODEL, show_default="refuse"
     ),
 ]
-Center = Annotated[
-    bool, option("Put the threshold prior at the predictors' means.", MODEL, "--center/--no-center")
+NoCenter = Annotated[
+    bool, option("Put the threshold prior at zero, not at the predictors' means.", MODEL, "--no-center")
 ]
 
 
@@ -68,7 +68,7 @@ def fit(
     disc: Annotated[str | None, option("Terms of the discrimination model.", MODEL, metavar="TERMS")] = None,
     thresholds: Thresholds = None,
     missing: Missing = None,
-    center: Center = True,
+    no_center: NoCenter = False,
     prior_only: Annotated[bool, option("Sample the prior.", MODEL, "--prior-only")] = False,
     test_parallel: Annotated[
         bool, option("With ml, test parallel slopes.", MODEL, "--test-parallel")
@@ -125,7 +125,7 @@ def fit(
             disc=disc,
             thresholds=thresholds,
             missing=missing,
-            center=center,
+            center=not no_center,
             prior_only=prior_only,
             test_parallel=test_parallel,
             interval=interval,

@@ -35,7 +35,9 @@ _FIELDS = (
     "separator|decimal|encoding|sheet|header_row|first_row|last_row"
 )
 _ADVICE = re.compile(
-    rf'(?P<drop>"missing": "drop"|`missing: drop`)|"levels": \{{(?P<column>{_QUOTED}): \[…\]\}}|{_QUOTED}'
+    rf'"(?P<key>missing|method|family|thresholds)": "(?P<choice>\w+)"'
+    rf'|"levels": \{{(?P<column>{_QUOTED}): \[…\]\}}|^"(?:sampler\.)?(?P<subject>{_FIELDS})"(?= should)'
+    rf"|{_QUOTED}"
     rf'|`(?:sampler\.)?(?P<field>{_FIELDS})(?:: "?(?P<setting>\w+)"?)?`|`(?P<priors>priors)`'
     r"|(?<=as in )sheet=(?P<sheet>.*)(?=\.$)|(?<=with )missing=(?P<marker>\w*)"
     r"|\b(?P<option>(?:header|first|last)_row\b|(?:decimal|encoding|separator)(?==))(?P<sign>=?)"
@@ -44,12 +46,13 @@ _ADVICE = re.compile(
 
 def in_options(message: str) -> str:
     """`set header_row=3` becomes `set --header-row 3`. What the message quotes from the data stays."""
-    return _ADVICE.sub(_as_option, message).replace("Upload the file with --", "Run it with --")
+    advice = _ADVICE.sub(_as_option, message)
+    return advice.replace("Upload the file with --", "Run it with --").replace("The query parameter --", "--")
 
 
 def _as_option(found: re.Match[str]) -> str:
-    if found["drop"]:
-        return "--missing drop"
+    if found["key"]:
+        return f"--{found['key']} {found['choice']}"
     if found["column"]:
         return f"--levels {shlex.quote(found['column'][1:-1] + '=lowest,…,highest')}"
     if found["priors"]:
@@ -58,7 +61,7 @@ def _as_option(found: re.Match[str]) -> str:
         return f"--sheet {shlex.quote(found['sheet'])}"
     if found["marker"] is not None:
         return f"--na {shlex.quote(found['marker'])}"
-    if name := found["field"] or found["option"]:
+    if name := found["field"] or found["subject"] or found["option"]:
         value = f" {found['setting']}" if found["setting"] else " " * bool(found["sign"])
         return f"--{name.replace('_', '-')}{value}"
     return found[0]

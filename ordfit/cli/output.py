@@ -69,6 +69,8 @@ def show_batch(batch: Batch, as_json: bool, output: Path | None) -> Exit:
             say(f"Failed ({key} {row[key]}): {in_options(row['error'])}")
         elif row["warnings"]:
             say(f"Warnings ({key} {row[key]}): {row['warnings']}. See `ordfit show {row['job']}`.")
+    if dropped := batch.document["dropped_rows"]:
+        say(f"Rows left out for having no value to split by: {dropped:,}.")
     unconverged = sum(row["converged"] is False for row in jobs)
     counts = [*batch.counts.items(), ("not converged", unconverged)]
     say(f"Batch {batch.id}: {', '.join(f'{count:,} {state}' for state, count in counts if count)}.")

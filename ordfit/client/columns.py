@@ -71,6 +71,8 @@ class Table:
         if _is(data, "pandas", "DataFrame"):
             named = [name for name in data.index.names if name is not None and name not in data.columns]
             return cls._of((data.reset_index(named) if named else data).items(), len(data))
+        if _is(data, "pandas", "Series") and all(isinstance(name, str) for name in data.index):
+            data = [data.to_dict()]  # a frame's row
         if _is(data, "polars", "LazyFrame"):
             data = data.collect()
         if _is(data, "polars", "DataFrame"):

@@ -4,7 +4,7 @@ import base64
 import io
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -47,6 +47,9 @@ class Fit:
         if name not in self.parameters:
             raise KeyError(f"There is no parameter {name!r}. There are {list(self.parameters)[:50]}.")
         return self.parameters[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.parameters)
 
     def summary(self) -> "pl.DataFrame":
         """A row for each parameter but the single group effects."""

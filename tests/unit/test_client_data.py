@@ -66,6 +66,7 @@ def test_rows_one_row_and_a_named_index_are_tables_too():
     assert Table.of([{"a": 1}, {"b": 2}]).json() == {"a": [1, None], "b": [None, 2]}
     assert Table.of({"a": np.float64(1), "b": "x"}).json() == {"a": [1.0], "b": ["x"]}
     assert Table.of(pd.DataFrame({"g": ["a"], "n": [2]}).set_index("g")).json() == {"g": ["a"], "n": [2]}
+    assert Table.of(pd.DataFrame({"g": ["a"], "n": [2]}).iloc[0]).json() == {"g": ["a"], "n": [2]}
     with pytest.raises(ValueError, match="Two columns are named 'a'"):
         Table.of(pd.DataFrame([[1, 2]], columns=["a", "a"]))
 
@@ -134,6 +135,10 @@ def test_levels_on_the_command_line():
         (
             'Raise `sampler.adapt_delta`, or use `method: "nuts"`.',
             "Raise --adapt-delta, or use --method nuts.",
+        ),
+        (
+            '"sampler.draws" should be more. Use "method": "nuts".',
+            "--draws should be more. Use --method nuts.",
         ),
         ('It has "set last_row=1".', 'It has "set last_row=1".'),
     ],
