@@ -11,7 +11,7 @@ import msgspec
 from ordfit.errors import Fault
 from ordfit.model.design import Design, build_design
 from ordfit.model.limits import Limits
-from ordfit.model.request import JobRequest
+from ordfit.model.request import DataRequest, JobRequest
 from ordfit.model.table import Table
 from ordfit.service.bodies import SMALL_BYTES, Body
 from ordfit.service.connections import blocking_database
@@ -62,7 +62,7 @@ class Intake:
     def design(self, request: JobRequest) -> Design:
         return build_design(request, self.table(request), self.limits)
 
-    def table(self, request: JobRequest, pointer: str = "") -> Table:
+    def table(self, request: DataRequest, pointer: str = "") -> Table:
         """The data of the job at `pointer`."""
         if request.dataset is None:
             return Table.from_json(request.data, f"{pointer}/data", self.limits)
