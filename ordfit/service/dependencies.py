@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import nullcontext
 from typing import Annotated
 from uuid import UUID
 
@@ -85,13 +86,22 @@ async def _upload(request: Request) -> AsyncIterator[Body]:
 
 
 async def _wait(
+    request: Request,
     prefer: Annotated[
         str | None,
         Header(alias="Prefer", description="`wait=30` holds the answer until the end, for up to 60 seconds."),
     ] = None,
-) -> float:
+) -> AsyncIterator[float]:
     found = _WAIT.search(prefer or "")
-    return min(float(found[1]), MAX_WAIT_SECONDS) if found else 0.0
+    seconds = min(float(found[1]), MAX_WAIT_SECONDS) if found else 0.0
+    with state_of(request).waiters.take(request.state.owner) if seconds else nullcontext():
+        yield seconds
+
+
+async def waiter(request: Request) -> AsyncIterator[None]:
+    """Counts a stream against its owner until it closes, since each holds one of the process's files."""
+    with state_of(request).waiters.take(request.state.owner):
+        yield
 
 
 async def _job(request: Request, job_id: str) -> Job:
@@ -119,7 +129,7 @@ Work = Annotated[RequestWork, Depends(_work)]
 JsonBody = Annotated[Body, Depends(_json_body, scope="function")]
 Upload = Annotated[Body, Depends(_upload, scope="function")]
 """A raw body of any type, or the file in a form."""
-Wait = Annotated[float, Depends(_wait)]
+Wait = Annotated[float, Depends(_wait, scope="function")]
 """The seconds that the caller is willing to wait."""
 IdempotencyKey = Annotated[
     str | None,

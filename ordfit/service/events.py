@@ -3,14 +3,13 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, suppress
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from fastapi.responses import StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 
-from ordfit.service.dependencies import Owner, OwnJob, Service, identifier
+from ordfit.service.dependencies import Owner, Service, identifier, waiter
 from ordfit.service.problems import found
 from ordfit.service.views import batch_json, job_json
-from ordfit.store import batches
 from ordfit.store.database import Unavailable
 from ordfit.store.watcher import Watched
 
@@ -29,21 +28,23 @@ _EVENT = {
 
 router = APIRouter(
     prefix="/v1",
+    dependencies=[Depends(waiter)],
     default_response_class=StreamingResponse,
     responses={200: {"content": {_MEDIA_TYPE: {"schema": _EVENT}}}},
 )
 
 
 @router.get("/jobs/{job_id}/events", tags=["jobs"])
-async def follow_job(job: OwnJob, owner: Owner, service: Service) -> StreamingResponse:
+async def follow_job(job_id: str, owner: Owner, service: Service) -> StreamingResponse:
     """`progress` with the job now and at each change, then `end` with the finished job, or `deleted`."""
+    job = found(await service.watcher.wait_for_job(owner, identifier(job_id, "job"), 0), "job")
     return _stream(service.watcher.follow_job(owner, job.id, QUIET_SECONDS), job_json)
 
 
 @router.get("/batches/{batch_id}/events", tags=["batches"])
 async def follow_batch(batch_id: str, owner: Owner, service: Service) -> StreamingResponse:
     """`progress` with the batch now and as its counts change, then `end`, or `deleted`."""
-    batch = found(await service.database.read(batches.get, owner, identifier(batch_id, "batch")), "batch")
+    batch = found(await service.watcher.wait_for_batch(owner, identifier(batch_id, "batch"), 0), "batch")
     return _stream(service.watcher.follow_batch(owner, batch.id, QUIET_SECONDS), batch_json)
 
 

@@ -1,12 +1,14 @@
 """The API as a process."""
 
 import gc
+import resource
 import socket
 import sys
 from contextlib import closing
 
 import uvicorn
 from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
 
 from ordfit import logs
 from ordfit.local.errors import StartError
@@ -15,6 +17,8 @@ from ordfit.service.guards import is_loopback
 from ordfit.settings import Settings
 from ordfit.store import keys
 from ordfit.store.database import Database, Unavailable
+
+_OPEN_FILES = 10_240  # the most that macOS always grants
 
 
 def run(settings: Settings, fd: int | None = None) -> None:
@@ -25,9 +29,13 @@ def run(settings: Settings, fd: int | None = None) -> None:
         settings = settings.model_copy(update={"host": listener.getsockname()[0]})
     if not is_loopback(settings.host):
         _require_keys(settings)
+    # Each client holds a file, and the usual 1,024 are fewer than one owner's `waiting_requests`.
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, _OPEN_FILES)), most))
     app = create_app(settings)
     # A request takes the GIL back at every system call, and waits this long each time that a thread has it.
     sys.setswitchinterval(0.0005)
+    threadpool_limits(1)  # BLAS's threads would spin beside the event loop
     gc.freeze()  # what is imported never dies, so no collection need pause to look at it
     _Server(app, settings).run([listener] if listener else None)
 

@@ -9,11 +9,16 @@ from ordfit.service.bodies import Spool
 from ordfit.service.connections import blocking_database
 from ordfit.service.fits import Fits
 from ordfit.service.guards import is_loopback
-from ordfit.service.work import Lanes
+from ordfit.service.work import Lanes, Places
 from ordfit.settings import Settings
 from ordfit.store.database import AsyncDatabase
 from ordfit.store.wakeups import Waker
 from ordfit.store.watcher import Watcher
+
+_TOO_MANY_WAITERS = (
+    "Your event streams and requests with `Prefer: wait` are at the limit `waiting_requests` of {:,}. "
+    "Close some, or wait for a batch in place of its jobs."
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class State:
     spool: Spool
     lanes: Lanes
     fits: Fits
+    waiters: Places
 
 
 @asynccontextmanager
@@ -44,4 +50,5 @@ async def open_state(settings: Settings) -> AsyncIterator[State]:
             spool=Spool(settings),
             lanes=stack.enter_context(closing(Lanes(settings))),
             fits=Fits(settings),
+            waiters=Places(settings.limits.waiting_requests, _TOO_MANY_WAITERS),
         )

@@ -3,22 +3,46 @@
 import asyncio
 import contextvars
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar, TypeVarTuple
+
+from celery.utils.sysinfo import cpu_budget
+from threadpoolctl import threadpool_limits
 
 from ordfit import logs
 from ordfit.service.problems import RETRY_SOON, Problem, problem_of
 from ordfit.service.processes import Helpers
 from ordfit.settings import Settings
+from ordfit.stats.arrays import Answer, Item
 
 Value = TypeVar("Value")
 Arguments = TypeVarTuple("Arguments")
 
 THREADS = 4
 MAX_WAITING = 1000  # calls of one owner in one lane
+
+
+class Places:
+    """So many for each owner, who gets a 429 for asking for one more."""
+
+    def __init__(self, each: int, refusal: str) -> None:
+        self._each = each
+        self._refusal = refusal.format(each)
+        self._taken: Counter[str] = Counter()
+
+    @contextmanager
+    def take(self, owner: str) -> Iterator[None]:
+        if self._taken[owner] >= self._each:
+            raise Problem(429, "too_many_requests", self._refusal, RETRY_SOON)
+        self._taken[owner] += 1
+        try:
+            yield
+        finally:
+            self._taken[owner] -= 1
 
 
 class Lane:
@@ -28,19 +52,13 @@ class Lane:
         self._width = width
         self._threads = ThreadPoolExecutor(width, name)
         self._turns: dict[str, asyncio.Semaphore] = {}
-        self._waiting: Counter[str] = Counter()
+        self._places = Places(MAX_WAITING, "You have {:,} requests waiting their turn, which is the limit.")
 
     async def run(self, owner: str, call: Callable[[], Value]) -> Value:
-        if self._waiting[owner] >= MAX_WAITING:
-            detail = f"You have {MAX_WAITING:,} requests waiting their turn, which is the limit."
-            raise Problem(429, "too_many_requests", detail, RETRY_SOON)
-        self._waiting[owner] += 1
-        try:
+        with self._places.take(owner):
             async with self._turns.setdefault(owner, asyncio.Semaphore(self._width)):
                 context = contextvars.copy_context()
                 return await asyncio.get_running_loop().run_in_executor(self._threads, context.run, call)
-        finally:
-            self._waiting[owner] -= 1
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -86,9 +104,19 @@ class RequestWork:
         return await self.lanes.submissions.run(self.owner, partial(function, *arguments))
 
 
+def across_cores(function: Callable[[Item], Answer], items: Sequence[Item], /) -> list[Answer]:
+    """A `Map` for one request's array work. An error drops the items that have not started."""
+    if len(items) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(min(cpu_budget().count, THREADS), "spread") as threads:
+        return list(threads.map(function, items))
+
+
 def _prepare_helper(settings: Settings) -> None:
     logs.configure(settings)
     import ordfit.service.app  # noqa: F401  (all that a call may need, before the first one comes)
+
+    threadpool_limits(1)  # BLAS's threads spin between small products, on cores that fits could use
 
 
 def _logged_as(request: str, call: Callable[[], Value]) -> Value:

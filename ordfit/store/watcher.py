@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from uuid import UUID
 
 import psycopg
@@ -18,6 +18,7 @@ from ordfit.store.records import Batch, Job
 Watched = TypeVar("Watched", Job, Batch)
 
 _RETRY_SECONDS = 0.25
+_READS_AT_ONCE = 2  # for one owner's waiters, so that they leave connections for others
 _BATCH_PAUSE_SECONDS = 0.1  # members may end by the hundred a second, and each look counts them all
 
 
@@ -28,6 +29,10 @@ class Watcher:
         self._parameters = connection_parameters(url, "ordfit listener")
         self._database = database
         self._bells: defaultdict[tuple[str, str], set[asyncio.Event]] = defaultdict(set)
+        self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_READS_AT_ONCE)
+        )
+        self._next_reads: dict[tuple[object, str, UUID], asyncio.Task[Any]] = {}
         self._released = False
 
     async def __aenter__(self) -> Self:
@@ -81,7 +86,7 @@ class Watcher:
         deadline = clock() + seconds
         # Subscribing comes before reading, so that no change can fall between the two.
         with self._subscription([(kind, str(id)) for kind in kinds]) as bell:
-            state = await self._database.read(get, owner, id)
+            state = await self._read(get, owner, id)
             yield state
             patience = quiet
             while state and not state.finished and not self._released and clock() < deadline:
@@ -91,10 +96,26 @@ class Watcher:
                         await bell.wait()
                 bell.clear()
                 try:
-                    state, patience = await self._database.read(get, owner, id), quiet
+                    state, patience = await self._read(get, owner, id), quiet
                 except Unavailable:
                     patience = min(quiet, 1.0)  # the job outlives an outage, and so does the wait
                 yield state
+
+    async def _read(
+        self, get: Callable[[Connection, str, UUID], Watched | None], owner: str, id: UUID
+    ) -> Watched | None:
+        """Waiters share a read that has not begun, which so sees every change that woke any of them."""
+        key = get, owner, id
+
+        async def in_turn() -> Watched | None:
+            async with self._turns[owner]:
+                del self._next_reads[key]
+                return await self._database.read(get, owner, id)
+
+        if key not in self._next_reads:
+            self._next_reads[key] = read = asyncio.create_task(in_turn())
+            read.add_done_callback(lambda done: done.cancelled() or done.exception())  # all may have left
+        return await asyncio.shield(self._next_reads[key])
 
     @contextmanager
     def _subscription(self, topics: list[tuple[str, str]]) -> Iterator[asyncio.Event]:

@@ -63,6 +63,21 @@ def test_without_postgres_the_answer_is_503_and_without_redis_jobs_are_still_tak
         assert client.get(f"/v1/jobs/{job}").json()["status"] == "queued"
 
 
+def test_an_owner_may_hold_only_so_many_waits_and_streams(idle, backends, tmp_path):
+    with (
+        api(tmp_path, idle.database_url, backends.redis_url, limits__waiting_requests=1) as strict,
+        strict.client(idle.new_key()) as alice,
+        strict.client(idle.new_key()) as bob,
+    ):
+        brief, path = {"Prefer": "wait=0.01"}, f"/v1/jobs/{submit(alice, TRIAL)}"
+        with alice.stream("GET", f"{path}/events"):
+            for refused in (alice.get(f"{path}/events"), alice.post("/v1/jobs", json=TRIAL, headers=brief)):
+                assert "`waiting_requests` of 1" in problem(refused, 429)["detail"]
+            assert len(alice.get("/v1/jobs").json()["items"]) == 1
+            assert bob.post("/v1/jobs", json=TRIAL, headers=brief).status_code == 202
+        eventually(lambda: alice.get(path, headers=brief).status_code == 200)
+
+
 def test_another_api_process_sees_an_ending_and_lets_its_clients_go_on_sigterm(idle, backends, tmp_path):
     key = idle.new_key()
     with (

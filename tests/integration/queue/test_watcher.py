@@ -74,6 +74,19 @@ def test_five_hundred_waiters_share_two_connections(database, url):
     asyncio.run(wait())
 
 
+def test_waiters_on_one_job_share_their_reads_but_owners_do_not(database, url, monkeypatch):
+    job, get, askers = submit(database), jobs.get, []
+    monkeypatch.setattr(jobs, "get", lambda db, owner, id: askers.append(owner) or get(db, owner, id))
+
+    async def wait():
+        async with watching(url) as watcher:
+            waits = (watcher.wait_for_job(owner, job.id, 0) for owner in ("ann", "bob") * 100)
+            assert await asyncio.gather(*waits) == [job, None] * 100
+
+    asyncio.run(wait())
+    assert sorted(askers) == ["ann", "bob"]
+
+
 def test_a_wait_ends_on_a_delete_and_on_release(database, url):
     async def wait():
         doomed, kept = submit(database), submit(database)
