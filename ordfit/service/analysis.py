@@ -13,11 +13,12 @@ from ordfit.results.effects import Effects, effects
 from ordfit.results.fit import StoredFit
 from ordfit.results.points import EffectsRequest
 from ordfit.results.predictions import DEFAULTS, PredictionOptions, PredictionRequest, Predictions, predict
-from ordfit.service.bodies import Body
 from ordfit.service.dependencies import Config, FinishedFit, JsonBody, Owner, Service, Store, Work, identifier
+from ordfit.service.intake import Intake
 from ordfit.service.openapi import takes
 from ordfit.service.problems import found
 from ordfit.service.responses import json_response
+from ordfit.service.work import across_cores
 from ordfit.stats.predictions import Groups, Scale
 from ordfit.store import jobs
 
@@ -58,13 +59,16 @@ async def read_predictions(
 async def create_predictions(
     fit: FinishedFit,
     work: Work,
+    settings: Config,
     body: JsonBody,
     scale: Annotated[Scale, Query(description="Where the body gives none.")] = "probability",
     groups: Annotated[Groups, Query(description="Where the body gives none.")] = "conditional",
 ) -> Response:
     """Predict new rows, with no refit."""
     options = PredictionOptions(scale=scale, groups=groups)
-    return json_response(await work.run(_predict, fit, body, options, heavy=body.size > _LIGHT_BYTES))
+    heavy = body.size > _LIGHT_BYTES or body.parse(PredictionRequest).dataset is not None
+    intake = Intake(settings, work.owner, body)
+    return json_response(await work.run(_predict, fit, intake, options, heavy=heavy))
 
 
 @router.post(
@@ -125,18 +129,24 @@ def _stored(fit: StoredFit, options: PredictionOptions, limits: Limits) -> bytes
         return predict(fit, Table.of({}), options).model_dump_json()
     if options == DEFAULTS or fit.design.predict is None:
         return fit.predictions
-    return predict(fit, fit.design.predict, options, "/query/groups", limits).model_dump_json()
+    return predict(
+        fit, fit.design.predict, options, "/query/groups", limits, spread=across_cores
+    ).model_dump_json()
 
 
-def _predict(fit: StoredFit, body: Body, defaults: PredictionOptions) -> str:
-    request = body.parse(PredictionRequest)
-    options = defaults.model_copy(update=request.model_dump(exclude_unset=True, exclude={"data"}))
-    table = Table.from_json(request.data, "/data", body.limits, "prediction_rows")
-    return predict(fit, table, options, "/data", body.limits).model_dump_json()
+def _predict(fit: StoredFit, intake: Intake, defaults: PredictionOptions) -> str:
+    request, limits = intake.body.parse(PredictionRequest), intake.limits
+    options = defaults.model_copy(update=request.model_dump(exclude_unset=True, exclude={"data", "dataset"}))
+    if request.dataset is None:
+        pointer, table = "/data", Table.from_json(request.data, "/data", limits, "prediction_rows")
+    else:
+        pointer, table = "/dataset", intake.table(request)
+        limits.check("prediction_rows", len(table), pointer, "There are {} rows")
+    return predict(fit, table, options, pointer, limits, spread=across_cores).model_dump_json()
 
 
 def _effects(fit: StoredFit, request: EffectsRequest, limits: Limits) -> str:
-    return effects(fit, request, limits).model_dump_json()
+    return effects(fit, request, limits, across_cores).model_dump_json()
 
 
 def _check(fit: StoredFit, options: CheckOptions, limits: Limits) -> str:
