@@ -33,7 +33,7 @@ def threshold_basis(structure: Structure) -> Floats:
     else:
         gaps = [(index > k) - float(k < (count - 1) // 2) for k in range(count - 1)]
     is_free = structure.thresholds == "flexible" and structure.family != "cumulative"
-    basis = np.eye(count) if is_free else np.column_stack([np.ones(count), *gaps])
+    basis = np.eye(count) if is_free else np.column_stack([np.ones(count), *gaps]).astype(np.float64)
     basis.flags.writeable = False
     return basis
 
