@@ -67,9 +67,9 @@ def one_simulation(http, model, names, seed):
     if model["family"] == "cumulative":
         thresholds = names[: len(CATEGORIES) - 1]
         truth |= dict(zip(thresholds, sorted(truth[name] for name in thresholds), strict=True))
-    simulated = post(
-        http, "/v1/simulations", {**model, "data": predictors(), "parameters": truth, "seed": seed}
-    )
+    noise = int(random.integers(2**31))  # `seed` itself would replay the stream that drew the truth
+    body = {**model, "data": predictors(), "parameters": truth, "seed": noise}
+    simulated = post(http, "/v1/simulations", body)
     if len(set(simulated["data"]["y"])) == 1:
         return one_simulation(http, model, names, seed + 10**6)  # choosing by the data keeps ranks uniform
     priors = {class_of(name): PRIORS[class_of(name)][0] for name in names}
@@ -90,7 +90,7 @@ def calibrate(http, case, simulations, first_seed):
     """Prints a row. Returns p-values for each parameter's ranks, and for their distances from the middle."""
     model = {**case, "levels": {"y": CATEGORIES}}
     data = {**predictors(), "y": np.resize(CATEGORIES, ROWS).tolist()}
-    names = [entry["name"] for entry in post(http, "/v1/validations", {**model, "data": data})["parameters"]]
+    names = post(http, "/v1/validations", {**model, "data": data})["parameters"]
     with ThreadPoolExecutor(os.cpu_count() + 1) as pool:
         seeds = range(first_seed, first_seed + simulations)
         ranks, converged = zip(
