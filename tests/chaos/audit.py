@@ -77,7 +77,16 @@ class Auditor:
         if job["status"] != "succeeded":
             return job["result"] is None and {name for name, _ in self._parts(ticket)} <= {"design"}
         estimates, parts = self._answers[ticket.kind]
-        return self._parts(ticket) == parts and np.allclose(_estimates(job), estimates, rtol=1e-9, atol=0)
+        if self._parts(ticket) != parts:
+            return False
+        if ticket.own_build:
+            # The cache's path shifts Stan's heap, and with it the order of vectorised sums. A last bit then
+            # sends the chain another way, so the two runs are independent samples of one posterior.
+            errors = np.array([parameter["mcse"] for parameter in job["result"]["parameters"]])
+            return bool(
+                np.all(np.abs(np.subtract(_estimates(job), estimates)[:, 0]) < 5 * np.sqrt(2) * errors)
+            )
+        return np.allclose(_estimates(job), estimates, rtol=1e-9, atol=0)
 
     def _parts(self, ticket):
         return set(self._cluster.query("SELECT name, block FROM parts WHERE job = %s", ticket.id))

@@ -34,6 +34,7 @@ class Ticket:
     kind: str
     may_end: set = field(default_factory=lambda: {"succeeded"})  # a status, or "deleted"
     endings: set = field(default_factory=set)  # each (status, finished_at) that a caller was told
+    own_build: bool = False  # sampled by a program that its worker compiled in another cache
 
 
 class Callers:

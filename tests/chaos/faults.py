@@ -282,7 +282,9 @@ def kill_first_start(stage):
     assert not list(prefix.parent.glob("*.downloads"))
     if stage.finish_compile:
         eventually(lambda: not list(prefix.parent.glob("programs/*.build")), 1800)
-        stage.callers.wait(stage.victim("long", on=worker).ticket)
+        ticket = stage.victim("long", on=worker).ticket
+        ticket.own_build = True
+        stage.callers.wait(ticket)
     cluster.retire(worker)
     shutil.rmtree(prefix.parent)
 
