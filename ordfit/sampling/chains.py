@@ -54,6 +54,8 @@ class Chains:
             sig_figs=9,
             refresh=max(1, self._iterations // 100),
         )
+        # A path's length shifts the chain's memory, and with it the rounding of SIMD sums and so the draws.
+        self._arguments.data = data.name
 
     def sample(self, read: Callable[[int, Path], None]) -> None:
         """Run every chain, and pass its number and CSV file to `read` while it still holds its core."""

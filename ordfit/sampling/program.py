@@ -47,8 +47,9 @@ def ensure_program(cache: Path) -> Path:
 
 def await_program(run: Run) -> Path:
     """`ensure_program` for a job, which can be stopped while the compiler works on for the next one."""
-    if _is_ready(run.cache):
-        return program_path(run.cache)
+    # Without this directory the toolchain may be missing too, and asking for the path would install it.
+    if (run.cache / "programs").exists() and (program := program_path(run.cache)).exists():
+        return program
     run.report("compiling", 0.0)
     outcome: Future[Path] = Future()
 
@@ -62,11 +63,6 @@ def await_program(run: Run) -> Path:
     while not wait([outcome], timeout=0.1).done:
         run.check()
     return outcome.result()
-
-
-def _is_ready(cache: Path) -> bool:
-    # Without this directory the toolchain may be missing too, and asking for the path would install it.
-    return (cache / "programs").exists() and program_path(cache).exists()
 
 
 def program_path(cache: Path) -> Path:

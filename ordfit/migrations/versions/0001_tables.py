@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("idempotency_key", sa.LargeBinary(), nullable=True),
         sa.Column("request_digest", sa.LargeBinary(), nullable=True),
         sa.Column("split_by", sa.Text(), nullable=True),
+        sa.Column("dropped_rows", sa.Integer(), server_default="0", nullable=False),
         sa.ForeignKeyConstraint(["owner"], ["owners.name"]),
         sa.PrimaryKeyConstraint("id"),
     )
