@@ -41,14 +41,15 @@ PRIORS = {
     "cor": ("lkj(2)", lambda random: 2 * random.beta(2, 2) - 1),
 }
 FALSE_ALARMS = 0.01  # the chance that a correct sampler fails a whole run
-# Without this line the program is only a little wrong: it favours small SDs.
+# Without this line the program favours small SDs, the more so the more predictors vary only between groups.
 JACOBIAN = "jacobian += -0.5 * sum(log(precision));"
-FAULTY_CASE = {"family": "cumulative", "link": "logit", "formula": "y ~ x + (1 + x || g)"}
+FAULTY_CASE = {"family": "cumulative", "link": "logit", "formula": "y ~ u + v + (1 | g)"}
 
 
 def predictors():
     random, row = np.random.default_rng(0), np.arange(ROWS)
     columns = {"x": random.normal(0.3, 1, ROWS), "z": row // 24, "g": row % LEVELS, "h": row // 2 % 8}
+    columns |= {name: random.normal(size=LEVELS)[columns["g"]] for name in "uv"}
     return {name: values.tolist() for name, values in columns.items()}
 
 
