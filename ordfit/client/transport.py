@@ -95,10 +95,12 @@ class Transport:
         fields = {"Content-Type": "application/json"} if content is not None else {}
         fields |= {"Prefer": f"wait={wait}"} if wait else {}
         seconds = _FAREWELL_SECONDS if leaving else wait + 30.0 if wait else _ANSWER_SECONDS
+        if content:
+            fields["Content-Length"] = str(len(content))
         request = self._http.build_request(
             method,
             path,
-            content=content,
+            content=content and in_pieces(content),
             params={name: value for name, value in (query or {}).items() if value is not None},
             headers={**fields, **(headers or {})},
             timeout=httpx.Timeout(seconds, connect=min(seconds, 10.0)),
@@ -173,3 +175,8 @@ def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host == "localhost"
+
+
+def in_pieces(content: bytes, size: int = 1 << 20) -> list[bytes]:
+    """httpx copies the rest of a piece after each partial write, which is quadratic in one large piece."""
+    return [content[start : start + size] for start in range(0, len(content), size)]
