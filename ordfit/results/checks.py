@@ -92,12 +92,6 @@ def check(fit: StoredFit, options: CheckOptions, limits: Limits) -> Check:
     )
 
 
-def replicated_shares(fit: StoredFit, options: CheckOptions, limits: Limits) -> Floats:
-    """Over all observations, (categories, draws)."""
-    [(_, counts)] = _replicates(fit, segments(fit.design, None), options, limits)
-    return counts[:, 0] / fit.design.observations
-
-
 def _replicates(
     fit: StoredFit, divided: Segments, options: CheckOptions, limits: Limits
 ) -> Iterator[tuple[slice, Floats]]:

@@ -26,9 +26,7 @@ class Segments:
     of_row: Ints  # (rows of the design's table,)
 
 
-def segments(
-    design: Design, by: str | None, bins: int = DEFAULT_BINS, pointer: str = "/query/by"
-) -> Segments:
+def segments(design: Design, by: str | None, bins: int = DEFAULT_BINS) -> Segments:
     """By level. Numbers with more than `bins` values go into at most that many bins of about equal counts."""
     model, table = design.model, design.table
     if by is None:
@@ -37,7 +35,7 @@ def segments(
     if by not in choices:
         problem = "is the response" if by == model.response else "is not among the columns that the job keeps"
         hint = suggestion(by, choices) or (f" Choose from {listing(choices)}." if choices else "")
-        raise InvalidInput(Fault(pointer, f"{quote(by)} {problem}.{hint}"))
+        raise InvalidInput(Fault("/query/by", f"{quote(by)} {problem}.{hint}"))
     column = table[by]
     declared = next((variable.levels for variable in model.variables if variable.name == by), ())
     if not declared and column.type == "number":
