@@ -44,17 +44,9 @@ def discrimination(parameters: Parameters, predictors: Predictors) -> Floats:
 class _Splits:
     """The splits uₖ = d(τₖ − ηₖ) of some rows at every draw, made one (rows, draws) array at a time."""
 
-    def __init__(
-        self,
-        structure: Structure,
-        parameters: Parameters,
-        predictors: Predictors,
-        shift: Floats | None = None,
-    ) -> None:
+    def __init__(self, structure: Structure, parameters: Parameters, predictors: Predictors) -> None:
         self._structure, self._parameters, self._cs = structure, parameters, predictors.cs
         self._eta = eta(parameters, predictors)
-        if shift is not None:
-            self._eta += shift
         self._d = discrimination(parameters, predictors) if predictors.disc.shape[1] else None
         self._parallel_odds = structure.link == "logit" and self._d is None and not self._cs.shape[1]
         self._anchor: tuple[int, Floats] | None = None
@@ -168,25 +160,21 @@ _LIKELIHOODS: dict[FamilyName, Callable[[_Splits, int, int, Floats], None]] = {
 }
 
 
-def split_values(
-    structure: Structure, parameters: Parameters, predictors: Predictors, shift: Floats | None = None
-) -> Floats:
-    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws). `shift`, (rows, draws), is added to eta."""
-    splits = _Splits(structure, parameters, predictors, shift)
+def split_values(structure: Structure, parameters: Parameters, predictors: Predictors) -> Floats:
+    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws)."""
+    splits = _Splits(structure, parameters, predictors)
     u = np.empty((structure.categories - 1, len(predictors), len(parameters)))
     for k, out in enumerate(u):
         splits.at(k, out)
     return u
 
 
-def probabilities(
-    structure: Structure, parameters: Parameters, predictors: Predictors, shift: Floats | None = None
-) -> Floats:
+def probabilities(structure: Structure, parameters: Parameters, predictors: Predictors) -> Floats:
     """Category probabilities, (categories, rows, draws).
 
     Where the splits of a cumulative model cross there is no distribution, and every category is NaN.
     """
-    u = split_values(structure, parameters, predictors, shift)
+    u = split_values(structure, parameters, predictors)
     shares = split_probabilities(structure, u)
     if structure.family == "cumulative":
         shares[:, (u[1:] < u[:-1]).any(axis=0)] = np.nan
