@@ -1,7 +1,7 @@
 """What a route may ask for, by annotating a parameter."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import nullcontext
 from typing import Annotated
 from uuid import UUID
@@ -109,14 +109,10 @@ async def _job(request: Request, job_id: str) -> Job:
     return found(job, "job")
 
 
-async def _open_fit(request: Request) -> AsyncIterator[Callable[[str], Awaitable[JobFit]]]:
+async def _finished_fit(request: Request, job_id: str) -> AsyncIterator[JobFit]:
     fits = state_of(request).fits
-
-    async def open_fit(job_id: str) -> JobFit:
-        return fits.of(await _job(request, job_id))
-
     try:
-        yield open_fit
+        yield fits.of(await _job(request, job_id))
     finally:
         fits.trim()
 
@@ -142,13 +138,5 @@ IdempotencyKey = Annotated[
 ]
 OwnJob = Annotated[Job, Depends(_job)]
 """The caller's job that the path names as `job_id`, or a 404."""
-OpenFit = Annotated[Callable[[str], Awaitable[JobFit]], Depends(_open_fit, scope="function")]
-"""Gives the fit of any of the caller's jobs by its id, or raises 404 or 409."""
-
-
-async def _finished_fit(job_id: str, open_fit: OpenFit) -> JobFit:
-    return await open_fit(job_id)
-
-
 FinishedFit = Annotated[JobFit, Depends(_finished_fit, scope="function")]
 """The fit of the job that the path names. It reads as it is used, so use it only away from the event loop."""
