@@ -21,10 +21,9 @@ from ordfit.results.predictions import predict
 from ordfit.results.schema import SamplerRun
 from ordfit.sampling.run import Run
 from ordfit.sampling.sampler import sample
+from ordfit.sampling.tuning import EFFORTS
 from ordfit.stats.arrays import Answer, Item
 from ordfit.stats.memory import keep_freed_memory
-
-CAREFUL_RUNS = 2
 
 
 def fit(design: Design, run: Run) -> Fit:
@@ -68,7 +67,7 @@ def _best_run(design: Design, phases: "_Phases") -> tuple[nuts.Assessed, list[Sa
     while True:
         latest = _run(design, phases, effort=len(runs))
         runs.append(latest.run)
-        if len(runs) > CAREFUL_RUNS or not (design.model.sampler.automatic and latest.worth_another_run):
+        if len(runs) == len(EFFORTS) or not (design.model.sampler.automatic and latest.worth_another_run):
             return latest, runs
         del latest  # so that two runs' draws are never held together
 
