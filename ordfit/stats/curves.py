@@ -12,8 +12,8 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.typing import NDArray
 
-from ordfit.stats.arrays import UNSEEN, Floats, GroupRows, Ints, Parameters, Predictors, Structure
-from ordfit.stats.predictions import category_probabilities, chunks
+from ordfit.stats.arrays import UNSEEN, Floats, Ints, Parameters, Predictors, Structure
+from ordfit.stats.predictions import category_probabilities, chunks, unknown_z
 
 _NEGLIGIBLE = 1e-11  # a coefficient, so that a row gets the same answer from the curve as it does alone
 _NODES = (32, 64, 128, 256)
@@ -23,7 +23,7 @@ _BLOCK = 2**13  # rows × draws at once
 
 def profile_columns(predictors: Predictors) -> Iterator[Floats]:
     """All that a prediction depends on besides η. Rows that agree in these have the same profile."""
-    for matrix in (predictors.cs, predictors.disc, *map(_unknown_z, predictors.groups)):
+    for matrix in (predictors.cs, predictors.disc, *map(unknown_z, predictors.groups)):
         yield from matrix.T
 
 
@@ -39,12 +39,8 @@ def at_etas(predictors: Predictors, etas: Floats) -> Predictors:
     """Rows with the first one's profile, and these values of η at every draw."""
     copies = predictors[np.zeros(len(etas), np.int64)]
     unseen = np.full(len(etas), UNSEEN)
-    groups = tuple(replace(term, level=unseen, z=_unknown_z(term)) for term in copies.groups)
+    groups = tuple(replace(term, level=unseen, z=unknown_z(term)) for term in copies.groups)
     return replace(copies, x=np.zeros_like(copies.x), offset=etas, groups=groups)
-
-
-def _unknown_z(term: GroupRows) -> Floats:
-    return term.z * (term.level == UNSEEN)[:, None]
 
 
 @dataclass(frozen=True)

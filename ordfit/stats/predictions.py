@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.stats.arrays import UNSEEN, Floats, Parameters, Predictors, Structure
+from ordfit.stats.arrays import UNSEEN, Floats, GroupRows, Parameters, Predictors, Structure
 from ordfit.stats.families import discrimination, eta, split_values
 from ordfit.stats.probabilities import split_probabilities
 from ordfit.stats.quadrature import averaged, sharpness
@@ -52,6 +52,11 @@ def unknown_terms(predictors: Predictors) -> NDArray[np.bool_]:
     for term, rows in enumerate(predictors.groups):
         unknown[:, term] = (rows.level == UNSEEN) & rows.z.any(axis=1)
     return unknown
+
+
+def unknown_z(term: GroupRows) -> Floats:
+    """The term's columns at the rows whose level is UNSEEN, and zeros at the others."""
+    return term.z * (term.level == UNSEEN)[:, None]
 
 
 def costs(structure: Structure, predictors: Predictors) -> Floats:
@@ -130,7 +135,7 @@ def _unknown_sd(parameters: Parameters, predictors: Predictors) -> Floats:
     """(rows, draws): the SD of what the unknown effects add to each split. The terms are independent."""
     variance = np.zeros((len(predictors), len(parameters)))
     for rows, term in zip(predictors.groups, parameters.groups, strict=True):
-        z = rows.z * (rows.level == UNSEEN)[:, None]
+        z = unknown_z(rows)
         for column in np.flatnonzero(z.any(axis=0)):
             covariance = term.cor[:, column] * term.sd * term.sd[:, column, None]
             variance += z[:, column, None] * np.dot(z, covariance.T)
