@@ -133,8 +133,7 @@ def fit(
             name=name,
             tags=tag,
         )
-        reading = given(sheet=sheet, separator=separator, decimal=decimal, encoding=encoding, missing=na)
-        reading |= given(header_row=header_row, first_row=first_row, last_row=last_row)
+        reading = options.for_file(sheet, separator, decimal, encoding, na, header_row, first_row, last_row)
         with connected(url, data_dir, lasting=no_wait) as client, ExitStack() as until_it_ends:
             with uploaded(client, file, reading) as dataset:
                 work = (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ordfit.cli import options
-from ordfit.cli.options import PANEL, given
+from ordfit.cli.options import PANEL
 from ordfit.cli.outcomes import EXIT_CODES, Exit, Stop
 
 if TYPE_CHECKING:
@@ -137,8 +137,7 @@ def predict(
             check_readable(file)
         options.check_outputs(None, output, file)
         row = options.read_pairs("--at", at or (), "temperature=high")
-        reading = given(sheet=sheet, separator=separator, decimal=decimal, encoding=encoding, missing=na)
-        reading |= given(header_row=header_row, first_row=first_row, last_row=last_row)
+        reading = options.for_file(sheet, separator, decimal, encoding, na, header_row, first_row, last_row)
         with connected(url, data_dir) as client:
             found = client.job(job)
             if not found.finished:

@@ -53,6 +53,21 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def for_file(
+    sheet: Sheet,
+    separator: Separator,
+    decimal: Decimal,
+    encoding: Encoding,
+    na: Markers,
+    header_row: HeaderRow,
+    first_row: FirstRow,
+    last_row: LastRow,
+) -> dict[str, Any]:
+    """The options for reading a file, under the names that an upload takes."""
+    reading = given(sheet=sheet, separator=separator, decimal=decimal, encoding=encoding, missing=na)
+    return reading | given(header_row=header_row, first_row=first_row, last_row=last_row)
+
+
 def read_levels(texts: Sequence[str], response: str) -> dict[str, list[Any]]:
     """`column=a,b,c` or `column=["a","b"]`. Without a column, the response's."""
     pairs = [
