@@ -31,7 +31,7 @@ class Limits(BaseModel):
     draw_values: PositiveInt = 250_000_000  # draws × parameters, single group effects included
     prediction_rows: PositiveInt = 10_000
     analysis_values: PositiveInt = (
-        20_000_000_000  # probabilities in one call for predictions, effects or a check
+        20_000_000_000  # probabilities in a call for predictions, effects or a check
     )
     export_values: PositiveInt = 20_000_000  # draws × parameters in one download
     batch_jobs: PositiveInt = 10_000

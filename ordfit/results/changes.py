@@ -24,12 +24,10 @@ class Changes:
             variable.name: variable.levels[0] for variable in model.variables if variable.levels
         }
         self._terms = {column.term: column for column in columns}  # one column stands for each term
-        self._forms: dict[str, set[str | None]] = defaultdict(
-            set
-        )  # how each variable enters; None is as levels
-        self._uncontrasted: set[tuple[str, str]] = (
-            set()
-        )  # (term, variable) with a column for the reference too
+        # How each variable enters; None is as levels.
+        self._forms: dict[str, set[str | None]] = defaultdict(set)
+        # Each (term, variable) with a column for the reference too.
+        self._uncontrasted: set[tuple[str, str]] = set()
         for term, parts in [*((column.term, column.parts) for column in columns), ("", tuple(offsets))]:
             for part in parts:
                 self._forms[part.variable].add(part.name if part.level is None else None)

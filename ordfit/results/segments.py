@@ -19,9 +19,7 @@ DEFAULT_BINS = 10
 class Segments:
     """Each holds at least one observation."""
 
-    labels: list[
-        Label | None
-    ]  # None stands for the missing values, and for all rows where nothing divides them
+    labels: list[Label | None]  # None is the missing values, or all rows where nothing divides them
     ranges: list[tuple[float, float] | None]  # of a bin: its smallest and largest value
     of_row: Ints  # (rows of the design's table,)
 

@@ -157,9 +157,8 @@ def _value_faults(model: Model, parameters: Parameters, used: Mapping[str, float
         yield Fault(child(_POINTER, upper), f"{upper} is below {lower}. Cumulative thresholds must increase.")
     basis = threshold_basis(structure)
     misfit = thresholds - basis @ np.linalg.lstsq(basis, thresholds)[0]
-    if (
-        np.abs(misfit).max() > 1e-3 * np.ptp(thresholds) + 1e-12 * np.abs(thresholds).max()
-    ):  # allows for rounding
+    rounding = 1e-3 * np.ptp(thresholds) + 1e-12 * np.abs(thresholds).max()
+    if np.abs(misfit).max() > rounding:
         detail = (
             f"The thresholds are not {structure.thresholds}. Change them, or leave `thresholds` flexible."
         )
