@@ -30,9 +30,7 @@ class Limits(BaseModel):
     formula_depth: PositiveInt = 20
     draw_values: PositiveInt = 250_000_000  # draws × parameters, single group effects included
     prediction_rows: PositiveInt = 10_000
-    analysis_values: PositiveInt = (
-        20_000_000_000  # probabilities in a call for predictions, effects or a check
-    )
+    analysis_values: PositiveInt = 20_000_000_000  # probabilities in one prediction, effects or check call
     export_values: PositiveInt = 20_000_000  # draws × parameters in one download
     batch_jobs: PositiveInt = 10_000
     batch_rows: PositiveInt = 20_000_000  # of all its jobs together
