@@ -13,7 +13,6 @@ from benchmarks.tables import Table
 from benchmarks.workloads import additive, simulated
 from ordfit.sampling.export import stan_export
 from ordfit.sampling.program import ensure_program
-from ordfit.sampling.stan_data import to_json
 from ordfit.settings import Settings
 from ordfit.stats.arrays import FamilyName, LinkName
 from tests.support.stan import design_of
@@ -28,9 +27,7 @@ def run(_session: Session, _options: Options) -> Table:
         designs = (
             design_of(data, formula=additive(), family=family, link=link) for link in get_args(LinkName)
         )
-        table.add(
-            family, *(_seconds_a_gradient(to_json(stan_export(each)[1])) / ROWS * 1e9 for each in designs)
-        )
+        table.add(family, *(_seconds_a_gradient(stan_export(each)[1]) / ROWS * 1e9 for each in designs))
     return table
 
 

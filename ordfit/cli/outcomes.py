@@ -16,7 +16,7 @@ class Exit(IntEnum):
 
 EXIT_CODES = (
     "Exit codes: 0 done; 1 a job failed or was cancelled; 2 the input was refused; "
-    "3 a fit has not converged; 4 no service; 5 not ended yet; 130 interrupted."
+    "3 a fit has not converged; 4 no service; 5 not ended yet; 130 or 143 interrupted."
 )
 
 

@@ -104,7 +104,7 @@ def build_design(request: ModelRequest, table: Table, limits: Limits) -> Design:
         model = replace(model, priors=resolve_priors(model, stated))
         check_priors(model, cells, faults)
     with faults.gathering():
-        check_size(model, limits)
+        check_size(model, len(cells), limits)
     predict = None
     if isinstance(request, JobRequest) and request.predict is not None:
         with faults.gathering():

@@ -1,5 +1,7 @@
 """Options that do not go together."""
 
+from itertools import combinations
+
 import numpy as np
 
 from ordfit.model.collapse import distinct_rows
@@ -76,12 +78,20 @@ def _unbounded(model: Model, empty: list[int]) -> bool:
     return any(flat[min(k, last - 1)] for k in ends)
 
 
-def check_size(model: Model, limits: Limits) -> None:
+def check_size(model: Model, cells: int, limits: Limits) -> None:
     if model.method == "nuts":
         effects = sum(len(group.levels) * len(group.columns) for group in model.groups)
-        values = _draws(model) * (len(parameter_names(model)) + effects)
+        parameters = len(parameter_names(model))
+        values = _draws(model) * (parameters + effects)
         subject = "The fit would hold {} values (chains × draws × parameters)"
         limits.check("draw_values", values, "/sampler", subject, "Ask for fewer draws or chains.")
+        # The sampler's coordinates tie each effect to every parameter, and to the effects that it meets.
+        ties = effects * parameters + sum(
+            min(cells, len(one.levels) * len(other.levels)) * len(one.columns) * len(other.columns)
+            for one, other in combinations(model.groups, 2)
+        )
+        subject = "The group effects need a matrix of {} values"
+        limits.check("design_cells", ties, "/formula", subject, "Use fewer group terms, slopes or levels.")
 
 
 def check_predict(model: Model, rows: Predictors, limits: Limits) -> None:

@@ -26,10 +26,11 @@ _ITERATION = re.compile(rb"Iteration: +(\d+) /")
 class Chains:
     """The chains of one run of the sampler. They wait for cores, so they need not all run at once."""
 
-    def __init__(self, program: Path, data: Path, tuning: Tuning, seed: int, run: Run) -> None:
+    def __init__(self, program: Path, data: Path, tuning: Tuning, seed: int, digits: int, run: Run) -> None:
         self._run, self._iterations = run, tuning.warmup + tuning.draws
         self._running: dict[int, Child] = {}
         self._done = [0] * tuning.chains
+        self._failed = False
         adapts = tuning.warmup > 0
         # With no window for the metric, all of the warm-up goes to the step size.
         phases = (0, 0, tuning.warmup) if 0 < tuning.warmup < METRIC_WARMUP else (None, None, None)
@@ -51,7 +52,7 @@ class Chains:
             method_args=sampler,
             data=str(data),
             seed=seed,
-            sig_figs=9,
+            sig_figs=digits,
             refresh=max(1, self._iterations // 100),
         )
         # A path's length shifts the chain's memory, and with it the rounding of SIMD sums and so the draws.
@@ -76,6 +77,10 @@ class Chains:
             del self._running[chain]
             child.stop()
         self._run.check()
+        if self._failed:
+            return  # the chain that failed first raises the cause
+        if status:
+            self._failed = True
         said = log.read_bytes() if status else b""
         if b"Initialization failed" in said and b"Exception" not in said:
             raise FitError(
@@ -98,7 +103,7 @@ class Chains:
         def watch() -> None:
             while not finished.wait(_WATCH_SECONDS):
                 for chain, child in list(self._running.items()):
-                    if self._run.stop.is_set():
+                    if self._failed or self._run.stop.is_set():
                         child.process.kill()
                     elif child.command.log:
                         self._done[chain] = max(self._done[chain], _last_iteration(child.command.log))

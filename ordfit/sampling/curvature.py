@@ -79,16 +79,18 @@ def joint_priors(target: Target, theta: Floats) -> Quadratic:
 
     The barrier, −log Σ 1/gap over the corners, stands for the Jacobian of a map onto positive gaps.
     """
-    gaps = (target.gaps @ theta) @ target.corners.T
-    if (gaps <= 0).any():
-        return Quadratic(-np.inf, theta, np.eye(len(theta)))
-    total = (1 / gaps).sum(axis=1, keepdims=True)
-    slopes = (gaps**-2 / total) @ target.corners
-    bends = 2 * (target.corners.T * (gaps**-3 / total)[:, None]) @ target.corners
-    bends -= slopes[:, :, None] * slopes[:, None]
+    value, corners = 0.0, target.corners
+    slopes, bends = np.zeros(target.gaps.shape[:2]), np.zeros(target.gaps.shape)
+    for k, gap in enumerate(target.gaps):
+        widths = corners @ (gap @ theta)
+        if widths.min() <= 0:
+            return Quadratic(-np.inf, theta, np.eye(len(theta)))
+        total = (1 / widths).sum()
+        value -= np.log(total)
+        slopes[k] = (widths**-2 / total) @ corners
+        bends[k] = (2 * (corners.T * (widths**-3 / total)) @ corners - slopes[k, :, None] * slopes[k]) @ gap
     flat = target.gaps.reshape(-1, len(theta))
-    value, gradient = -np.log(total).sum(), slopes.ravel() @ flat
-    information = flat.T @ (bends @ target.gaps).reshape(flat.shape)
+    gradient, information = slopes.ravel() @ flat, flat.T @ bends.reshape(flat.shape)
     if not target.concentration:
         return Quadratic(value, gradient, information)
 

@@ -1,16 +1,14 @@
 """A fit as a program and data that run in plain CmdStan."""
 
-import orjson
-
 from ordfit.model.design import Design
 from ordfit.sampling.mode import find_mode
 from ordfit.sampling.source import program_text
-from ordfit.sampling.stan_data import StanData, stan_data, to_json
+from ordfit.sampling.stan_data import stan_data, to_json
 from ordfit.sampling.target import Target
 
 
-def stan_export(design: Design) -> tuple[str, StanData]:
-    """The program's `estimates` are the thresholds, b, b_cs and b_disc in the user's units."""
+def stan_export(design: Design) -> tuple[str, bytes]:
+    """The program and its data, as JSON. Its `estimates` are the thresholds, b, b_cs and b_disc in the user's units."""
     target = Target.of(design)
     estimates = {"n_estimates": len(target.to_user), "to_estimates": target.to_user}
-    return program_text(), orjson.loads(to_json(stan_data(target, find_mode(target)) | estimates))
+    return program_text(), to_json(stan_data(target, find_mode(target)) | estimates)

@@ -13,6 +13,7 @@ from ordfit.stats.coordinates import unpack
 from ordfit.stats.posterior import STATISTICS, Posterior, Tuning
 
 _NUMBERS_AT_ONCE = 500_000
+_BOUNDARY_DRAWS = 1000
 _NEAR = 0.25  # a gap this many of its posterior SDs wide, or less, is at the boundary
 
 
@@ -74,7 +75,7 @@ def _boundary_share(target: Target, theta: Floats) -> float:
         return 0.0
     shares = [0.0]
     for gap in target.gaps:
-        terms = theta[:: max(1, len(theta) * len(target.corners) // 10**7)] @ gap.T
-        narrowest = (terms @ target.corners.T).min(axis=1)
+        terms = theta[:: max(1, len(theta) // _BOUNDARY_DRAWS)] @ gap.T
+        narrowest = np.array([(target.corners @ draw).min() for draw in terms])
         shares.append(float(np.mean(narrowest < _NEAR * narrowest.std())))
     return max(shares)

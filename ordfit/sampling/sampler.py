@@ -21,5 +21,7 @@ def sample(design: Design, run: Run, effort: int = 0) -> Posterior:
     data.write_bytes(to_json(stan_data(target, find_mode(target, run.check))))
     tuning = tuning_for(target, design.model.sampler, effort)
     output = Output(target, tuning)
-    Chains(program, data, tuning, (design.model.sampler.seed + effort) % 2**32, run).sample(output.read)
+    seed = (design.model.sampler.seed + effort) % 2**32
+    digits = max(9, len(str(design.observations)) + 3)  # the energy is about as large as that count
+    Chains(program, data, tuning, seed, digits, run).sample(output.read)
     return output.posterior()

@@ -118,11 +118,11 @@ def _linear_coordinates(target: Target, mode: Mode) -> tuple[Floats, Floats, Flo
     """Theta before its gaps are made positive: its mode, its derivative by theta, and each gap's softness."""
     centre, stretch = mode.theta.copy(), np.eye(len(mode.theta))
     softness = np.zeros(target.layout.alpha.stop)
-    rooms = (target.gaps @ mode.theta) @ target.corners.T
     for element in np.unique(target.gap_of):
-        own = np.where((target.gap_of == element)[:, None], rooms, np.inf)
+        gaps = target.gaps[target.gap_of == element]
+        own = (gaps @ mode.theta) @ target.corners.T
         gap, corner = np.unravel_index(own.argmin(), own.shape)
-        along = target.corners[corner] @ target.gaps[gap]
+        along = target.corners[corner] @ gaps[gap]
         softness[element] = np.linalg.norm(along @ mode.root)
         room, slope = _soften(own.min(), softness[element])
         centre[element] += room - own.min()

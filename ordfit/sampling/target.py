@@ -14,7 +14,7 @@ from ordfit.model.spec import Prior
 from ordfit.stats.arrays import Cells, Floats, GroupRows, Ints, Parameters, Predictors, Structure
 from ordfit.stats.coordinates import Layout, Scaling, threshold_basis, unpack
 
-_HULL_COLUMNS = 4  # a hull in more dimensions costs more than it saves
+_HULL_COLUMNS = 3  # in more dimensions, a hull's facets can grow as the square of its points
 
 
 @dataclass(frozen=True)

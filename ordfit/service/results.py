@@ -85,9 +85,9 @@ async def read_draws(
 
 
 @router.get("/stan", response_model=StanExport)
-async def read_stan(fit: FinishedFit, work: Work) -> Response:
+async def read_stan(fit: FinishedFit, work: Work, settings: Config) -> Response:
     """A Stan program and its data, with which plain CmdStan samples the same posterior."""
-    return json_response(await work.run(_stan, fit, heavy=await work.thread(_large, fit)))
+    return json_response(await work.run(_stan, fit, settings.limits, heavy=await work.thread(_large, fit)))
 
 
 def _groups(fit: StoredFit, query: GroupsQuery) -> str:
@@ -112,10 +112,13 @@ def _select(fit: StoredFit, query: DrawsQuery, limits: Limits) -> tuple[Selectio
     return selection, values
 
 
-def _stan(fit: StoredFit) -> bytes:
+def _stan(fit: StoredFit, limits: Limits) -> bytes:
     _require_nuts(fit, "Stan program")
+    model = fit.model
+    columns = sum(map(len, (model.b, model.b_cs, model.b_disc, *(group.columns for group in model.groups))))
+    limits.check("export_values", len(fit.design.cells) * columns, "", "The design holds {} values")
     program, data = stan_export(fit.design)
-    return msgspec.json.encode({"program": program, "data": data})
+    return msgspec.json.encode({"program": program, "data": msgspec.Raw(data)})
 
 
 def _require_nuts(fit: StoredFit, thing: str) -> None:

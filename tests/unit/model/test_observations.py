@@ -260,3 +260,14 @@ def test_each_limit_admits_its_value_and_names_itself_above_it(limit, needed):
     design(formula, data, Limits(**{limit: needed}), predict=data[:3])
     with pytest.raises(InvalidInput, match=f"`{limit}`"):
         design(formula, data, Limits(**{limit: needed - 1}), predict=data[:3])
+
+
+def test_crossed_group_effects_count_towards_the_size_of_the_design():
+    row = np.arange(400)
+    data = {"y": row % 3, "x": np.sin(row), "g": row % 40, "h": row // 10}
+    data = {name: values.tolist() for name, values in data.items()}
+    needed = 160 * 9 + 400 * 2 * 2  # effects × parameters, and the four pairs that meet in each row
+    formula = "y ~ x + (1 + x | g) + (1 + x | h)"
+    design(formula, data, Limits(design_cells=needed))
+    with pytest.raises(InvalidInput, match=r"group effects need .*`design_cells`"):
+        design(formula, data, Limits(design_cells=needed - 1))
