@@ -39,7 +39,7 @@ SHAPES = (
     _shape("100 categories", THREE, lambda: simulated(3000, 3, 100, seed=5)),
     _shape("100 categories, sratio", THREE, lambda: simulated(3000, 3, 100, seed=5), family="sratio"),
     _shape("1 predictor", additive(1), lambda: simulated(1000, 1, seed=6), "bambi"),
-    _shape("200 predictors", additive(200), lambda: simulated(3000, 200, seed=6), "bambi"),
+    _shape("200 predictors", additive(200), lambda: simulated(3000, 200, seed=6), "brms"),
     _shape("correlated, badly scaled", THREE, _badly_scaled),
     _shape("rare categories", THREE, _rare, "bambi"),
     _shape("probit", THREE, _usual, "bambi", link="probit"),

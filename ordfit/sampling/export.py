@@ -8,7 +8,7 @@ from ordfit.sampling.target import Target
 
 
 def stan_export(design: Design) -> tuple[str, bytes]:
-    """The program and its data, as JSON. Its `estimates` are the thresholds, b, b_cs and b_disc in the user's units."""
+    """The program and its JSON data. Its `estimates` are thresholds, b, b_cs and b_disc in user units."""
     target = Target.of(design)
     estimates = {"n_estimates": len(target.to_user), "to_estimates": target.to_user}
     return program_text(), to_json(stan_data(target, find_mode(target)) | estimates)
