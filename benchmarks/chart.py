@@ -13,7 +13,8 @@ def draw_chart(rates: dict[str, dict[str, float]]) -> None:
         "title": "Effective draws per second (log scale)",
         "axis": {"values": [10**k for k in range(-1, 6)]},
     }
-    tools = {"field": "tool", "title": None, "sort": ["ordfit", "Bambi", "brms"], "legend": {"orient": "top"}}
+    tools = {"field": "tool", "title": None, "legend": {"orient": "top"}}
+    order = {"domain": ["ordfit", "Bambi", "brms"]}
     specification = {
         "width": 520,
         "height": 30 * len(rates),
@@ -24,8 +25,8 @@ def draw_chart(rates: dict[str, dict[str, float]]) -> None:
             {
                 "mark": {"type": "point", "filled": True, "size": 110, "opacity": 1},
                 "encoding": {
-                    "color": tools | {"scale": {"range": ["#0072b2", "#e69f00", "#666666"]}},
-                    "shape": tools,
+                    "color": tools | {"scale": order | {"range": ["#0072b2", "#e69f00", "#666666"]}},
+                    "shape": tools | {"scale": order},
                 },
             },
         ],
