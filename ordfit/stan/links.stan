@@ -30,10 +30,17 @@ vector log_one_plus(vector z) {
   return log(z - (-1.0));
 }
 
+// log(1 + e^z)
 vector softplus(vector z) {
-  vector[rows(z)] low = negative_part(z);
-  vector[rows(z)] high = z - low;
-  return high + log_one_plus(exp(low - high));
+  vector[rows(z)] answer = z;
+  if (loose_bound(z) < 600) {
+    answer = log_one_plus(exp(z));
+  } else {
+    vector[rows(z)] low = negative_part(z);
+    vector[rows(z)] high = z - low;
+    answer = high + log_one_plus(exp(low - high));
+  }
+  return answer;
 }
 
 // Past -30, log Phi(z) = -z^2/2 - log(-z) + log(1 - z^-2 + 3z^-4 - 15z^-6 + 105z^-8) + c to twelve digits.
@@ -72,11 +79,8 @@ vector log_angle(vector y, vector x) {
 vector log_below(int link, vector z) {
   vector[rows(z)] answer = z;
   if (link == 1) {
-    if (loose_bound(z) < 600) {
-      answer = -log_one_plus(exp(-z));
-    } else {
-      answer = -softplus(-z);
-    }
+    vector[rows(z)] against = -z;
+    answer = -softplus(against);
   } else if (link == 2) {
     if (tight_bound(z) < 35) {
       answer = log(0.5 * erfc(z * -sqrt(0.5)));
@@ -147,30 +151,6 @@ real log_density(int link, real z) {
   return answer;
 }
 
-// log((1 - F(z)) / F(z))
-vector log_odds_above(int link, vector z) {
-  int n = rows(z);
-  vector[n] answer = -z;
-  if (link != 1) {
-    // One tail is enough: the smaller of a symmetric link, or the one that is not simply -e^z.
-    vector[n] toward = z;
-    if (link == 4) {
-      toward = answer;
-    } else if (link != 3) {
-      toward = -abs(z);
-    }
-    vector[n] log_p = log_below(link == 4 ? 3 : link, toward);
-    if (link == 3) {
-      answer = -exp(toward) - log_p;
-    } else if (link == 4) {
-      answer = log_p + exp(toward);
-    } else {
-      answer = (log_p - log_one_plus(-exp(log_p))) .* z ./ (1e-150 - toward);
-    }
-  }
-  return answer;
-}
-
 // log F(z) on side 1, and log(1 - F(z)) on side 2
 vector log_tail(int link, int side, vector z) {
   vector[rows(z)] toward = z;
@@ -178,4 +158,34 @@ vector log_tail(int link, int side, vector z) {
     toward = -z;
   }
   return log_below(side == 1 ? link : mirror(link), toward);
+}
+
+// log((1 - F(z)) / F(z))
+vector log_odds_above(int link, vector z) {
+  int n = rows(z);
+  vector[n] answer = z;
+  int quick = link == 1;
+  if (link == 2) {
+    quick = tight_bound(z) < 25;
+  } else if (link == 5) {
+    quick = loose_bound(z) < 1e4;
+  }
+  if (!quick) {
+    for (side in 1:2) {
+      vector[n] log_p = log_tail(link, side, z);
+      if (side == 1) {
+        answer = log_p;
+      } else {
+        answer = log_p - answer;
+      }
+    }
+  } else if (link == 1) {
+    answer = -z;
+  } else if (link == 2) {
+    answer = log(erfc(z * sqrt(0.5)) ./ erfc(z * -sqrt(0.5)));
+  } else {
+    vector[n] angle = atan(z);
+    answer = log((pi() / 2 - angle) ./ (pi() / 2 + angle));
+  }
+  return answer;
 }
