@@ -17,7 +17,7 @@ from ordfit.results.fit import StoredFit
 from ordfit.results.points import EffectsRequest, plan, table_of
 from ordfit.results.uncertainty import affordable_draws
 from ordfit.stats.arrays import Floats, Predictors
-from ordfit.stats.predictions import Scale, with_groups
+from ordfit.stats.predictions import QUADRATURE_COST, Scale, with_groups
 
 _MOST_LEVELS = 24  # along an axis
 _MOST_PANELS = 12
@@ -28,7 +28,6 @@ _GRID = 61
 _COARSE_GRID = 25  # for averages, which are slow, and for more than so many categories
 _MANY = 20
 _QUANTILES = (0.1, 0.5, 0.9)
-_QUADRATURE_COST = 20  # about what averaging over groups multiplies the work by
 _HASTE = 8  # a picture needs fewer draws than a table of figures, and a report holds several
 
 
@@ -101,7 +100,7 @@ def scene(
     points, predictors = plan(model, request, limits).points, None
     if not request.average:
         predictors = with_groups(model.encode(table_of(points), "/at"), request.groups)
-        work = model.structure.categories * len(points) * (_QUADRATURE_COST if model.groups else 1)
+        work = model.structure.categories * len(points) * (QUADRATURE_COST if model.groups else 1)
         request = request.model_copy(update={"draws": affordable_draws(_HASTE * work)})
     held = {name: value for name, value in points[0].items() if name not in request.along}
     caption = _held(model, held, request) + axes[1].note + axes[0].note

@@ -17,7 +17,7 @@ Scale = Literal["probability", "cumulative", "conditional", "latent"]
 Groups = Literal["conditional", "zero", "marginal"]
 
 CHUNK_VALUES = 2**18  # categories × rows × draws at once, which should stay near the cache
-_NODES = 20  # what averaging over groups typically multiplies the work by
+QUADRATURE_COST = 20  # what averaging over groups typically multiplies the work by
 _UNDERFLOWS_BELOW = 1e-290
 _LARGEST = 1e100  # of a split or an SD: as good as infinite, yet it can be squared
 
@@ -62,7 +62,7 @@ def unknown_z(term: GroupRows) -> Floats:
 def costs(structure: Structure, predictors: Predictors) -> Floats:
     """About how many probabilities each row takes at each draw."""
     averaging = unknown_terms(predictors).any(axis=1)
-    return structure.categories * np.where(averaging, _NODES * sharpness(structure), 1)
+    return structure.categories * np.where(averaging, QUADRATURE_COST * sharpness(structure), 1)
 
 
 def predict(
