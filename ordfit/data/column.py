@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
-from ordfit.data.labels import EXACT, Label, as_number, distinct, is_label, meaning, spell
+from ordfit.data.labels import EXACT, Label, Meaning, as_number, distinct, is_label, meaning, spell
 
 Mask = NDArray[np.bool_]
 ColumnType = Literal["number", "boolean", "text", "mixed", "empty"]
@@ -40,6 +40,9 @@ class Column:
     order_lost: bool = False  # the file declared an order, but does not hold it
     literal: bool = False  # the upload said that NA and its kin are labels
     note: str | None = None  # on how it was read. It may quote an entry, so it stays with the column
+    title: str | None = None  # what its file calls it in full: a variable label, or a question's text
+    # Codes with their labels. The column holds one or the other, and a request may name a value by either.
+    value_labels: tuple[tuple[Label, Label], ...] = ()
 
     @classmethod
     def of(cls, entries: Sequence[object]) -> Self:
@@ -87,10 +90,35 @@ class Column:
         return np.isinf(self.values) if self.labels is None else self.values == UNUSABLE
 
     def numbers(self) -> Floats:
-        """Each entry as a number; NaN where it spells none."""
+        """Each entry as a number, which for a value label is its code; NaN where there is none."""
         if self.labels is None:
             return self.values
-        return np.array([*map(as_number, self.labels), None, None], dtype=np.float64)[self.values]
+        codes = map(self.other_spelling, self.labels) if self.value_labels else self.labels
+        return np.array([*map(as_number, codes), None, None], dtype=np.float64)[self.values]
+
+    def as_codes(self) -> Self:
+        """Plain numbers in place of value labels, if every label has one for its code."""
+        if self.labels is None or not self.value_labels:
+            return self
+        numbers = self.numbers()
+        if np.isnan(numbers[self.values != MISSING]).any():
+            return self
+        return replace(self, values=numbers, labels=None, ordered=False, categorical=False)
+
+    def own_spelling(self, value: Label) -> Label:
+        """A code or its label, as whichever of the two the column holds."""
+        return self._spellings.get(meaning(value), (value, value))[0] if self.value_labels else value
+
+    def other_spelling(self, value: Label) -> Label:
+        """A code or its label, as whichever of the two the column does not hold."""
+        return self._spellings.get(meaning(value), (value, value))[1] if self.value_labels else value
+
+    @cached_property
+    def _spellings(self) -> dict[Meaning, tuple[Label, Label]]:
+        """Each code and each label → the column's own spelling of that value, and the other."""
+        pairs = [(code, label) if self.labels is None else (label, code) for code, label in self.value_labels]
+        others = {meaning(other): (own, other) for own, other in pairs}
+        return others | {meaning(own): (own, other) for own, other in pairs}
 
     @cached_property
     def coded(self) -> tuple[Ints, tuple[Label, ...]]:

@@ -28,6 +28,8 @@ class _StoredColumn(msgspec.Struct, frozen=True, array_like=True):
     order_lost: bool = False
     literal: bool = False
     note: str | None = None
+    title: str | None = None
+    value_labels: tuple[tuple[Label, Label], ...] = ()
 
     @classmethod
     def of(cls, column: Column) -> Self:
@@ -142,6 +144,10 @@ class Table:
         """Those on the whole, then those on single columns."""
         of_columns = [note for name in self.names if (note := self[name].note)]
         return [*self.notes, *of_columns[:most_columns]]
+
+    def titles(self) -> dict[str, str]:
+        """Of the columns that have one."""
+        return {name: title for name in self.names if (title := self[name].title)}
 
     def locate(self, pointer: str, name: str, rows: Ints) -> tuple[str, str]:
         """The pointer to the first of these entries, and words for them all, such as "rows 3 and 7"."""

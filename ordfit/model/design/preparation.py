@@ -1,6 +1,6 @@
 """Applies what a request says of its columns: the levels that come with the data, and the missing values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -17,8 +17,13 @@ from ordfit.wording import child, counted, joined, quote
 AnyRequest = TypeVar("AnyRequest", bound=ModelRequest)
 
 
-def prepare(request: AnyRequest, data: RequestTable, names: Sequence[str]) -> tuple[AnyRequest, RequestTable]:
-    """For these columns. A marker is no level, so it leaves `levels` too. Notes count what each matched."""
+def prepare(
+    request: AnyRequest, data: RequestTable, names: Sequence[str], numeric: Collection[str] = ()
+) -> tuple[AnyRequest, RequestTable]:
+    """For these columns, of which the formula takes the `numeric` ones as numbers.
+
+    A marker is no level, so it leaves `levels` too. Notes count what each matched.
+    """
     faults, columns, notes = Faults(), {}, list[str]()
     for name in dict.fromkeys(names):
         markers = request.missing_values.get(name)
