@@ -1,11 +1,13 @@
 """Estimates and intervals for derived quantities: from posterior draws, or by the delta method."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from ordfit.arrays import Floats
+from ordfit.inference.reference_distributions import critical_value
 
 # Derivatives are central differences over this many SEs, so they do not depend on the predictors' units.
 _STEP = 1e-5
@@ -66,16 +68,18 @@ def from_discrete_draws(draws: Floats, interval: float) -> Estimates:
     return Estimates(median, (draws - median[..., None]).std(axis=-1, ddof=1), lower, upper)
 
 
-def by_delta(values: Floats, interval: float) -> Estimates:
+def by_delta(values: Floats, interval: float, df: float = math.inf) -> Estimates:
     """A Wald interval, from values at the `delta_steps` along the last axis."""
     estimate, se = values[..., 0], np.linalg.norm(slopes(values), axis=-1)
-    margin = ndtri(0.5 + interval / 2) * se
+    margin = critical_value(interval, df) * se
     return Estimates(estimate, se, estimate - margin, estimate + margin)
 
 
-def probability_by_delta(values: Floats, complements: Floats, interval: float) -> Estimates:
+def probability_by_delta(
+    values: Floats, complements: Floats, interval: float, df: float = math.inf
+) -> Estimates:
     """As `by_delta`, with the interval made on the logit scale so that it stays inside (0, 1)."""
-    logit = by_delta(logits(values, complements), interval)
+    logit = by_delta(logits(values, complements), interval, df)
     estimate = np.clip(values[..., 0], *_INSIDE)
     lower, upper = np.clip(expit([logit.lower, logit.upper]), *_INSIDE)
     se = logit.se * values[..., 0] * complements[..., 0]

@@ -56,11 +56,16 @@ def quantiles(x: Floats, counts: Floats, shares: Sequence[Fraction]) -> list[flo
     """R's default (Hyndman and Fan 1996, type 7), as if counts were expanded to rows.
 
     The shares are exact, so that a quantile that falls on a value equals it, and ties can be seen.
+    Interpolating between two ranks is averaging over one observation's width, which serves fractions too.
     """
     order = np.argsort(x)
-    ends, found = np.cumsum(counts[order]), []
+    values, ends, found = x[order], np.cumsum(counts[order]), []
     for share in shares:
-        rank, part = divmod(share * (int(ends[-1]) - 1), 1)
-        low, high = x[order[np.searchsorted(ends, [rank, rank + (part > 0)], side="right")]]
-        found.append(float(low + float(part) * (high - low)))
+        rank, part = divmod(share * max(Fraction(ends[-1]) - 1, Fraction(0)), 1)
+        first, last = np.searchsorted(ends[:-1], [rank, rank + 2], side="right")
+        # The share of that observation which lies beyond each value's last one.
+        beyond = np.clip(rank + 1 - ends[first:last] + float(part), 0, 1)
+        steps = np.diff(values[first : last + 1])
+        whole = np.count_nonzero(beyond == 1)
+        found.append(float(values[first + whole] + beyond[whole:] @ steps[whole:]))
     return found
