@@ -4,6 +4,7 @@ To estimate any function of the parameters, evaluate it at `parameters()` or `at
 to `estimates()`. Array shapes call the last axis "draws" even where it holds the delta method's steps.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,10 +34,13 @@ def affordable_draws(work_per_draw: int) -> int:
     return min(max(_AFFORDABLE // max(work_per_draw, 1), FEWEST_DRAWS), MOST_DRAWS)
 
 
-def uncertainty_of(fit: StoredFit, most_draws: int | None = None, centred: bool = True) -> "Uncertainty":
+def uncertainty_of(
+    fit: StoredFit, most_draws: int | None = None, centred: bool = True, known_levels: bool = True
+) -> "Uncertainty":
     """`centred` measures the predictors from their means, which changes η but no probability.
 
     With x near 10⁹, η would otherwise differ by 10⁸ between draws, and round the delta method's steps away.
+    A caller whose rows name no level of any group says so by `known_levels`, which saves steps.
     """
     keep_freed_memory()
     settings = fit, fit.draws, most_draws or MOST_DRAWS, centred
@@ -72,6 +76,11 @@ class Uncertainty(ABC):
     def draws(self) -> int | None:
         """The posterior draws in use, if any."""
         return self.size if self.has_prior else None
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of its tests and intervals."""
+        return math.inf
 
     def parameters(self) -> Parameters:
         """With every level's random effects. Evaluate them at rows that have been through `centre`."""
@@ -124,6 +133,18 @@ class Uncertainty(ABC):
     @abstractmethod
     def moments(self, indices: list[int]) -> tuple[Floats, Floats]:
         """Of some parameters on the scale of `disc_centring`: the mean, and L where LLᵀ is the covariance."""
+
+    @abstractmethod
+    def stated_moments(self, indices: list[int]) -> tuple[Floats, Floats]:
+        """As `moments`, of the parameters as the result states them."""
+
+    @abstractmethod
+    def values_of(self, indices: list[int]) -> Floats:
+        """(indices, draws): those parameters alone, from which to compute what `estimates` takes."""
+
+    @abstractmethod
+    def root_of(self, values: Floats) -> Floats:
+        """L where LLᵀ is the covariance of the rows of `values`, which is (rows, draws)."""
 
     def can_invert_covariance(self, coefficients: int) -> bool:
         return True
@@ -196,6 +217,16 @@ class PosteriorDraws(Uncertainty):
         mean = draws.mean(axis=0)
         return mean, (draws - mean).T / np.sqrt(len(draws))
 
+    def stated_moments(self, indices: list[int]) -> tuple[Floats, Floats]:
+        values = self.values_of(indices)
+        return values.mean(axis=1), self.root_of(values)
+
+    def values_of(self, indices: list[int]) -> Floats:
+        return self.stored_draws[:, indices].T
+
+    def root_of(self, values: Floats) -> Floats:
+        return (values - values.mean(axis=-1, keepdims=True)) / np.sqrt(values.shape[-1] - 1)
+
     def can_invert_covariance(self, coefficients: int) -> bool:
         return len(self.stored_draws) >= _DRAWS_PER_COEFFICIENT * coefficients
 
@@ -252,6 +283,15 @@ class NormalApproximation(Uncertainty):
     def moments(self, indices: list[int]) -> tuple[Floats, Floats]:
         estimate, root = self._disc_centred
         return estimate[indices], root[indices]
+
+    def stated_moments(self, indices: list[int]) -> tuple[Floats, Floats]:
+        return self.stored_draws[0, indices], self.root[indices]
+
+    def values_of(self, indices: list[int]) -> Floats:
+        return intervals.delta_steps(*self.stated_moments(indices)).T
+
+    def root_of(self, values: Floats) -> Floats:
+        return intervals.slopes(values)
 
     @cached_property
     def _disc_centred(self) -> tuple[Floats, Floats]:
