@@ -32,6 +32,8 @@ class Limits(BaseModel):
     prediction_rows: PositiveInt = 10_000
     analysis_values: PositiveInt = 20_000_000_000  # probabilities in one prediction, effects or check call
     export_values: PositiveInt = 20_000_000  # draws × parameters in one download
+    scored_values: PositiveInt = 200_000_000  # rows × columns of a scoring job's answer
+    power_fits: PositiveInt = 200_000  # sizes × replicates of a power job
     batch_jobs: PositiveInt = 10_000
     batch_rows: PositiveInt = 20_000_000  # of all its jobs together
     batch_bytes: PositiveInt = 1024 * MB  # of its jobs' data, as stored

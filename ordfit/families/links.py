@@ -28,6 +28,7 @@ class Link:
     log_pdf: Callable[[Floats], Floats]
     odds: Callable[[Floats], Floats]  # F / (1 − F), the fast way to both tails; may overwrite its argument
     quantile: Callable[[Floats], Floats]
+    variance: float | None  # of F; the Cauchy has none
     quadrature_step: float = 1.0  # at which the trapezoid rule meets the tolerance in `likelihood.quadrature`
     is_log_concave: bool = True  # its density
 
@@ -135,6 +136,7 @@ LINKS: dict[LinkName, Link] = {
         log_pdf=lambda x: 2 * _logistic_log_cdf(x) - x,
         odds=lambda x: np.exp(x, out=x),
         quantile=special.logit,
+        variance=np.pi**2 / 3,
         quadrature_step=1.8,
     ),
     "probit": Link(
@@ -144,6 +146,7 @@ LINKS: dict[LinkName, Link] = {
         log_pdf=lambda x: -0.5 * x * x - _LOG_ROOT_TWO_PI,
         odds=_normal_odds,
         quantile=special.ndtri,
+        variance=1.0,
     ),
     "cloglog": Link(
         mirror_name="loglog",
@@ -152,6 +155,7 @@ LINKS: dict[LinkName, Link] = {
         log_pdf=lambda x: x - np.exp(x),
         odds=_cloglog_odds,
         quantile=lambda p: np.log(-np.log1p(-p)),
+        variance=np.pi**2 / 6,
     ),
     "loglog": Link(
         mirror_name="cloglog",
@@ -160,6 +164,7 @@ LINKS: dict[LinkName, Link] = {
         log_pdf=lambda x: -x - np.exp(-x),
         odds=_loglog_odds,
         quantile=lambda p: -np.log(-np.log(p)),
+        variance=np.pi**2 / 6,
     ),
     "cauchit": Link(
         mirror_name="cauchit",
@@ -168,6 +173,7 @@ LINKS: dict[LinkName, Link] = {
         log_pdf=lambda x: -np.log(np.pi) - np.log1p(x * x),
         odds=_cauchy_odds,
         quantile=lambda p: np.tan(np.pi * (p - 0.5)),
+        variance=None,
         quadrature_step=0.7,
         is_log_concave=False,
     ),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 MethodName = Literal["nuts", "ml"]
+TermTestName = Literal["wald", "likelihood_ratio"]
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,6 @@ class Method:
     title: str  # follows "fitted by"
     has_priors: bool  # so it takes `priors` and `prior_only`, and can fit what the data leave undetermined
     has_draws: bool  # and with them R-hat and LOO; otherwise it has a covariance matrix, p-values and AIC
-    takes_group_terms: bool
     tests_parallel_slopes: bool
     estimate: str  # the headings of a table of parameters
     uncertainty: str
@@ -23,7 +23,6 @@ METHODS: dict[MethodName, Method] = {
         title="Bayesian sampling",
         has_priors=True,
         has_draws=True,
-        takes_group_terms=True,
         tests_parallel_slopes=False,
         estimate="Mean",
         uncertainty="SD",
@@ -33,7 +32,6 @@ METHODS: dict[MethodName, Method] = {
         title="maximum likelihood",
         has_priors=False,
         has_draws=False,
-        takes_group_terms=False,
         tests_parallel_slopes=True,
         estimate="Estimate",
         uncertainty="SE",

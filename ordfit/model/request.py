@@ -18,7 +18,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ordfit.data.labels import Label, is_label
 from ordfit.families.structure import FamilyName, LinkName, ThresholdStructure
-from ordfit.model.methods import MethodName
+from ordfit.model.methods import MethodName, TermTestName
 from ordfit.model.terms.categorical import Coding
 from ordfit.wording import quote, suggestion
 
@@ -26,6 +26,7 @@ from ordfit.wording import quote, suggestion
 MAX_KEYS = 10_000  # of a field that names columns or parameters
 MAX_LEVELS = 1_000_000
 MAX_MARKERS = 100  # of one column, in `missing_values`
+MAX_QUADRATURE = 255  # points
 MAX_UNKNOWN_FIELDS = 50  # that are looked at
 MAX_SUGGESTIONS = 20  # unknown fields for which a near name is sought
 
@@ -90,6 +91,18 @@ class SamplerRequest(Request):
     max_treedepth: int | None = Field(None, ge=1, le=20, description="The log2 of the most steps in a draw.")
 
 
+class CrossValidationRequest(Request):
+    """K-fold cross-validation: the model is fitted again without each fold, and scored on it."""
+
+    folds: int | None = Field(
+        None, ge=2, le=1000, description="10 unless set, or fewer if `by` has fewer levels."
+    )
+    seed: int = Field(
+        1, ge=0, le=2**32 - 1, description="Jobs on the same rows with one seed share their folds."
+    )
+    by: str | None = Field(None, description="A column whose levels are held out whole.")
+
+
 class ModelRequest(Request):
     """A model, apart from its data."""
 
@@ -142,6 +155,18 @@ class ModelRequest(Request):
     sampler: SamplerRequest = Field(default_factory=SamplerRequest)
     interval: float = Field(0.95, gt=0, lt=1, description="The width of every interval.")
     test_parallel: bool = Field(False, description="With `ml`: test each term's parallel slopes.")
+    test_terms: TermTestName = Field(
+        "wald",
+        description="How `term_tests` are made. `likelihood_ratio` needs `ml`, and refits for each term.",
+    )
+    quadrature: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_QUADRATURE,
+        description="With `ml` and group terms: the points of adaptive quadrature for each coefficient. 1 is "
+        "Laplace's approximation. Unless set, as many as leave the estimates unchanged, where affordable.",
+    )
+    cross_validation: CrossValidationRequest | None = Field(None, description="Adds `cv` to the result.")
 
 
 class DataRequest(Request):
@@ -159,9 +184,25 @@ class DataRequest(Request):
         return self
 
 
+class StackRequest(Request):
+    """Columns of a questionnaire's items, to be read as one response with a row for each answer."""
+
+    columns: list[str] = Field(
+        min_length=2,
+        max_length=MAX_KEYS,
+        fail_fast=True,
+        description="The items. The formula names the response that they become.",
+    )
+    item: Tag = Field("item", description="The new column that holds each item's name.")
+    respondent: Tag = Field(
+        "respondent", description="The new column that numbers the rows, or a column of ids in the data."
+    )
+
+
 class JobRequest(DataRequest, ModelRequest):
     """A model and the data to fit it to: either `data` or `dataset`."""
 
+    stack: StackRequest | None = Field(None, description="Item columns to stack into the response.")
     predict: Data = Field(None, description="Rows to predict; the job stores the answers.", repr=False)
     name: Tag | None = Field(None, description="The caller's name for the job.")
     tags: list[Tag] = Field(default_factory=list, max_length=50, description="Lists filter on these.")

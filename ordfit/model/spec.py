@@ -9,7 +9,7 @@ from ordfit.data.labels import Label, spell
 from ordfit.families.structure import Structure
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock
 from ordfit.model.frame import Variable
-from ordfit.model.methods import MethodName
+from ordfit.model.methods import MethodName, TermTestName
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import sum_coded
 from ordfit.model.terms.group import Members
@@ -120,6 +120,8 @@ class Model:
     priors: dict[str, Prior]  # by parameter; flat under ML. A joint prior stands at each of its parameters
     missing_values: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # of the model's own columns
     left_out: tuple[LeftOut, ...] = ()
+    test_terms: TermTestName = "wald"
+    quadrature: int | None = None  # as requested
 
     @property
     def threshold_labels(self) -> list[str]:

@@ -3,30 +3,19 @@
 Results are stored as JSON and must open in every later release: a new field needs a default.
 """
 
-import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ordfit.data.labels import Label
 from ordfit.families.structure import FamilyName, LinkName, ThresholdStructure
 from ordfit.inference.multiplicity import holm
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
-
-
-Number = Annotated[float | None, AfterValidator(_finite)]
-"""A number that may not exist. NaN and the infinities become null."""
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
-    )
+from ordfit.results.record import Number as Number
+from ordfit.results.record import Record as Record
+from ordfit.results.record import finite
+from ordfit.results.scores import CrossValidation
 
 
 class ModelSummary(Record):
@@ -58,6 +47,8 @@ class ModelSummary(Record):
     equation: str
     priors: dict[str, str] = Field(default_factory=dict)
     """The prior that each parameter got. Empty for maximum likelihood."""
+    quadrature: int | None = None
+    """Under `ml` with random effects: the points of adaptive quadrature. 1 is Laplace's approximation."""
     seed: int | None = None
     versions: dict[str, str] = Field(default_factory=dict)
 
@@ -180,9 +171,43 @@ class ParallelTest(Record):
 def with_adjusted_p_values(tests: Sequence[ParallelTest]) -> list[ParallelTest]:
     adjusted = holm(np.array([test.p_value for test in tests], float)).tolist()
     return [
-        test.model_copy(update={"adjusted_p_value": _finite(p)})
+        test.model_copy(update={"adjusted_p_value": finite(p)})
         for test, p in zip(tests, adjusted, strict=True)
     ]
+
+
+class JointTest(Record):
+    """A test of several restrictions at once."""
+
+    statistic: Number = None
+    """Chi-square."""
+    df: int | float | None = None
+    """For a penalised spline, effective degrees of freedom."""
+    denominator_df: Number = None
+    """Under a survey design, that of the F distribution which gives the p-value."""
+    p_value: Number = None
+    note: str | None = None
+
+
+class TermTest(JointTest):
+    """The Type II test of a term: after every other term, except the interactions that contain it."""
+
+    term: str
+    method: Literal["wald", "likelihood_ratio", "posterior_wald"]
+    """`posterior_wald` treats the draws' mean and covariance as an estimate and its covariance."""
+    nonlinear: JointTest | None = None
+    """For a spline or a polynomial, the test that a straight line would do."""
+
+
+class IntraclassCorrelation(Record):
+    """A grouping's share of the latent variance that the predictors leave."""
+
+    group: str
+    estimate: Number = None
+    se: Number = None
+    lower: Number = None
+    upper: Number = None
+    note: str | None = None
 
 
 class FitWarning(Record):
@@ -197,10 +222,15 @@ class Result(Record):
     """All but the random effects."""
     diagnostics: Diagnostics
     loo: Loo | None = None
+    cv: CrossValidation | None = None
     log_likelihood: Number = None
     aic: Number = None
     bic: Number = None
     parallel_test: list[ParallelTest] | None = None
+    term_tests: list[TermTest] = Field(default_factory=list)
+    """Empty under `prior_only`, and for a job of version 0.1.0."""
+    intraclass_correlations: list[IntraclassCorrelation] = Field(default_factory=list)
+    """For each grouping that has an intercept."""
     warnings: list[FitWarning] = Field(default_factory=list)
     timings: dict[str, float] = Field(default_factory=dict)
     """Seconds, by phase."""

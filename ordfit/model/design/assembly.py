@@ -45,11 +45,10 @@ def assemble(
     stored = isinstance(request, JobRequest) and request.dataset is not None
     data = RequestTable(table, "/dataset" if stored else "/data")
     formulas = read_formulas(request, data, limits, observed)
-    if formulas.formula.groups and observed and not METHODS[request.method].takes_group_terms:
-        faults.add("/method", 'Maximum likelihood cannot fit group terms. Use "method": "nuts".')
     used = [formulas.response, *formulas.predictors, *filter(None, [formulas.weights])]
     request = request.model_copy(update={"weights": formulas.weights})
-    request, data = prepare(request, data, [*used, *formulas.count_columns, *request.keep])
+    numeric = [name for name, takes in formulas.takes.items() if "numbers" in takes]
+    request, data = prepare(request, data, [*used, *formulas.count_columns, *request.keep], numeric)
     if formulas.count_columns:
         data = stack_counts(request, formulas, data, limits, observed)
         levels = request.levels | {formulas.response: list(formulas.count_columns)}
@@ -92,6 +91,8 @@ def assemble(
         prior_only=request.prior_only,
         interval=request.interval,
         test_parallel=request.test_parallel,
+        test_terms=request.test_terms,
+        quadrature=request.quadrature,
         sampler=SamplerSettings(**sampler),
         variables=tuple(frame.variables.values()),
         **slopes,

@@ -11,6 +11,7 @@ from ordfit.data.column import Mask
 from ordfit.data.labels import Label, Lookup, meaning
 from ordfit.data.non_answers import check_answers
 from ordfit.data.request_table import MIXED, UNDECLARED, RequestTable
+from ordfit.data.scales import ask_for_order
 from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.likelihood.collapse import rank_rows, representatives, totals
 from ordfit.limits import Limits
@@ -190,11 +191,7 @@ def _response(
             )
             raise InvalidInput(Fault(pointer, detail))
         if column.type == "text" and not column.ordered and any(isinstance(c, str) for c in categories):
-            detail = (
-                f"The response {quote(name)} is text, with the labels {listing(categories, most=30)}. Give "
-                f'their order, lowest first, as "levels": {{{quote(name)}: […]}}; labels are never sorted.'
-            )
-            raise InvalidInput(Fault(pointer, detail))
+            raise InvalidInput(Fault(pointer, ask_for_order(name, categories)))
         pointer = data.pointer
     subject = f"The response {quote(name)} has {{}} categories"
     limits.check("categories", len(categories), pointer, subject, "Merge or round its values.")

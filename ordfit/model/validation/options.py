@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ordfit.errors import Faults
+from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.families import family_of
 from ordfit.likelihood.collapse import distinct_rows
 from ordfit.likelihood.probabilities import MOST_DRAWS, costs
@@ -25,6 +25,11 @@ def check_options(request: ModelRequest, faults: Faults) -> None:
     if request.test_parallel and not method.tests_parallel_slopes:
         advice = f"Under NUTS, compare the fit with one that has {CategorySpecific.function}()."
         faults.add("/test_parallel", f'`test_parallel` needs "method": "ml". {advice}')
+    if request.test_terms == "likelihood_ratio" and method.has_draws:
+        advice = "Under NUTS, terms are tested from the draws."
+        faults.add("/test_terms", f'Likelihood-ratio tests need "method": "ml". {advice}')
+    if request.quadrature is not None and method.has_draws:
+        faults.add("/quadrature", '`quadrature` needs "method": "ml". NUTS samples the random effects.')
     if method.has_priors:
         return
     if request.prior_only:
@@ -93,6 +98,16 @@ def check_size(model: Model, cells: int, limits: Limits) -> None:
         )
         subject = "The random effects need a matrix of {} values"
         limits.check("design_cells", ties, "/formula", subject, "Use fewer group terms, slopes or levels.")
+    elif (points := model.quadrature or 1) > 1:
+        if len(model.groupings) > 1:
+            detail = (
+                "Adaptive quadrature needs a single grouping and no s(), since other effects do not split "
+                "into small integrals. Set it to 1, or leave it out."
+            )
+            raise InvalidInput(Fault("/quadrature", detail))
+        nodes = points ** sum(len(group.columns) for group in model.groups)
+        subject = "Quadrature would take {} values (distinct rows × nodes)"
+        limits.check("design_cells", cells * nodes, "/quadrature", subject, "Use fewer points.")
 
 
 def check_predict(model: Model, rows: Predictors, limits: Limits) -> None:

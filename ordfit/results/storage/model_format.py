@@ -110,6 +110,8 @@ class _Version2(msgspec.Struct):
     priors: dict[str, _Prior]
     missing_values: dict[str, list[Label]]
     left_out: list[_LeftOut] = []
+    test_terms: str = "wald"
+    quadrature: int | None = None
     version: Literal[2] = 2
 
 
