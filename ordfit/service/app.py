@@ -32,6 +32,8 @@ from ordfit.service.state import open_state
 from ordfit.settings import Settings
 
 _DESCRIPTION = """
+[Your jobs](./) · [Fit a model in the browser](./fit)
+
 Send a formula and data to `POST /v1/jobs`, and read the fit from the job. With the header `Prefer: wait=30`
 one call does both. Every error is `application/problem+json`. A service on loopback needs no key until one
 is made.

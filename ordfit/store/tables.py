@@ -6,8 +6,10 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
+    Computed,
     DateTime,
     Dialect,
     Double,
@@ -139,12 +141,19 @@ jobs = _resource(
     Column("error_code", Text),
     Column("error_message", CallerText),
     Column("result", LargeBinary),
+    # Postgres reads this from the result's JSON, so that lists count and filter without opening results.
+    Column(
+        "unconverged",
+        Boolean,
+        Computed(r"""position('"diagnostics"\:{"converged"\:false'::bytea IN result) > 0""", persisted=True),
+    ),
     CheckConstraint(f"status IN {STATUSES}", name="known_status"),
     CheckConstraint("(status = 'running') = (lease IS NOT NULL)", name="leased_while_running"),
     CheckConstraint("(status = 'succeeded') = (result IS NOT NULL)", name="result_on_success"),
     CheckConstraint("(status = 'failed') = (error_code IS NOT NULL)", name="error_on_failure"),
     CheckConstraint("(status IN ('queued', 'running')) = (finished_at IS NULL)", name="finished_when_ended"),
     Index("jobs_by_status", "owner", "status", "id"),
+    Index("jobs_outside_batches", "owner", "id", postgresql_where=text("batch IS NULL")),
     Index("jobs_by_batch", "batch", "id", postgresql_where=text("batch IS NOT NULL")),
     Index(
         "jobs_waiting", "owner", text("(batch IS NOT NULL)"), "id", postgresql_where=text("status = 'queued'")
