@@ -10,7 +10,7 @@ from ordfit.store import metrics, parts
 from ordfit.store.idempotency import Idempotency, digest, find_by_key, insert_once
 from ordfit.store.notifications import ENDED, notify
 from ordfit.store.pagination import paged
-from ordfit.store.records import UNFINISHED, Failure, JobRow, NewJob, Page, Status, new_ids
+from ordfit.store.records import FIT, UNFINISHED, Failure, JobRow, NewJob, Page, Status, new_ids
 from ordfit.store.tables import job_labels, jobs
 
 _FIELDS = jobs.c[
@@ -61,6 +61,7 @@ def page(
     owner: str,
     *,
     status: Status | None = None,
+    kind: str | None = None,
     tag: str | None = None,
     name: str | None = None,
     batch: UUID | None = None,
@@ -76,7 +77,9 @@ def page(
     if batch:
         prefix = {jobs.c.batch: batch}
         wanted |= prefix
-    for label_digest in _label_digests(owner, name, () if tag is None else (tag,)):
+    if kind:
+        wanted[jobs.c.kind] = kind
+    for label_digest in _label_digests(owner, kind or FIT, name, () if tag is None else (tag,)):
         label = job_labels.alias()
         query, key = query.join(label, label.c.job == jobs.c.id), label.c.job
         prefix = {label.c.digest: label_digest}
@@ -141,7 +144,7 @@ def enqueue(
     labels = [
         {"job": id, "digest": label_digest}
         for id, job in pairs
-        for label_digest in _label_digests(owner, job.name, job.tags)
+        for label_digest in _label_digests(owner, job.kind, job.name, job.tags)
     ]
     if labels:
         connection.execute(job_labels.insert(), labels)
@@ -161,6 +164,8 @@ def from_row(row: Sequence[Any]) -> JobRow:
     return JobRow(*fields, error=Failure(code, message) if code is not None else None, result=result)  # type: ignore[misc]
 
 
-def _label_digests(owner: str, name: str | None, tags: tuple[str, ...]) -> set[bytes]:
+def _label_digests(owner: str, kind: str, name: str | None, tags: tuple[str, ...]) -> set[bytes]:
+    """Nearly every job is a fit, so only the other kinds need a label to be found quickly."""
     labels = [f"tag {tag}" for tag in tags] + ([] if name is None else [f"name {name}"])
+    labels += [] if kind == FIT else [f"kind {kind}"]
     return {digest(f"{owner} {label}") for label in labels}

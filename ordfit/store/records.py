@@ -13,7 +13,10 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
-FIT = "fit"  # a kind of job; `worker.kinds` says how each kind is run
+Kind = Literal["fit", "scoring", "power"]  # `worker.kinds` says how each is run
+FIT: Kind = "fit"
+SCORING: Kind = "scoring"
+POWER: Kind = "power"
 
 LOCAL_OWNER = "local"  # owns whatever is submitted without a key
 

@@ -162,12 +162,12 @@ jobs = _resource(
     Index("jobs_running", "holder", postgresql_where=text("status = 'running'")),
 )
 
-# Lists the jobs of one tag or name newest first by reading only one page of rows.
+# Lists the jobs of one tag, name or kind newest first by reading only one page of rows.
 job_labels = Table(
     "job_labels",
     metadata,
     Column("job", Uuid, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
-    Column("digest", LargeBinary, primary_key=True),  # of the owner, and the tag or name
+    Column("digest", LargeBinary, primary_key=True),  # of the owner, and the tag, name or kind
     Index("job_labels_by_digest", "digest", "job"),
 )
 

@@ -7,23 +7,23 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
+from uuid import UUID
 
 from sqlalchemy import Connection
 
 from ordfit.errors import InvalidInput
-from ordfit.inference.run import Run
 from ordfit.settings import Settings
 from ordfit.store import leases, parts
 from ordfit.store.database import Database, Unavailable
 from ordfit.store.leases import Lease, LeaseLost
 from ordfit.store.records import Failure
 from ordfit.worker.cores import Cores
-from ordfit.worker.job_kind import JobKind, PermanentJobError
+from ordfit.worker.job_kind import JobKind, JobRun, PermanentJobError
 from ordfit.worker.workdir import Workdir
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,8 @@ class Attempt:
         try:
             with worker.workdir.job_directory() as scratch:
                 parallel_map = partial(worker.cores.map, self._stop)
-                run = Run(scratch, worker.settings.cache_dir, parallel_map, self._set_progress, self._stop)
+                cache = worker.settings.cache_dir
+                run = JobRun(scratch, cache, parallel_map, self._set_progress, self._stop, self._read_parts)
                 try:
                     output = self._kind.run(self._read_input(), run)
                 except Exception as error:
@@ -98,10 +99,12 @@ class Attempt:
         return AttemptOutcome("succeeded", write)
 
     def _read_input(self) -> bytes:
-        read = partial(self._worker.database.read, parts.read, self._lease.job, [parts.INPUT])
-        if not (found := self._retry_during_outage(read)):
+        if not (found := self._read_parts(self._lease.job, [parts.INPUT])):
             raise LeaseLost
         return found[parts.INPUT]
+
+    def _read_parts(self, job: UUID, names: Sequence[str]) -> dict[str, bytes]:
+        return self._retry_during_outage(partial(self._worker.database.read, parts.read, job, names))
 
     def _set_progress(self, phase: str, fraction: float) -> None:
         self._progress = phase, round(min(1.0, max(0.0, fraction)), 3)

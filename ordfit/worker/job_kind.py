@@ -1,11 +1,18 @@
 """What the worker needs to know about a kind of job."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from uuid import UUID
 
 from ordfit.inference.run import Run
 from ordfit.settings import Settings
 from ordfit.store.leases import Blobs
+
+
+@dataclass(frozen=True)
+class JobRun(Run):
+    read_parts: Callable[[UUID, Sequence[str]], Mapping[str, bytes]]
+    """Those of another job's named parts that exist. The API has checked that one owner has both jobs."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class PermanentJobError(Exception):
 class JobKind:
     """The callables must be module-level functions, because macOS pickles them for the task processes."""
 
-    run: Callable[[bytes, Run], JobOutput]
+    run: Callable[[bytes, JobRun], JobOutput]
     """Compute the output from the job's stored input. After a crash it is called again, from the start."""
     advice: str
     """A sentence on how to make the job smaller, for errors about time, memory and disk."""

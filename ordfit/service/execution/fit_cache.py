@@ -4,12 +4,13 @@ from collections import OrderedDict
 from typing import Any
 from uuid import UUID
 
+from ordfit.errors import Fault, InvalidInput
 from ordfit.results.fit import StoredFit
 from ordfit.service.execution.database import blocking_database
 from ordfit.service.http.problems import Problem
 from ordfit.settings import Settings
 from ordfit.store import parts
-from ordfit.store.records import JobRow
+from ordfit.store.records import FIT, JobRow, Kind
 
 MAX_FITS = 256  # so that adding up their sizes stays cheap
 
@@ -33,9 +34,8 @@ class FitCache:
         self._settings = settings
         self._fits: OrderedDict[UUID, JobFit] = OrderedDict()  # the least recently used first
 
-    def of(self, job: JobRow) -> JobFit:
-        if job.status != "succeeded":
-            raise _no_results(job)
+    def of(self, job: JobRow, pointer: str = "/path/job_id") -> JobFit:
+        finished(job, FIT, pointer)
         if job.id not in self._fits:
             self._fits[job.id] = JobFit(self._settings, job.id)
         self._fits.move_to_end(job.id)
@@ -52,6 +52,16 @@ class FitCache:
 
     def forget(self, job_id: UUID) -> None:
         self._fits.pop(job_id, None)
+
+
+def finished(job: JobRow, kind: Kind, pointer: str = "/path/job_id") -> JobRow:
+    """The job, if it is of this kind and has succeeded. `pointer` is where the request names it."""
+    if job.kind != kind:
+        detail = f"Job {job.id} is of the kind `{job.kind}`, and this needs one of the kind `{kind}`."
+        raise InvalidInput(Fault(pointer, f"{detail} The job's `links` list what it has."))
+    if job.status != "succeeded":
+        raise _no_results(job)
+    return job
 
 
 def _no_results(job: JobRow) -> Problem:

@@ -1,7 +1,6 @@
 """Jobs: create, read, list, cancel and delete."""
 
-from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
@@ -12,19 +11,20 @@ from ordfit.service.dependencies import Context, IdempotencyKey, JsonBody, Wait
 from ordfit.service.http.json_parsing import validate
 from ordfit.service.http.openapi import request_body
 from ordfit.service.http.problems import or_not_found
-from ordfit.service.http.queries import PageQuery, only_query
-from ordfit.service.http.responses import accepted_response, json_response
+from ordfit.service.http.queries import PageQuery
+from ordfit.service.http.responses import json_response
 from ordfit.service.intake.data_loader import DataLoader, new_job
 from ordfit.service.routes import examples
-from ordfit.service.views.jobs import Job, JobPage, JobSummary, job_json, job_path
+from ordfit.service.routes.queueing import QUEUES_A_JOB, accepted_job, submit_once
+from ordfit.service.views.jobs import Job, JobPage, JobSummary, job_json
 from ordfit.store import jobs, records
-from ordfit.store.database import Unavailable
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 
 class JobFilter(PageQuery):
     status: records.Status | None = None
+    kind: records.Kind | None = None
     tag: Tag | None = None
     name: Tag | None = None
     batch: UUID | None = None
@@ -32,25 +32,14 @@ class JobFilter(PageQuery):
 
 @router.post(
     "",
-    status_code=202,
-    dependencies=only_query(),
-    response_model=Job,
-    response_description="The job, which has not ended yet.",
-    responses={200: {"model": Job, "description": "The job, which has ended."}},
+    **QUEUES_A_JOB,
     openapi_extra=request_body(JobRequest, examples.TRIAL, examples.TRIAL_BY_ML),
 )
 async def create_job(
     request: Request, context: Context, body: JsonBody, wait: Wait, key: IdempotencyKey = None
 ) -> Response:
     """Check a model against its data, and queue the fit."""
-    job = await context.with_data(_submit, body, key)
-    request.state.job = job.id
-    if not job.finished:
-        context.service.waker.wake()
-    if wait and not job.finished:
-        with suppress(Unavailable):  # the job is accepted, and the caller must learn its id
-            job = or_not_found(await context.service.watcher.wait_for_job(context.owner, job.id, wait), "job")
-    return accepted_response(job_json(job), job.finished, job_path(job.id))
+    return await accepted_job(request, context, await context.with_data(_submit, body, key), wait)
 
 
 @router.get("")
@@ -83,11 +72,10 @@ async def delete_job(job_id: str, context: Context) -> None:
 
 
 def _submit(loader: DataLoader) -> records.JobRow:
-    document = loader.body.json()
-    idempotency = loader.idempotency(document)
-    if idempotency and (earlier := loader.database.read(jobs.replay, loader.owner, idempotency)):
-        return earlier
+    return submit_once(loader, _fit_job)
+
+
+def _fit_job(loader: DataLoader, document: Any) -> records.NewJob:
     request = validate(JobRequest, document)
     design = loader.design(request)
-    job = new_job(request, design, design.table.all_notes())
-    return loader.database.write(jobs.submit, loader.owner, job, loader.limits.queued_jobs, idempotency)
+    return new_job(request, design, design.table.all_notes())

@@ -5,9 +5,13 @@ from typing import Self
 from uuid import UUID
 
 from ordfit.data.labels import Label
+from ordfit.results.power import PowerResult
 from ordfit.results.schema import Record, Result
+from ordfit.results.scoring import ScoringResult
 from ordfit.store import records
-from ordfit.store.records import Status
+from ordfit.store.records import POWER, SCORING, Kind, Status
+
+_PATHS = {"plot": "plots/power"}  # of the links that are not named as their paths
 
 
 class Progress(Record):
@@ -28,6 +32,7 @@ class JobSummary(Record):
     """A job without its result."""
 
     id: UUID
+    kind: Kind
     status: Status
     progress: Progress
     attempt: int
@@ -57,8 +62,8 @@ class JobSummary(Record):
 
 
 class Job(JobSummary):
-    result: Result | None
-    """Null until the job succeeds."""
+    result: Result | ScoringResult | PowerResult | None
+    """By `kind`. Null until the job succeeds."""
 
 
 class JobPage(Record):
@@ -133,6 +138,14 @@ def _links(job: records.JobRow) -> dict[str, str]:
     path = job_path(job.id)
     names = ["events"]
     if job.status == "succeeded":
-        names += ["report", "check", *(["draws", "groups", "loo", "stan"] if job.method == "nuts" else [])]
-    links = {"self": path} | {name: f"{path}/{name}" for name in names}
+        names += _outputs(job)
+    links = {"self": path} | {name: f"{path}/{_PATHS.get(name, name)}" for name in names}
     return links | {"batch": batch_path(job.batch)} if job.batch else links
+
+
+def _outputs(job: records.JobRow) -> list[str]:
+    if job.kind == SCORING:
+        return ["rows"]
+    if job.kind == POWER:
+        return ["plot"]
+    return ["report", "table", "check", *(["draws", "groups", "loo", "stan"] if job.method == "nuts" else [])]
