@@ -71,6 +71,19 @@ def scores(structure: Structure, thetas: Floats, cells: Cells) -> tuple[Floats, 
         return totals.values, totals.to_theta(totals.gradients)
 
 
+def cell_scores(structure: Structure, theta: Floats, cells: Cells) -> Floats:
+    """(cells, size): each cell's part of the gradient."""
+    totals = _Totals(structure, cells, 1)
+    found = np.zeros((totals.size, len(cells)))
+    with np.errstate(all="ignore"):
+        for chunk in _chunks(structure, theta, cells):
+            score = chunk.threshold_scores
+            found[totals.thresholds(chunk), chunk.rows] = chunk.by_column(score)
+            for block, place in totals.shared:
+                found[place, chunk.rows] = chunk.columns(block).T * chunk.along(block.target, score)
+    return totals.to_theta(found.T)
+
+
 def with_location(
     structure: Structure, theta: Floats, cells: Cells
 ) -> tuple[Derivatives, LocationDerivatives]:

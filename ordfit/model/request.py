@@ -103,6 +103,15 @@ class CrossValidationRequest(Request):
     by: str | None = Field(None, description="A column whose levels are held out whole.")
 
 
+class SurveyRequest(Request):
+    """The columns that describe how the rows were sampled. Each is optional."""
+
+    weights: str | None = Field(None, description="Sampling weights, on any scale.")
+    strata: str | None = Field(None, description="The strata, within which units were sampled.")
+    cluster: str | None = Field(None, description="The primary sampling units. They nest in the strata.")
+    fpc: str | None = Field(None, description="Each stratum's population of units, or the share sampled.")
+
+
 class ModelRequest(Request):
     """A model, apart from its data."""
 
@@ -130,6 +139,9 @@ class ModelRequest(Request):
         "distance from the first. Under `sum` it is from the mean of the levels, and the last has none.",
     )
     weights: str | None = Field(None, description="The column of counts.")
+    survey: SurveyRequest | None = Field(
+        None, description="With `ml`: sampling weights, strata and clusters."
+    )
     disc: str | None = Field(None, description="Terms of the discrimination model, such as `temperature`.")
     thresholds: ThresholdStructure = "flexible"
     missing: Literal["refuse", "drop"] = Field("refuse", description="What to do with incomplete rows.")

@@ -1,5 +1,6 @@
 """A checked model: all that is needed to name its parameters and to encode new rows. It holds no rows."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +11,7 @@ from ordfit.families.structure import Structure
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock
 from ordfit.model.frame import Variable
 from ordfit.model.methods import MethodName, TermTestName
+from ordfit.model.survey import Survey
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import sum_coded
 from ordfit.model.terms.group import Members
@@ -122,6 +124,12 @@ class Model:
     left_out: tuple[LeftOut, ...] = ()
     test_terms: TermTestName = "wald"
     quadrature: int | None = None  # as requested
+    survey: Survey | None = None
+
+    @property
+    def design_df(self) -> float:
+        """The degrees of freedom of tests and intervals: a survey's, and otherwise infinite."""
+        return math.inf if self.survey is None else self.survey.df
 
     @property
     def threshold_labels(self) -> list[str]:

@@ -18,6 +18,23 @@ from ordfit.results.record import finite
 from ordfit.results.scores import CrossValidation
 
 
+class SurveySummary(Record):
+    """A survey's design, by the names of its columns, and what of it the fitted rows cover."""
+
+    weights: str | None
+    strata: str | None
+    cluster: str | None
+    fpc: str | None
+    stratum_count: int
+    cluster_count: int | None
+    df: int
+    """Of every test and interval: the clusters, or else the observations, less the strata."""
+    shares: list[float]
+    """The weighted share of each category."""
+    effective_observations: float
+    """As many equal weights would give a mean the same precision, clusters and strata aside (Kish)."""
+
+
 class ModelSummary(Record):
     """The model that was fitted."""
 
@@ -44,6 +61,7 @@ class ModelSummary(Record):
     """The number of levels of each grouping."""
     left_out: list[str] = Field(default_factory=list)
     """The coefficients that an interaction's empty cells leave undetermined, and that were not fitted."""
+    survey: SurveySummary | None = None
     equation: str
     priors: dict[str, str] = Field(default_factory=dict)
     """The prior that each parameter got. Empty for maximum likelihood."""
@@ -156,7 +174,7 @@ class Loo(Record):
 
 
 class ParallelTest(Record):
-    """The likelihood-ratio test of one term's slope being the same at every threshold."""
+    """Whether one term's slope is the same at every threshold: by likelihood ratio, or a survey's by Wald."""
 
     term: str
     statistic: Number

@@ -26,6 +26,8 @@ from ordfit.model.methods import METHODS
 from ordfit.model.parameters import parameter_names
 from ordfit.model.request import JobRequest, ModelRequest
 from ordfit.model.spec import Group, Model, SamplerSettings
+from ordfit.model.survey import Survey
+from ordfit.model.survey_columns import read_survey, survey_columns
 from ordfit.model.terms.category_specific import CategorySpecific
 from ordfit.model.terms.group import GroupTerm
 from ordfit.model.validation.contrasts import check_contrasts
@@ -35,12 +37,18 @@ _SEEDS = 2**31  # so that a drawn seed fits a signed 32-bit integer
 
 
 def assemble(
-    request: ModelRequest, table: Table, limits: Limits, faults: Faults, observed: bool, screen: bool = True
+    request: ModelRequest,
+    table: Table,
+    limits: Limits,
+    faults: Faults,
+    observed: bool,
+    screen: bool = True,
+    survey: Survey | None = None,
 ) -> tuple[Model, Predictors, FittedRows]:
     """The model, as yet without priors, and its design matrices at the cells.
 
     Unless the response is `observed`, as in a simulation, it is not read. Without `screen`, columns
-    are not searched for non-answers.
+    are not searched for non-answers. `survey` is that of a whole sample, if these rows are a part of one.
     """
     stored = isinstance(request, JobRequest) and request.dataset is not None
     data = RequestTable(table, "/dataset" if stored else "/data")
@@ -48,12 +56,15 @@ def assemble(
     used = [formulas.response, *formulas.predictors, *filter(None, [formulas.weights])]
     request = request.model_copy(update={"weights": formulas.weights})
     numeric = [name for name, takes in formulas.takes.items() if "numbers" in takes]
-    request, data = prepare(request, data, [*used, *formulas.count_columns, *request.keep], numeric)
+    named = [*used, *formulas.count_columns, *request.keep, *survey_columns(request)]
+    request, data = prepare(request, data, named, numeric)
     if formulas.count_columns:
         data = stack_counts(request, formulas, data, limits, observed)
         levels = request.levels | {formulas.response: list(formulas.count_columns)}
         request = request.model_copy(update={"levels": levels})
-    fitted = read_rows(request, formulas, data, limits, observed, screen)
+    if observed and survey is None:
+        survey = read_survey(request, data)
+    fitted = read_rows(request, formulas, data, limits, observed, screen, survey)
     frame, formula = fitted.frame, formulas.formula
 
     check_contrasts(request, formulas.response, data, frame, observed)
@@ -100,6 +111,7 @@ def assemble(
         groups=tuple(groups),
         priors={},
         missing_values={name: tuple(own) for name, own in request.missing_values.items() if name in used},
+        survey=survey,
     )
     _check_names(model, faults)
     return model, Predictors(**matrices, offset=total_offset(frame, offsets), groups=tuple(rows)), fitted

@@ -17,20 +17,32 @@ from ordfit.model.methods import METHODS
 from ordfit.model.priors.stated import parse_priors, with_priors
 from ordfit.model.request import JobRequest, ModelRequest
 from ordfit.model.spec import Model
+from ordfit.model.survey import Survey
+from ordfit.model.survey_columns import check_survey_fields, survey_columns, with_domain
 from ordfit.model.validation.identification import check_identified
 from ordfit.model.validation.options import check_options, check_predict, check_priors, check_size
 from ordfit.model.validation.sampling_weights import look_like_sampling_weights
 from ordfit.wording import joined, listing, quote
 
 
-def build_design(request: ModelRequest, table: Table, limits: Limits, screen: bool = True) -> Design:
-    """Check a request, with its `predict` rows, against its data. Pointers are relative to the request."""
+def build_design(
+    request: ModelRequest, table: Table, limits: Limits, screen: bool = True, survey: Survey | None = None
+) -> Design:
+    """Check a request, with its `predict` rows, against its data. Pointers are relative to the request.
+
+    `survey` is that of a whole sample, if the table is a part of one.
+    """
     faults = Faults()
     check_options(request, faults)
+    if request.survey is not None:
+        check_survey_fields(request, table, faults)
     with faults.gathering():
         stated = parse_priors(request.priors)
     with faults.reporting():
-        model, predictors, fitted = assemble(request, table, limits, faults, observed=True, screen=screen)
+        model, predictors, fitted = assemble(
+            request, table, limits, faults, observed=True, screen=screen, survey=survey
+        )
+        model = with_domain(model, fitted.kept.table)
     model, predictors = leave_out_empty_cells(model, predictors, fitted.frame)
     cells = Cells(predictors, fitted.y, fitted.counts)
     check_identified(*drop_empty_levels(model, cells), faults)
@@ -56,6 +68,7 @@ def build_design(request: ModelRequest, table: Table, limits: Limits, screen: bo
 def _stored_columns(request: ModelRequest, model: Model, data: RequestTable, limits: Limits) -> Table:
     """The model's own columns and those in `keep`. Any other may be private, and a job outlives its data."""
     used = [model.response, *(variable.name for variable in model.variables), *filter(None, [model.weights])]
+    used = list(dict.fromkeys([*used, *survey_columns(request)]))
     others = [name for name in request.keep if name not in used]
     ordered = {}
     for name in others:

@@ -1,6 +1,7 @@
 """A checked model with its observations: what a job stores, and all that a worker needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,15 +24,21 @@ class Design:
 
     @property
     def observations(self) -> int:
-        return int(self.cells.counts.sum())
+        return round(float(self.cells.counts.sum()))
 
     @property
     def cell_of_kept(self) -> Ints:
         """The cell of each row of `table`."""
         return self.cell_of_row[self.cell_of_row >= 0]
 
-    @property
+    @cached_property
     def row_counts(self) -> Floats:
-        """The weight of each row of `table`."""
+        """The weight of each row of `table`. A survey's are fractions, which sum to the observations."""
+        counts, survey = self.row_observations, self.model.survey
+        return counts if survey is None else counts * survey.relative_weights(self.table, counts)
+
+    @property
+    def row_observations(self) -> Floats:
+        """How many identical observations each row of `table` stands for."""
         weights = self.model.weights
         return np.ones(len(self.table)) if weights is None else self.table[weights].numbers()

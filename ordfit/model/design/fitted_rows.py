@@ -18,6 +18,7 @@ from ordfit.limits import Limits
 from ordfit.model.design.formulas import ModelFormulas
 from ordfit.model.frame import ModelFrame, Variable, moments
 from ordfit.model.request import ModelRequest
+from ordfit.model.survey import Survey
 from ordfit.wording import child, listing, quote
 
 _SPELLINGS_PER_LEVEL = 10  # a generous margin, since 1, 1.0 and "1" merge
@@ -47,12 +48,14 @@ def read_rows(
     limits: Limits,
     observed: bool,
     screen: bool,
+    survey: Survey | None = None,
 ) -> FittedRows:
     response = formulas.response
     names, faults = [response, *formulas.predictors] if observed else formulas.predictors, Faults()
-    keep, weights, dropped = _kept_rows(request, names, data, limits, faults)
+    keep, weights, dropped = _kept_rows(request, names, data, limits, faults, survey)
     if formulas.count_columns and observed:  # count the caller's rows, not the stacked ones
         lost = ~keep & (data.table[str(request.weights)].numbers() != 0)
+        lost &= survey is None or survey.has_weight(data.table)
         dropped = int(lost.reshape(-1, len(formulas.count_columns)).any(axis=1).sum())
     kept = data if keep.all() else RequestTable(data.table.take(keep.nonzero()[0]), data.pointer)
     rows = len(kept.table)
@@ -95,6 +98,8 @@ def read_rows(
 
     cell, cells = rank_rows([y, *codes.values(), *numbers.values()], rows)
     first = representatives(cell, cells)
+    if survey is not None:
+        weights = weights * survey.relative_weights(kept.table, weights)
     counts = totals(cell, weights, cells)
     numbers = {name: x[first] + 0.0 for name, x in numbers.items()}  # −0.0 becomes 0.0
     variables = {}
@@ -132,7 +137,12 @@ def read_rows(
 
 
 def _kept_rows(
-    request: ModelRequest, names: list[str], data: RequestTable, limits: Limits, faults: Faults
+    request: ModelRequest,
+    names: list[str],
+    data: RequestTable,
+    limits: Limits,
+    faults: Faults,
+    survey: Survey | None,
 ) -> tuple[Mask, Floats, int]:
     """Which rows count, their weights, and how many were dropped. A row of weight 0 is not even checked."""
     table = data.table
@@ -142,6 +152,8 @@ def _kept_rows(
         limits.check("observations", int(np.nansum(weights)), "/weights", "The weights sum to {}")
         names = [*names, request.weights]
     counted = weights != 0
+    if survey is not None:
+        counted &= survey.has_weight(table)
     keep = counted.copy()
     for name in names:
         missing = table[name].missing() & counted
@@ -163,7 +175,7 @@ def read_counts(name: str, data: RequestTable, subject: str = "Weights are") -> 
     data.refuse(name, counts < 0, "is negative", f"{subject} counts: 0, 1, 2 and so on. {_IF_MISSING}")
     advice = (
         f"{subject} counts of identical observations, so they are whole numbers. "
-        "Survey weights are another thing, which ordfit does not support."
+        "Survey weights go in `survey.weights`."
     )
     data.refuse(name, counts % 1 > 0, "has a fraction", advice)
     return counts

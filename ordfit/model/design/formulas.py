@@ -9,6 +9,7 @@ from ordfit.errors import Faults
 from ordfit.limits import Limits
 from ordfit.model.formula.expansion import Formula, parse_disc, parse_formula, parse_response
 from ordfit.model.request import ModelRequest
+from ordfit.model.survey_columns import survey_columns
 from ordfit.model.terms.base import Input
 from ordfit.wording import child, quote
 
@@ -44,7 +45,9 @@ def read_formulas(request: ModelRequest, data: RequestTable, limits: Limits, obs
     roles[response] = "is the response, so it cannot be a predictor too"
     if weights is not None:
         roles[weights] = "holds the weights, so it cannot be a variable too"
-    others = tuple(name for name in data.table.names if name not in roles)
+    others = tuple(
+        name for name in data.table.names if name not in roles and name not in survey_columns(request)
+    )
     with faults.gathering():
         formula = parse_formula(request.formula, others, limits)
     with faults.gathering():

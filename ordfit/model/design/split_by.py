@@ -47,7 +47,8 @@ class SharedModel:
                 levels[factor.name] = shown
         request = self._request.model_copy(update={"levels": levels})
         # The whole has been screened for non-answers, and in a small subset a real value may stand apart.
-        design = build_design(request, self._table.take(rows), self._limits, screen=False)
+        part = self._table.take(rows)
+        design = build_design(request, part, self._limits, screen=False, survey=self.model.survey)
         if changed := sorted(stand_ins(design.model) - stand_ins(self.model)):
             detail = (
                 f"These rows lack a combination of levels, so {listing(changed)} would not mean what they do "

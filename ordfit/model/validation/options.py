@@ -28,6 +28,10 @@ def check_options(request: ModelRequest, faults: Faults) -> None:
     if request.test_terms == "likelihood_ratio" and method.has_draws:
         advice = "Under NUTS, terms are tested from the draws."
         faults.add("/test_terms", f'Likelihood-ratio tests need "method": "ml". {advice}')
+    elif request.test_terms == "likelihood_ratio" and request.survey is not None:
+        faults.add(
+            "/test_terms", "A survey's weighted likelihood gives no likelihood-ratio test. Use `wald`."
+        )
     if request.quadrature is not None and method.has_draws:
         faults.add("/quadrature", '`quadrature` needs "method": "ml". NUTS samples the random effects.')
     if method.has_priors:

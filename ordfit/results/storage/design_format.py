@@ -34,7 +34,7 @@ def encode_design(design: Design) -> bytes:
         version=1,
         model=encode_model(design.model),
         y=Packed.of(design.cells.y),
-        counts=Packed.of(design.cells.counts.astype(np.int64)),
+        counts=Packed.of(design.cells.counts.astype(np.float64 if design.model.survey else np.int64)),
         cell_of_row=Packed.of(design.cell_of_row),
         table=memoryview(design.table.to_bytes()),
         dropped=design.dropped,

@@ -88,6 +88,18 @@ class _Prior(msgspec.Struct):
     arguments: list[float]
 
 
+class _Survey(msgspec.Struct):
+    weights: str | None
+    strata: str | None
+    cluster: str | None
+    fpc: str | None
+    levels: list[Label]
+    sampled: list[int]
+    fractions: list[float]
+    fitted_strata: int
+    fitted_units: int
+
+
 class _Version2(msgspec.Struct):
     structure: _Structure
     formula: str
@@ -112,6 +124,7 @@ class _Version2(msgspec.Struct):
     left_out: list[_LeftOut] = []
     test_terms: str = "wald"
     quadrature: int | None = None
+    survey: _Survey | None = None
     version: Literal[2] = 2
 
 

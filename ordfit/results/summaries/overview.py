@@ -11,12 +11,33 @@ from ordfit.model.methods import METHODS
 from ordfit.model.parameters import left_out_names
 from ordfit.results.interpretation.equation import equation
 from ordfit.results.interpretation.meanings import interpretations, without_outliers
-from ordfit.results.schema import ModelSummary, OddsRatio, ParameterSummary
+from ordfit.results.schema import ModelSummary, OddsRatio, ParameterSummary, SurveySummary
 
 
 def category_counts(design: Design) -> list[int]:
-    counts = np.bincount(design.cells.y, design.cells.counts, design.model.structure.categories)
-    return counts.astype(np.int64).tolist()
+    """The observations, without a survey's weights."""
+    y, counts = design.cells.y, design.cells.counts
+    if design.model.survey is not None:
+        y, counts = y[design.cell_of_kept], design.row_observations
+    return np.bincount(y, counts, design.model.structure.categories).astype(np.int64).tolist()
+
+
+def survey_summary(design: Design) -> SurveySummary | None:
+    survey, cells = design.model.survey, design.cells
+    if survey is None:
+        return None
+    weights = np.bincount(cells.y, cells.counts, design.model.structure.categories)
+    return SurveySummary(
+        weights=survey.weights,
+        strata=survey.strata,
+        cluster=survey.cluster,
+        fpc=survey.fpc,
+        stratum_count=survey.fitted_strata,
+        cluster_count=survey.fitted_units if survey.cluster else None,
+        df=survey.df,
+        shares=(weights / weights.sum()).tolist(),
+        effective_observations=weights.sum() ** 2 / (design.row_counts**2 / design.row_observations).sum(),
+    )
 
 
 def model_summary(design: Design) -> ModelSummary:
@@ -38,6 +59,7 @@ def model_summary(design: Design) -> ModelSummary:
         notes=design.table.all_notes(),
         groups={group.name: len(group.levels) for group in model.groups},
         left_out=left_out_names(model),
+        survey=survey_summary(design),
         equation=equation(model),
         priors={name: str(prior) for name, prior in model.priors.items()} if method.has_priors else {},
         seed=model.sampler.seed if method.has_draws else None,
