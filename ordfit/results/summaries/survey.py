@@ -1,0 +1,83 @@
+"""What a survey's design changes in a maximum-likelihood fit: its covariance, intervals and warnings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.data.request_table import RequestTable
+from ordfit.inference.linearisation import design_based_root
+from ordfit.inference.ml.maximum import Maximum
+from ordfit.inference.reference_distributions import critical_value, joint_p_value, two_sided_p_value
+from ordfit.likelihood.collapse import rank_rows, representatives
+from ordfit.likelihood.derivatives import cell_scores
+from ordfit.model.design.design import Design
+from ordfit.model.spec import Model
+from ordfit.results.schema import FitWarning, ParallelTest
+from ordfit.wording import counted, listing, quote
+
+_FEWEST_DF = 10  # below it, simulated 95% intervals cover under 90% of the time: see docs/surveys.md
+_SINGULAR = 1e-6  # of a covariance's root, whose least singular value is then rounding error
+
+
+def linearised(design: Design, maximum: Maximum) -> Maximum:
+    """With the design-based covariance in place of the inverse information. Its cells are the design's."""
+    objective, result = maximum.objective, maximum.result
+
+    def scores(some: slice) -> Floats:
+        cells = objective.cells[some]
+        return cell_scores(objective.structure, result.theta, replace(cells, counts=np.ones(len(cells))))
+
+    inverse = replace(result.inverse, root=design_based_root(design, result.inverse.root, scores))
+    return replace(maximum, result=replace(result, inverse=inverse))
+
+
+def t_inference(model: Model, estimates: Floats, errors: Floats) -> dict[str, Floats]:
+    """The fields of a `ParameterSummary`. A weighted likelihood is not one that can be profiled."""
+    margin = critical_value(model.interval, model.design_df) * errors
+    with np.errstate(all="ignore"):
+        p_values = two_sided_p_value(estimates / errors, model.design_df)
+    ends = {"lower": estimates - margin, "upper": estimates + margin}
+    return {"estimate": estimates, "se": errors, **ends, "p_value": p_values}
+
+
+def wald_parallel_test(design: Design, term: str, freed: Maximum, columns: int) -> ParallelTest:
+    """`freed` has the term's columns last among its `cs()` columns."""
+    objective, result = freed.objective, linearised(design, freed).result
+    points = objective.scaled(np.vstack([result.theta, result.inverse.root.T]))
+    changes = np.diff(points.b_cs[:, -columns:]).reshape(len(points), -1)
+    estimate, root = changes[0], changes[1:].T
+    errors = np.linalg.norm(root, axis=1)
+    z, _, rank, _ = np.linalg.lstsq(root / errors[:, None], estimate / errors, _SINGULAR)
+    df, design_df = len(estimate), design.model.design_df
+    if df > min(rank, design_df):
+        reason = f"The test has {df:,} degrees of freedom, and the design has too few clusters for so many."
+        return ParallelTest(term=term, statistic=None, df=None, p_value=None, reason=reason)
+    return ParallelTest(term=term, statistic=z @ z, df=df, p_value=joint_p_value(z @ z, df, design_df))
+
+
+def survey_warnings(design: Design) -> Iterator[FitWarning]:
+    survey = design.model.survey
+    if survey is None or survey.cluster is None:
+        return
+    if survey.df < _FEWEST_DF:
+        message = (
+            f"The errors rest on {counted(survey.fitted_units, 'cluster')} of {quote(survey.cluster)}, which "
+            f"leave {counted(survey.df, 'degree')} of freedom. With so few, standard errors tend to be too "
+            "small, and intervals too narrow. Treat marginal p-values with doubt."
+        )
+        yield FitWarning(code="few_clusters", message=message)
+    cluster, _ = survey.cluster_of(design.table, survey.stratum_of(design.table))
+    for variable in design.model.variables:
+        if variable.kind != "category":
+            continue
+        level = RequestTable(design.table, "").codes(variable.name, variable.lookup)
+        clusters = np.bincount(level[representatives(*rank_rows([level, cluster], len(level)))])
+        if alone := [variable.levels[index] for index in np.flatnonzero(clusters == 1)]:
+            message = (
+                f"{quote(variable.name)} is at {listing(alone, among=variable.levels)} in only one cluster"
+                f"{'' if len(alone) == 1 else ' each'}. The design cannot show how such a level varies "
+                "between clusters, so comparisons with it have too small an error. Merge it with another."
+            )
+            yield FitWarning(code="level_in_one_cluster", message=message)
