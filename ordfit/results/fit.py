@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats, Ints, chunks
 from ordfit.inference.diagnostics.convergence import Summaries
 from ordfit.inference.diagnostics.loo import PointwiseLoo
+from ordfit.inference.ml.continuum import Continuum
+from ordfit.inference.ml.limit import Limit
 from ordfit.likelihood.values import Parameters
 from ordfit.model.design.design import Design
 from ordfit.model.parameters import flatten
@@ -44,9 +46,13 @@ class Fit:
     parameters: Parameters
     chains: int = 1
     covariance_root: Floats | None = None  # see `StoredFit.covariance_root`
+    effect_roots: tuple[NDArray[np.floating], ...] = ()  # see `StoredFit.effect_roots`
+    continuum: Continuum | None = None
+    limit: Limit | None = None
     statistics: Mapping[str, Floats] = field(default_factory=dict)
     groups: tuple[Summaries, ...] = ()  # for each term; level by level, then coefficient by coefficient
     loo: PointwiseLoo | None = None
+    cv: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     predictions: bytes | None = None  # JSON
 
     def parts(self) -> Iterator[tuple[str, bytes]]:
@@ -63,7 +69,8 @@ class Fit:
             draws=len(self.parameters) // self.chains,
             parameters=len(matrix),
             parameters_per_block=max(1, fit_format.DRAWS_BLOCK_BYTES // matrix[0].nbytes),
-            levels_per_block=tuple(max(1, fit_format.EFFECTS_BLOCK_BYTES // e[0].nbytes) for e in effects),
+            levels_per_block=tuple(map(_levels_per_block, effects)),
+            levels_per_root_block=tuple(map(_levels_per_block, self.effect_roots)),
             optional=tuple(optional),
         )
         writers: dict[str, Callable[[], bytes]] = {
@@ -75,6 +82,8 @@ class Fit:
         }
         for term, size in enumerate(layout.levels_per_block):
             writers |= _blocks(f"effects/{term}", effects[term], size)
+        for term, size in enumerate(layout.levels_per_root_block):
+            writers |= _blocks(f"effect_roots/{term}", self.effect_roots[term], size)
         for term, summaries in enumerate(self.groups):
             writers[f"groups/{term}"] = partial(fit_format.pack_named, vars(summaries))
         return writers
@@ -85,11 +94,18 @@ class Fit:
             writers["statistics"] = partial(fit_format.pack_named, self.statistics)
         if self.covariance_root is not None:
             writers["covariance_root"] = partial(fit_format.pack, self.covariance_root)
-        if self.loo is not None:
-            writers["loo"] = partial(fit_format.pack_named, vars(self.loo))
+        for name, record in (("continuum", self.continuum), ("limit", self.limit), ("loo", self.loo)):
+            if record is not None:
+                writers[name] = partial(fit_format.pack_named, vars(record))
+        if self.cv:
+            writers["cv"] = partial(fit_format.pack_named, self.cv)
         if self.predictions is not None:
             writers["predictions"] = partial(bytes, self.predictions)
         return writers
+
+
+def _levels_per_block(by_level: NDArray[Any]) -> int:
+    return max(1, fit_format.EFFECTS_BLOCK_BYTES // by_level[0].nbytes)
 
 
 def _blocks(prefix: str, array: NDArray[Any], size: int) -> dict[str, Callable[[], bytes]]:
@@ -164,6 +180,28 @@ class StoredFit:
         return self._optional("covariance_root", fit_format.unpack)
 
     @property
+    def free_parameters(self) -> int:
+        """Of maximum likelihood. A continuous response has more thresholds than the result lists."""
+        root, continuum = self.covariance_root, self.continuum
+        assert root is not None
+        return root.shape[1] if continuum is None else len(continuum.estimate)
+
+    @property
+    def continuum(self) -> Continuum | None:
+        """All the thresholds of a continuous response."""
+        return self._optional("continuum", lambda data: Continuum(**fit_format.unpack_named(data)))
+
+    @property
+    def limit(self) -> Limit | None:
+        """Under separation. `draws` is then a far point, which serves probabilities and is no estimate."""
+        return self._optional("limit", lambda data: Limit(**fit_format.unpack_named(data)))
+
+    @property
+    def cv(self) -> Mapping[str, NDArray[Any]]:
+        """The fields of `HeldOutScores`. Empty without cross-validation."""
+        return self._optional("cv", fit_format.unpack_named) or {}
+
+    @property
     def statistics(self) -> Mapping[str, Floats]:
         """The sampler's, each (chains, draws). Empty for maximum likelihood."""
         return self._optional("statistics", fit_format.unpack_named) or {}
@@ -184,17 +222,24 @@ class StoredFit:
 
     def effects(self, term: int, levels: Ints, *, keep: bool = True) -> NDArray[np.floating]:
         """(levels, coefficients, draws). Without `keep`, blocks that must be read are not held afterwards."""
-        layout = self.layout
-        block_of, place = np.divmod(levels, layout.levels_per_block[term])
+        return self._by_level(f"effects/{term}", self.layout.levels_per_block[term], levels, keep)
+
+    def effect_roots(self, term: int, levels: Ints, *, keep: bool = True) -> NDArray[np.floating]:
+        """For maximum likelihood: the effects' rows of a root of their joint covariance with the parameters,
+        (levels, coefficients, columns). The first columns go with those of `covariance_root`.
+        """
+        return self._by_level(f"effect_roots/{term}", self.layout.levels_per_root_block[term], levels, keep)
+
+    def _by_level(self, prefix: str, per_block: int, levels: Ints, keep: bool) -> NDArray[np.floating]:
+        block_of, place = np.divmod(levels, per_block)
         order = np.argsort(block_of, kind="stable")
         needed, starts = np.unique(block_of[order], return_index=True)
-        blocks = self._parts([f"effects/{term}/{block}" for block in needed], fit_format.unpack, keep=keep)
-        coefficients = len(self.model.groups[term].columns)
-        precision = blocks[0].dtype if blocks else np.float32
-        effects = np.empty((len(levels), coefficients, layout.chains * layout.draws), precision)
+        names = [f"{prefix}/{block}" for block in needed] or [f"{prefix}/0"]  # which gives the shape
+        blocks = self._parts(names, fit_format.unpack, keep=keep)
+        values = np.empty((len(levels), *blocks[0].shape[1:]), blocks[0].dtype)
         for block, rows in zip(blocks, np.split(order, starts[1:]), strict=False):
-            effects[rows] = block[place[rows]]
-        return effects
+            values[rows] = block[place[rows]]
+        return values
 
     def _optional(self, name: str, parse: Callable[[bytes], Value]) -> Value | None:
         return self._part(name, parse) if name in self.layout.optional else None

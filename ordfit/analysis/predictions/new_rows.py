@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ordfit.analysis.extrapolation import extrapolations
 from ordfit.analysis.predictions.estimability import dependence, is_determined, undetermined_note
 from ordfit.analysis.predictions.evaluation import summarise_rows
-from ordfit.analysis.predictions.scales import Probs, Scale, Scaler, check_probs, evaluated_on, labels
+from ordfit.analysis.predictions.scales import Cuts, Probs, Scale, Scaler, check_probs, evaluated_on, labels
 from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
 from ordfit.arrays import Floats, Ints, Map, chunks
 from ordfit.data.labels import Label
@@ -25,11 +26,11 @@ from ordfit.likelihood.probabilities import (
     unknown_terms,
     with_groups,
 )
+from ordfit.likelihood.values import UNSEEN
 from ordfit.limits import Limits
 from ordfit.model.design.encoding import encode_new_rows
 from ordfit.model.request import DataRequest, Request
 from ordfit.model.spec import Model
-from ordfit.model.validation.new_rows import codes_in_new_rows
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.wording import listing
@@ -44,6 +45,9 @@ class PredictionOptions(Request):
         "1 to K.",
     )
     probs: Probs | None = Field(None, description="The probabilities of `quantile`: the median unless set.")
+    cuts: Cuts | None = Field(
+        None, description="The response's values at which to give `exceedance`: all but the top unless set."
+    )
     groups: Groups = Field(
         "conditional",
         description="`conditional`: a known level's own effect, or the average over the groups' distribution "
@@ -74,6 +78,8 @@ class Prediction(Record):
     """The groupings whose effects were averaged over their distribution."""
     crossing: bool
     """Whether cumulative curves cross here, so that the model defines no distribution: see `note`."""
+    extrapolated: bool = False
+    """Whether a predictor lies outside the fitted data: see `note`."""
     note: str | None
 
 
@@ -109,9 +115,10 @@ def predict(
 ) -> Predictions:
     """A row's answer does not depend on the other rows, so neither does the number of draws."""
     check_probs(options.scale, options.probs)
-    uncertainty = uncertainty_of(fit, options.draws, centred=options.scale != "latent")
-    scaler = Scaler(uncertainty, options.scale, options.probs)
     predictors = with_groups(encode_new_rows(fit.model, table, pointer), options.groups)
+    known_levels = any((term.level != UNSEEN).any() for term in predictors.groups)
+    uncertainty = uncertainty_of(fit, options.draws, options.scale != "latent", known_levels)
+    scaler = scaler_of(uncertainty, options)
     if not len(table):
         return Predictions(**heading(uncertainty, options), items=[])
     distinct_of_row, distinct = distinct_rows(predictors)
@@ -136,9 +143,20 @@ def predict(
         known = blank_table(table, fit.model.missing_values)
         depends = dependence(fit.model, known, predictors, options.groups, options.scale == "latent")
         items = without_undetermined(fit.model, items, depends)
-    for row, note in codes_in_new_rows(fit.model, table).items():
-        items[row] = items[row].model_copy(update={"note": f"{note} {items[row].note or ''}".strip()})
-    return Predictions(**heading(uncertainty, options), items=items)
+    return Predictions(**heading(uncertainty, options), items=with_extrapolations(fit.model, items, table))
+
+
+def scaler_of(uncertainty: Uncertainty, options: PredictionOptions) -> Scaler:
+    return Scaler(uncertainty, options.scale, options.probs)
+
+
+def with_extrapolations(model: Model, items: list[Prediction], table: Table) -> list[Prediction]:
+    """With a flag and a note on the items whose rows lie outside the fitted data."""
+    items = list(items)
+    for row, note in extrapolations(model, table).items():
+        notes = f"{note} {items[row].note or ''}".strip()
+        items[row] = items[row].model_copy(update={"extrapolated": True, "note": notes})
+    return items
 
 
 def check_work(values_per_draw: float, uncertainty: Uncertainty, pointer: str, limits: Limits) -> None:

@@ -1,6 +1,8 @@
 """The scales of an answer. Three are summaries of the category probabilities, taken after any averaging."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -9,18 +11,24 @@ from pydantic import Field
 from scipy.special import logit
 
 from ordfit.analysis.intervals import Estimates, logits
+from ordfit.analysis.predictions.averages import Averager, add
+from ordfit.analysis.predictions.evaluation import evaluate
 from ordfit.analysis.uncertainty import Uncertainty
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Map
 from ordfit.data.labels import meaning, spell
 from ordfit.errors import Fault, InvalidInput
 from ordfit.families import family_of
 from ordfit.families.base import running_sum
 from ordfit.likelihood import probabilities
 from ordfit.likelihood.probabilities import Predicted, above
+from ordfit.likelihood.values import Parameters, Predictors
 from ordfit.model.spec import Model
 
 Scale = Literal["probability", "cumulative", "conditional", "latent", "exceedance", "mean", "quantile"]
 Probs = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1, max_length=20)]
+Cuts = Annotated[list[float], Field(min_length=1, max_length=1000, fail_fast=True)]
+Parts = Iterable[tuple[Predictors, Floats]]
+"""Rows a chunk at a time, with each one's share of a mixture."""
 
 _MEDIAN = [0.5]
 _TIE = 1e-6  # in logits: an optimiser's error, within which P(Y ≤ k) has reached a quantile's probability
@@ -72,11 +80,26 @@ class Scaler:
             return categories * self.uncertainty.size
         return max(categories, len(self.probs or _MEDIAN)) * self.uncertainty.simulations
 
+    def at_rows(self, predictors: Predictors) -> Predicted:
+        """As `rescaled`, for these rows."""
+        return self.rescaled(evaluate(self.uncertainty, predictors, evaluated_on(self.scale)))
+
+    def averaged(self, parts: Parts, parallel_map: Map = map) -> Predicted:
+        """As `rescaled`, for the mixture of these rows. It is one row."""
+        uncertainty, structure = self.uncertainty, self.uncertainty.model.structure
+        exact, scale = uncertainty.takes_differences, evaluated_on(self.scale)
+        averager = Averager(structure, self._parameters, scale, exact, parallel_map)
+        return self.rescaled(add(averager.total(uncertainty.centre(rows), shares) for rows, shares in parts))
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return self.uncertainty.parameters()
+
     def rescaled(self, predicted: Predicted) -> Predicted:
         """A mean is as yet a share of the way from the lowest score to the highest."""
         if self.scale == evaluated_on(self.scale):
             return predicted
-        probability, scores = predicted.probability, _scores(self.uncertainty.model)
+        probability, scores = predicted.probability, scores_of(self.uncertainty.model)
         if self.scale == "mean":
             share = (scores - scores.min()) / np.ptp(scores)
             value, rest = (np.tensordot(weights, probability, 1)[None] for weights in (share, 1 - share))
@@ -100,7 +123,7 @@ class Scaler:
         if contrast and self.scale != "latent":
             figures[2:] = np.clip(figures[2:], -1, 1)
         if self.scale == "mean":
-            scores = _scores(self.uncertainty.model)
+            scores = scores_of(self.uncertainty.model)
             figures *= np.ptp(scores)
             figures[[0, 2, 3]] += 0 if contrast else scores.min()
         return figures
@@ -116,5 +139,5 @@ def _own_numbers(model: Model) -> list[float]:
     return numbers if len(numbers) == len(model.categories) else []
 
 
-def _scores(model: Model) -> Floats:
+def scores_of(model: Model) -> Floats:
     return np.array(_own_numbers(model) or range(1, len(model.categories) + 1), float)

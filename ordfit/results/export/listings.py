@@ -32,6 +32,8 @@ class RowLoo(Record):
 
     row: int
     """Its place in the data, from 0."""
+    row_number: int
+    """From 1, as messages and scoring jobs number rows."""
     weight: int
     """The observations that the row stands for: the result's `elpd` is the sum of weight × elpd."""
     elpd: Number
@@ -96,7 +98,7 @@ def rows_loo(fit: StoredFit, start: int, limit: int | None) -> bytes:
     weights[design.cell_of_row >= 0] = design.row_counts
     cells = pl.DataFrame({**vars(pointwise), "reliable": ~(pointwise.pareto_k > totals.k_threshold)})
     at_rows = cells.select(pl.all().gather(pl.Series(design.cell_of_row[rows]).replace(-1, None)))
-    items = pl.DataFrame({"row": rows, "weight": weights[rows]}).hstack(at_rows)
+    items = pl.DataFrame({"row": rows, "row_number": rows + 1, "weight": weights[rows]}).hstack(at_rows)
     page = {"items": msgspec.Raw(items.write_json().encode()), "total": total, "next": _next(stop, total)}
     return msgspec.json.encode(totals.model_dump() | page)
 

@@ -6,10 +6,14 @@
 | `design`, `model`, `result` | the `Design` (stored with the request), its `Model` alone, the `Result` |
 | `draws/<block>` | float64 (parameters, draws), in the order of `parameter_names` |
 | `effects/<term>/<block>` | float32, or float64 far from the columns' origin (levels, coefficients, draws) |
+| `effect_roots/<term>/<block>` | likewise (levels, coefficients, columns), for maximum likelihood |
 | `groups/<term>` | the `Summaries` of one term's effects |
 | `statistics` | the sampler's, each (chains, draws) |
 | `covariance_root` | float64 (parameters, free parameters), for maximum likelihood |
+| `continuum` | the `Continuum` of a continuous response |
+| `limit` | the `Limit` of a fit under separation |
 | `loo` | the `PointwiseLoo` |
+| `cv` | each held-out row's fold and scores |
 | `predictions` | the answer to `predict`, as it is served |
 
 Every later release must open these. Add parts freely; a change to one needs a new `FORMAT`.
@@ -39,8 +43,10 @@ class FitLayout(Record):
     parameters_per_block: int
     levels_per_block: tuple[int, ...]
     """For each group term."""
+    levels_per_root_block: tuple[int, ...] = ()
+    """Likewise for `effect_roots`, which only maximum likelihood has."""
     optional: tuple[str, ...]
-    """Which of `statistics`, `covariance_root`, `loo` and `predictions` the fit has."""
+    """Which of the parts from `statistics` on the fit has."""
 
 
 def pack(array: NDArray[Any]) -> bytes:

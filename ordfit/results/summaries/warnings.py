@@ -203,7 +203,8 @@ def loo_warnings(loo: Loo) -> Iterator[FitWarning]:
             f"unreliable and so is any comparison by it.{few_draws} Leaving out such a row would change the "
             "posterior much. That can come of an outlier or a misfit, and also of a sound model in which "
             "one row says much about a parameter, as in a tiny group or a rare category. Find the rows at "
-            "this job's /loo and check them; a refit without them shows which estimates depend on them."
+            "this job's /loo and check them; a refit without them shows which estimates depend on them. For "
+            'an elpd that does not rest on Pareto k, fit again with "cross_validation": {}.'
         )
         yield FitWarning(code="pareto_k", message=message)
 
