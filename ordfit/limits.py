@@ -19,6 +19,7 @@ class Limits(BaseModel):
     table_cells: PositiveInt = 50_000_000  # rows × columns of the data
     observations: PositiveInt = 10**12  # the sum of the weights
     categories: PositiveInt = 200
+    continuous_values: PositiveInt = 100_000  # distinct, of a continuous response
     design_columns: PositiveInt = 500
     design_cells: PositiveInt = 60_000_000  # rows × design columns
     coefficients: PositiveInt = 5_000  # a cs() column has one at each threshold

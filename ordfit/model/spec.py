@@ -125,11 +125,18 @@ class Model:
     test_terms: TermTestName = "wald"
     quadrature: int | None = None  # as requested
     survey: Survey | None = None
+    # A continuous response's `categories` are intervals, which end at these; see `design.continuous`.
+    cuts: tuple[float, ...] = ()
+    distinct_values: int | None = None
 
     @property
     def design_df(self) -> float:
         """The degrees of freedom of tests and intervals: a survey's, and otherwise infinite."""
         return math.inf if self.survey is None else self.survey.df
+
+    @property
+    def is_continuous(self) -> bool:
+        return bool(self.cuts)
 
     @property
     def threshold_labels(self) -> list[str]:

@@ -49,6 +49,11 @@ class ModelSummary(Record):
     categories: list[Label]
     counts: list[int]
     """The observations in each category."""
+    distinct_values: int | None = None
+    """Of a continuous response, which was fitted with a threshold between every two. Its `categories` are
+    intervals, and `parameters` has only the thresholds between those."""
+    cuts: list[float] = Field(default_factory=list)
+    """The values at which those intervals end, each included in the interval below it."""
     observations: int
     """Rows used, each as many times as its weight."""
     rows: int | None = None
@@ -81,7 +86,7 @@ class Summary(Record):
     """One parameter. Under `nuts`, `estimate` and `se` are the posterior mean and SD."""
 
     name: str
-    estimate: float
+    estimate: Number
     se: Number
     lower: Number
     upper: Number
@@ -94,7 +99,7 @@ class Summary(Record):
 
     def absolute_z(self) -> float:
         """Its distance from zero, in standard errors."""
-        return abs(self.estimate) / self.se if self.se else 0
+        return abs(self.estimate) / self.se if self.estimate and self.se else 0
 
 
 class ParameterSummary(Summary):
@@ -102,6 +107,9 @@ class ParameterSummary(Summary):
 
     label: str | None = None
     """For a threshold, the categories on either side of it, as `unlikely|somewhat likely`."""
+    infinite: Literal["+", "-"] | None = None
+    """Under separation, the infinity at which the likelihood is highest. `estimate` and `se` are then null,
+    as is the interval's end on that side. All are null, with this, where the data leave it free."""
     p_value: Number = None
     odds_ratio: OddsRatio | None = None
     """For `b` and `b_cs` under the logit link, without `disc`, for one unit. Null for a spline."""

@@ -16,6 +16,7 @@ from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock
 from ordfit.likelihood.values import GroupRows, Predictors
 from ordfit.limits import Limits
 from ordfit.model.design.coding import CodedTerm, Coder
+from ordfit.model.design.continuous import in_intervals
 from ordfit.model.design.count_columns import stack_counts
 from ordfit.model.design.encoding import total_offset
 from ordfit.model.design.fitted_rows import FittedRows, read_rows
@@ -113,6 +114,7 @@ def assemble(
         missing_values={name: tuple(own) for name, own in request.missing_values.items() if name in used},
         survey=survey,
     )
+    model, fitted = in_intervals(request, model, fitted, limits, observed)
     _check_names(model, faults)
     return model, Predictors(**matrices, offset=total_offset(frame, offsets), groups=tuple(rows)), fitted
 

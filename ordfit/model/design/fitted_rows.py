@@ -206,7 +206,7 @@ def _response(
             raise InvalidInput(Fault(pointer, ask_for_order(name, categories)))
         pointer = data.pointer
     subject = f"The response {quote(name)} has {{}} categories"
-    limits.check("categories", len(categories), pointer, subject, "Merge or round its values.")
+    limits.check("continuous_values", len(categories), pointer, subject, "Merge or round its values.")
     if len(categories) < 2:
         found = f"only the category {quote(categories[0])}" if categories else "no categories"
         raise InvalidInput(Fault(pointer, f"The response {quote(name)} has {found}. It needs two or more."))

@@ -39,7 +39,9 @@ class SharedModel:
 
     def design(self, rows: Ints) -> Design:
         """Of these rows. A level that they lack gets no coefficient, unless others are measured from it."""
-        levels = self._request.levels | {self.model.response: list(self.model.categories)}
+        levels = dict(self._request.levels)
+        if not self.model.is_continuous:  # whose every subset has values of its own
+            levels[self.model.response] = list(self.model.categories)
         for factor, codes in zip(self._factors, self._codes, strict=True):
             shown = _shown_levels(factor, codes[rows[self._counted[rows]]], factor.name in self._summed)
             # Numbers sort themselves, and the formula may also use them as numbers.

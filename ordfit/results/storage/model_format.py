@@ -125,6 +125,8 @@ class _Version2(msgspec.Struct):
     test_terms: str = "wald"
     quadrature: int | None = None
     survey: _Survey | None = None
+    cuts: list[float] = []
+    distinct_values: int | None = None
     version: Literal[2] = 2
 
 
