@@ -51,12 +51,14 @@ class Cells:
     predictors: Predictors
     y: Ints  # (cells,)
     counts: Floats  # (cells,)
+    response: Floats | None = None  # (cells,), rising: a continuous one's values, whose intervals are `y`
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, cells: slice | Ints) -> Self:
-        return type(self)(self.predictors[cells], self.y[cells], self.counts[cells])
+        response = None if self.response is None else self.response[cells]
+        return type(self)(self.predictors[cells], self.y[cells], self.counts[cells], response)
 
 
 @dataclass(frozen=True)

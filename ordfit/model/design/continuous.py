@@ -13,10 +13,10 @@ import numpy as np
 
 from ordfit.arrays import Floats, Ints
 from ordfit.data.column import Column
+from ordfit.data.table import Table
 from ordfit.families import family_of
 from ordfit.likelihood.collapse import representatives
 from ordfit.limits import Limits
-from ordfit.model.design.design import Design
 from ordfit.model.design.fitted_rows import FittedRows
 from ordfit.model.methods import METHODS
 from ordfit.model.request import ModelRequest
@@ -58,10 +58,12 @@ def interval_of(model: Model, values: Floats) -> Ints:
     return np.searchsorted(model.cuts, values)
 
 
-def response_ranks(design: Design) -> tuple[Floats, Ints]:
-    """A continuous response's distinct values, and each cell's place among them. The places rise."""
-    row_of_cell = representatives(design.cell_of_kept, len(design.cells))
-    return np.unique(design.table[design.model.response].numbers()[row_of_cell], return_inverse=True)
+def response_of(model: Model, table: Table, cell_of_row: Ints) -> Floats | None:
+    """`Cells.response`, from the kept rows and the cell of each input row."""
+    if not model.is_continuous:
+        return None
+    kept = cell_of_row[cell_of_row >= 0]
+    return table[model.response].numbers()[representatives(kept, int(kept.max()) + 1)]
 
 
 def spelled(values: Floats) -> list[str]:
