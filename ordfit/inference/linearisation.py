@@ -29,10 +29,11 @@ class SamplingUnits:
     def __init__(self, design: Design) -> None:
         survey = design.model.survey
         assert survey is not None
-        self._weights, self._copies = design.row_counts, design.row_observations
+        self._weights = design.row_counts
         self._stratum = survey.stratum_of(design.table)
         self._sampled = np.array(survey.sampled, np.float64)
         self._factors = (1 - np.array(survey.fractions)) * self._sampled / np.maximum(self._sampled - 1, 1)
+        self._squared_weights = self._factors[self._stratum] * design.squared_weights  # where rows are units
         self._clusters = survey.cluster_of(design.table, self._stratum) if survey.cluster else None
 
     def covariance(self, kind_of_row: Ints, kinds: int, values: Values, width: int) -> Floats:
@@ -78,11 +79,6 @@ class SamplingUnits:
             means = factors / sampled * totals(part, self._weights * own, parts) ** 2
             variance[:] = squares - totals(domain_of_row[first], means, domains)
         return found
-
-    @property
-    def _squared_weights(self) -> Floats:
-        """Summed over each row's observations, where each is a unit, and with their stratum's factor."""
-        return self._factors[self._stratum] * self._weights**2 / self._copies
 
 
 def design_based_root(design: Design, root: Floats, scores: Values) -> Floats:

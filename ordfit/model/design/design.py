@@ -38,6 +38,11 @@ class Design:
         return counts if survey is None else counts * survey.relative_weights(self.table, counts)
 
     @property
+    def squared_weights(self) -> Floats:
+        """Of each row's observations, summed."""
+        return self.row_counts**2 / self.row_observations
+
+    @property
     def row_observations(self) -> Floats:
         """How many identical observations each row of `table` stands for."""
         weights = self.model.weights

@@ -36,7 +36,7 @@ def survey_summary(design: Design) -> SurveySummary | None:
         cluster_count=survey.fitted_units if survey.cluster else None,
         df=survey.df,
         shares=(weights / weights.sum()).tolist(),
-        effective_observations=weights.sum() ** 2 / (design.row_counts**2 / design.row_observations).sum(),
+        effective_observations=weights.sum() ** 2 / design.squared_weights.sum(),
     )
 
 
