@@ -8,6 +8,7 @@ from ordfit.errors import Faults
 from ordfit.likelihood.values import Cells
 from ordfit.limits import Limits
 from ordfit.model.design.assembly import assemble
+from ordfit.model.design.continuous import response_of
 from ordfit.model.design.design import Design
 from ordfit.model.design.empty_cells import leave_out_empty_cells
 from ordfit.model.design.encoding import encode_new_rows
@@ -44,7 +45,9 @@ def build_design(
         )
         model = with_domain(model, fitted.kept.table)
     model, predictors = leave_out_empty_cells(model, predictors, fitted.frame)
-    cells = Cells(predictors, fitted.y, fitted.counts)
+    cells = Cells(
+        predictors, fitted.y, fitted.counts, response_of(model, fitted.kept.table, fitted.cell_of_row)
+    )
     check_identified(*drop_empty_levels(model, cells), faults)
     with faults.gathering():
         model = with_priors(model, cells, stated)

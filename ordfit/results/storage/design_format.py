@@ -9,6 +9,7 @@ from ordfit.data.packing import Packed
 from ordfit.data.table import Table
 from ordfit.likelihood.collapse import representatives
 from ordfit.likelihood.values import Cells
+from ordfit.model.design.continuous import response_of
 from ordfit.model.design.design import Design
 from ordfit.model.design.encoding import encode
 from ordfit.results.storage.model_format import decode_model, encode_model
@@ -51,7 +52,8 @@ def decode_design(data: bytes) -> Design:
     y, cell_of_row = stored.y.array(), stored.cell_of_row.array()
     row_of_cell = representatives(cell_of_row[cell_of_row >= 0], len(y))
     predictors = encode(model, table.take(row_of_cell), "")
-    cells = Cells(predictors, y, stored.counts.array().astype(np.float64))
+    counts = stored.counts.array().astype(np.float64)
+    cells = Cells(predictors, y, counts, response_of(model, table, cell_of_row))
     predict = None if stored.predict is None else Table.from_bytes(stored.predict)
     return Design(
         model,

@@ -53,6 +53,8 @@ def model_summary(design: Design) -> ModelSummary:
         interval=model.interval,
         categories=list(model.categories),
         counts=category_counts(design),
+        distinct_values=model.distinct_values,
+        cuts=list(model.cuts),
         observations=design.observations,
         rows=len(design.table),
         dropped_rows=design.dropped,
