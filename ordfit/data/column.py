@@ -83,6 +83,10 @@ class Column:
         codes = np.where(values < 0, values, np.searchsorted(shown, values))
         return replace(self, values=codes, labels=tuple(self.labels[index] for index in shown.tolist()))
 
+    def with_note(self, note: str) -> Self:
+        """With this after its own."""
+        return replace(self, note=note if self.note is None else f"{self.note} {note}")
+
     def missing(self) -> Mask:
         return np.isnan(self.values) if self.labels is None else self.values == MISSING
 

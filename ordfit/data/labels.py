@@ -12,6 +12,8 @@ Meaning = int | float | str
 EXACT = 2**53
 """Up to here a float holds every integer."""
 
+_MAX_TITLE = 500  # characters; a question's text may include pages of instructions
+
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,300}(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,3})?")
 _CODE = re.compile(r"0[0-9]+")
 # What a word processor makes of typed quotes and dashes, and the characters that take no room.
@@ -55,6 +57,14 @@ def meaning(label: Label) -> Meaning:
 def plain(text: str) -> str:
     """Text without the differences that no reader can see: how an accent is stored, and no-break spaces."""
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def as_title(text: str | None, name: str) -> str | None:
+    """A column's longer name on one line, unless it adds nothing to `name`."""
+    title = " ".join(plain(text or "").replace("\0", " ").split())
+    if title in ("", name):
+        return None
+    return title if len(title) <= _MAX_TITLE else f"{title[: _MAX_TITLE - 1]}…"
 
 
 def spell(label: Label) -> str:

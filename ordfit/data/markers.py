@@ -17,6 +17,7 @@ _MAX_COMPARED = 1000  # labels, since difflib takes about 50 µs for each
 
 def count_matches(column: Column, markers: Sequence[Label]) -> list[int]:
     """How many entries each marker matches."""
+    markers = list(map(column.own_spelling, markers))
     if column.labels is None:
         numbers = np.array([*map(as_number, markers)], np.float64)
         return [int(np.count_nonzero(column.values == number)) for number in numbers]
@@ -29,6 +30,7 @@ def blank(column: Column, markers: Sequence[Label]) -> Column:
     """The column with those entries missing, and without the markers among its labels."""
     if not markers:
         return column
+    markers = list(map(column.own_spelling, markers))
     if column.labels is None:
         numbers = np.array([*map(as_number, markers)], np.float64)
         return replace(column, values=np.where(np.isin(column.values, numbers), np.nan, column.values))

@@ -1,6 +1,7 @@
 """Non-answers in a model's columns, which are refused until the caller says whether they are real."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,10 +16,25 @@ from ordfit.data.missing_codes import (
 )
 from ordfit.data.missing_labels import FILE_MARKERS, find_non_answers
 from ordfit.data.request_table import LARGEST, RequestTable
+from ordfit.data.scales import suggested_levels
+from ordfit.data.value_labels import non_answer_codes
 from ordfit.likelihood.collapse import totals
-from ordfit.wording import listing, quote
+from ordfit.wording import joined, listing, quote
 
 _MAX_NAMED = 30  # suspects in one message
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """A column's values that look like non-answers, as it spells them."""
+
+    by_code: list[Label]
+    by_label: list[Label]
+    others: list[Label]  # the least and the greatest of its other numbers
+
+    @property
+    def values(self) -> list[Label]:
+        return list(dict.fromkeys([*self.by_code, *self.by_label]))
 
 
 def check_answers(
@@ -39,32 +55,63 @@ def check_answers(
     column = data.table[name]
     if markers is not None and not markers:
         return
-    if column.labels is None and not may_hold_codes(column.values[np.isfinite(column.values)]):
-        return
-    codes, labels = column.coded
-    counts = totals(codes[codes >= 0], weights[codes >= 0], len(labels))
-    if response and column.ordered and levels is None:
-        counts = np.maximum(counts, 1)  # a category that no row shows would still get a threshold
-    shown = [label for label, count in zip(labels, counts, strict=True) if count]
-    words = _suspect_labels(column, shown)
-    numbers, others = _suspect_numbers(shown, counts[counts > 0], len(words), response, ids)
+    unused_too = response and column.ordered and levels is None  # an empty category still gets a threshold
+    found = find_suspects(column, weights, response=response, ids=ids, unused_too=unused_too)
     listed = Lookup(levels or ())
-    suspects = [value for value in (*numbers, *words) if listed.find(value) < 0]
+    suspects = [value for value in found.values if listed.find(value) < 0]
     if not suspects:
         return
 
     one = len(suspects) == 1
     reason = "It looks like a non-answer." if one else "They look like non-answers."
-    if others and suspects[0] in numbers:
+    if found.others and suspects[0] in found.by_code:
         code = "it looks like a code for a non-answer" if one else "they look like codes for non-answers"
-        reason = f"Beside the other values, {quote(others[0])} to {quote(others[-1])}, {code}."
+        reason = f"Beside the other values, {quote(found.others[0])} to {quote(found.others[-1])}, {code}."
     advice = f"{reason} {_ways_out(name, suspects, levels, markers or (), response)}"
-    problem = f"has {listing(suspects, _MAX_NAMED)}"
+    if (
+        response
+        and levels is None
+        and not column.ordered
+        and (order := suggested_levels(name, column.levels()))
+    ):
+        advice += f" The other labels look like a standard scale: if this is their order, also set {order}."
+    problem = f"has {_named(column, suspects)}"
     data.refuse(name, data.codes(name, Lookup(suspects)) >= 0, problem, advice)
     data.refuse_column(name, f"{problem} among its categories, though in no row", advice)
 
 
-def _suspect_labels(column: Column, shown: Sequence[Label]) -> list[str]:
+def find_suspects(
+    column: Column, weights: Floats, *, response: bool = False, ids: bool = False, unused_too: bool = False
+) -> Suspects:
+    """Among the values that some row has, or with `unused_too` among all of the column's labels."""
+    plain = column.labels is None and not column.value_labels
+    if plain and not may_hold_codes(column.values[np.isfinite(column.values)]):
+        return Suspects([], [], [])
+    codes, labels = column.coded
+    counts = totals(codes[codes >= 0], weights[codes >= 0], len(labels))
+    counts = np.maximum(counts, 1) if unused_too else counts
+    shown = [label for label, count in zip(labels, counts, strict=True) if count]
+    words = _suspect_labels(column, shown)
+    as_codes, non_answers = shown, len(words)
+    if column.value_labels and column.labels is None:
+        marked = non_answer_codes({float(code): str(label) for code, label in column.value_labels}, labels)
+        words = [code for code in shown if code in marked]
+    elif column.value_labels:
+        # Its code betrays a non-answer in any language. But a factor's 99 may well be "Other".
+        as_codes, ids = list(map(column.other_spelling, shown)), not response
+    numbers, others = _suspect_numbers(as_codes, counts[counts > 0], non_answers, response, ids)
+    return Suspects(list(map(column.own_spelling, numbers)), words, others)
+
+
+def _named(column: Column, suspects: Sequence[Label]) -> str:
+    """With the codes of those that are value labels, or the labels of those that are codes."""
+    if not column.value_labels:
+        return listing(suspects, _MAX_NAMED)
+    pairs = [(value, column.other_spelling(value)) for value in suspects[:_MAX_NAMED]]
+    return joined([quote(own) + ("" if other == own else f" ({quote(other)})") for own, other in pairs])
+
+
+def _suspect_labels(column: Column, shown: Sequence[Label]) -> list[Label]:
     # NA among two-letter codes has a doubt of its own, which names the file's cell.
     settled = column.literal or (column.doubt is not None and column.doubt.as_labels)
     return [label for label in find_non_answers(shown) if not (settled and label in FILE_MARKERS)]

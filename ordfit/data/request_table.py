@@ -68,8 +68,13 @@ class RequestTable:
 
     def codes(self, name: str, lookup: Lookup) -> Ints:
         """Each entry's level; −1 where it is missing or not among the levels."""
-        codes, labels = self.table[name].coded
-        return np.array([*map(lookup.find, labels), -1, -1])[codes]
+        column = self.table[name]
+        codes, labels = column.coded
+        found = list(map(lookup.find, labels))
+        if column.value_labels:  # the levels may be the codes of its labels, or the labels of its codes
+            others = (lookup.find(column.other_spelling(label)) for label in labels)
+            found = [own if own >= 0 else other for own, other in zip(found, others, strict=True)]
+        return np.array([*found, -1, -1])[codes]
 
     def strict_codes(self, name: str, levels: Sequence[Label], lookup: Lookup, advice: str) -> Ints:
         codes = self.codes(name, lookup)

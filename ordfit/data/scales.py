@@ -103,11 +103,16 @@ def suggest_order(labels: Sequence[Label]) -> list[Label] | None:
     return list(orders.pop()) if len(orders) == 1 else None
 
 
+def suggested_levels(name: str, labels: Sequence[Label]) -> str | None:
+    """That order as a job's field, ready to paste."""
+    order = suggest_order(labels)
+    return None if order is None else f'"levels": {json.dumps({name: order}, ensure_ascii=False)}'
+
+
 def ask_for_order(name: str, labels: Sequence[Label]) -> str:
     """What to say of a response that is text in no known order."""
     found = f"The response {quote(name)} is text, with the labels {listing(labels, most=_MAX_LABELS)}."
-    if order := suggest_order(labels):
-        field = f'"levels": {json.dumps({name: order}, ensure_ascii=False)}'
+    if field := suggested_levels(name, labels):
         return f"{found} They look like a standard scale. If this is their order, lowest first, set {field}."
     field = f'"levels": {{{quote(name)}: […]}}'
     return f"{found} Give their order, lowest first, as {field}; labels are never sorted."

@@ -15,9 +15,10 @@ from bs4.dammit import UnicodeDammit
 
 from ordfit.data.column import Column
 from ordfit.data.readers.column_types import strip_cells
-from ordfit.data.readers.header import HEAD_ROWS, find_header, has_row_names, head_rows, rows_above_data
-from ordfit.data.readers.options import ReadOptions, Separator, file_error
+from ordfit.data.readers.header import HEAD_ROWS, has_row_names, head_rows
+from ordfit.data.readers.options import READABLE, ReadOptions, Separator, file_error
 from ordfit.data.readers.sheet import RowCounter, Sheet, to_table
+from ordfit.data.readers.survey_headers import read_header
 from ordfit.data.table import Table, check_shape
 from ordfit.errors import InvalidInput
 from ordfit.limits import Limits
@@ -95,7 +96,7 @@ def _with_example(name: str, column: Column) -> Column:
     if example is None:
         return column
     note = f"In column {quote(name)}, a cell was read as {quote(example)}."
-    return replace(column, note=f"{note} If that is garbled, set `encoding`.")
+    return column.with_note(f"{note} If that is garbled, set `encoding`.")
 
 
 def _to_utf8(content: bytes, options: ReadOptions) -> tuple[bytes, str]:
@@ -111,8 +112,8 @@ def _to_utf8(content: bytes, options: ReadOptions) -> tuple[bytes, str]:
     sample = text[:_SAMPLE_CHARACTERS]
     if len(_BINARY.findall(sample)) > _MAX_BINARY_SHARE * len(sample):
         raise file_error(
-            "The file is not text. Send CSV, TSV, xlsx, Parquet or JSON; for UTF-16 without a byte-order "
-            "mark, set encoding=utf-16le."
+            f"The file is not text. Send {READABLE}; for UTF-16 without a byte-order mark, set "
+            "encoding=utf-16le."
         )
     if content and not valid:
         raise file_error(
@@ -144,12 +145,12 @@ def _is_blank(row: list[str]) -> bool:
 def _to_sheet(text: _DelimitedText, options: ReadOptions, limits: Limits) -> Sheet:
     head = text.head(head_rows(options))
     check_shape(0, max(map(len, head), default=0), "", limits)
-    header = find_header(head, options)
-    skipped = rows_above_data(header, options)
+    header = read_header(head, options)
+    skipped = header.skipped
     start = text.end_of_row(skipped)
     # Unquoted among commas, the spare field is as likely to be the second half of a decimal.
     may_have_row_names = text.separator != "," or text.content.startswith(b'"', start)
-    names = _names(head[header], head[skipped:], may_have_row_names)
+    names = _names(list(header.names), head[skipped:], may_have_row_names)
     width = len(names)
 
     def numbered_rows() -> Iterator[tuple[int, list[str]]]:
@@ -166,7 +167,7 @@ def _to_sheet(text: _DelimitedText, options: ReadOptions, limits: Limits) -> She
     spans_lines = cells.select(pl.any_horizontal(pl.all().str.contains("[\r\n]").any())).item()
     if spans_lines and (row := _DelimitedText(text.content[:end], text.separator).row_with_stray_quote()):
         raise _open_quote_error(row)
-    return Sheet(names, header + 1, cells, row_number)
+    return Sheet(replace(header, names=names), cells, row_number)
 
 
 def _names(names: list[str], body: list[list[str]], may_have_row_names: bool) -> list[str]:

@@ -21,7 +21,7 @@ def head_rows(options: ReadOptions) -> int:
 
 def find_header(head: Rows, options: ReadOptions) -> int:
     """The index of the first row that names every column in use, past any title or export details."""
-    filled = [{column for column, cell in enumerate(row) if cell.strip()} for row in head]
+    filled = list(map(filled_columns, head))
     rows = [index for index, columns in enumerate(filled) if columns]
     if not rows:
         raise file_error(f"The file is empty, or has nothing in its first {HEAD_ROWS} rows.")
@@ -30,36 +30,46 @@ def find_header(head: Rows, options: ReadOptions) -> int:
             raise file_error(f"Row {options.header_row} is empty, so it holds no names.", "header_row")
         return options.header_row - 1
 
-    later = rows[len(rows) // 2 :]
-    uses = Counter(column for index in later for column in filled[index])
-    used = sorted(column for column, count in uses.items() if count / len(later) >= _MIN_FILLED_SHARE)
+    used = columns_in_use(head)
     named = set(used[1:] or used)  # an index column has no name
     complete = [
         index for index in rows if named <= filled[index] or has_row_names(head[index], head[index + 1 :])
     ]
     header = complete[0] if complete else rows[0]
 
-    def like_data(index: int) -> list[bool]:
-        return [_like_data(head, index, column) for column in filled[index]]
+    def cells_like_data(index: int) -> list[bool]:
+        return [like_data(head, index, column) for column in filled[index]]
 
-    if any(like_data(header)):
+    if any(cells_like_data(header)):
         above = max((index for index in rows if index < header), default=None)
-        if above is not None and 2 * len(filled[above]) > len(used) and not any(like_data(above)):
+        if above is not None and 2 * len(filled[above]) > len(used) and not any(cells_like_data(above)):
             return above  # a header that leaves a column unnamed
     for index in complete[
         1:_MAX_TITLE_ROWS
     ]:  # export details may be as wide as a narrow table, but a gap follows them
-        if any(like_data(index)):
+        if any(cells_like_data(index)):
             break
         if not filled[index - 1]:
             return index
-    if all(like_data(header)):
+    if all(cells_like_data(header)):
         cells = listing([cell for cell in head[header] if cell.strip()], most=4)
         raise file_error(
             f"Row {header + 1} holds {cells}, which look like data and not like column names. Add a row of "
             f"names; or, if these are the names, set header_row={header + 1}."
         )
     return header
+
+
+def filled_columns(row: Sequence[str]) -> set[int]:
+    return {column for column, cell in enumerate(row) if cell.strip()}
+
+
+def columns_in_use(head: Rows) -> list[int]:
+    """Judged by the later half of the rows, which is past any header."""
+    rows = [row for row in head if any(map(str.strip, row))]
+    later = rows[len(rows) // 2 :]
+    uses = Counter(column for row in later for column in filled_columns(row))
+    return sorted(column for column, count in uses.items() if count / len(later) >= _MIN_FILLED_SHARE)
 
 
 def rows_above_data(header: int, options: ReadOptions) -> int:
@@ -79,7 +89,8 @@ def has_row_names(names: Sequence[str], body: Rows) -> bool:
     return numbered and len({row[0] for row in rows}) == len(rows) > 0
 
 
-def _like_data(head: Rows, index: int, column: int) -> bool:
+def like_data(head: Rows, index: int, column: int) -> bool:
+    """Whether a cell is a number, or recurs further down its column."""
     cell = head[index][column]
     if as_number(cell.replace(",", ".")) is not None:
         return True

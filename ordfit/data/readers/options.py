@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ordfit.errors import Fault, InvalidInput
 from ordfit.limits import Limits
 
-Format = Literal["csv", "xlsx", "parquet", "json"]
+Format = Literal["csv", "xlsx", "parquet", "json", "sav", "zsav", "dta", "sas7bdat", "xpt"]
 Separator = Literal["tab", "semicolon", "pipe", "comma", "space"]
 Decimal = Literal["point", "comma"]
 Encoding = Literal[
@@ -17,6 +17,15 @@ Encoding = Literal[
 ]  # fmt: skip
 RowNumber = Annotated[int, Field(ge=1, le=10**9)]
 
+STATISTICAL_FORMATS: dict[Format, str] = {
+    "sav": "SPSS",
+    "zsav": "SPSS",
+    "dta": "Stata",
+    "sas7bdat": "SAS",
+    "xpt": "SAS",
+}
+READABLE = "CSV, TSV, xlsx, Parquet, JSON, or a data file of SPSS, Stata or SAS"
+
 
 class ReadOptions(BaseModel):
     """For CSV and xlsx. Each is worked out from the file unless it is set. Rows count as in a spreadsheet."""
@@ -25,7 +34,9 @@ class ReadOptions(BaseModel):
 
     separator: Separator | None = Field(None, description="What stands between the fields of a text file.")
     decimal: Decimal | None = Field(None, description="The decimal mark; the other mark groups thousands.")
-    encoding: Encoding | None = Field(None, description="Of a text file that is not Unicode or Windows-1252.")
+    encoding: Encoding | None = Field(
+        None, description="Of text that is not Unicode or Windows-1252, or of an SPSS, Stata or SAS file."
+    )
     missing: list[str] | None = Field(
         None, max_length=100, description="Each value that means missing, in place of the usual ones."
     )

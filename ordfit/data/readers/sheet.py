@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from ordfit.data.labels import plain
+from ordfit.data.labels import as_title, plain
 from ordfit.data.readers.column_types import DecimalConvention, TextColumn, strip_cells
 from ordfit.data.readers.markers import apply_markers
 from ordfit.data.readers.options import Decimal, ReadOptions, file_error
+from ordfit.data.readers.survey_headers import Header
 from ordfit.data.table import Table, check_shape
 from ordfit.limits import Limits
 from ordfit.wording import counted, quote
@@ -24,10 +25,13 @@ _MAX_SUBHEADINGS = 3
 
 @dataclass(frozen=True)
 class Sheet:
-    names: Sequence[str]
-    header_row: int
+    header: Header
     cells: pl.DataFrame  # below the header, as `strip_cells` leaves them
     row_number: Callable[[int], int]  # a row of `cells` as the file numbers it; slow, and only for messages
+
+    @property
+    def header_row(self) -> int:
+        return self.header.row + 1
 
 
 @dataclass
@@ -65,6 +69,8 @@ def to_table(
         raise file_error(f"The file has column names in row {sheet.header_row}, but no rows of data below.")
     if sheet.header_row > 1:
         notes.append(f"The column names are in row {sheet.header_row}.")
+    if sheet.header.note:
+        notes.append(sheet.header.note)
     if blank := rows[-1] + 1 - len(rows):
         notes.append(f"Skipped {counted(blank, 'blank row')}.")
     if len(rows) < len(frame):
@@ -90,12 +96,15 @@ def to_table(
         written = {name: frame.to_series(index) for index, name in names.items()}
         typed, counts = apply_markers(typed, written, options.markers)
         notes += counts
+    for index, title in enumerate(sheet.header.titles):
+        if index in names:
+            typed[names[index]] = replace(typed[names[index]], title=as_title(title, names[index]))
     return Table.of(typed).with_notes(notes)
 
 
 def _names(sheet: Sheet, frame: pl.DataFrame, notes: list[str]) -> dict[int, str]:
     """The columns to keep, by their index."""
-    written = strip_cells(pl.DataFrame({"name": sheet.names}, {"name": pl.String})).to_series()
+    written = strip_cells(pl.DataFrame({"name": sheet.header.names}, {"name": pl.String})).to_series()
     index_of: dict[str, int] = {}
     for index, (name, cells) in enumerate(zip(written, frame, strict=True)):
         letters = column_letters(index)

@@ -9,9 +9,10 @@ import polars as pl
 import python_calamine as calamine
 
 from ordfit.data.readers.column_types import strip_cells
-from ordfit.data.readers.header import find_header, head_rows, rows_above_data
+from ordfit.data.readers.header import head_rows
 from ordfit.data.readers.options import ReadOptions, file_error
 from ordfit.data.readers.sheet import Sheet, to_table
+from ordfit.data.readers.survey_headers import read_header
 from ordfit.data.readers.workbook_size import NOT_A_WORKBOOK, check_workbook
 from ordfit.data.table import Table
 from ordfit.limits import Limits
@@ -61,14 +62,13 @@ def _choose_sheet(
 def _to_sheet(sheet: calamine.CalamineSheet, options: ReadOptions) -> Sheet:
     rows = _rows(sheet, "," if options.decimal == "comma" else ".")
     head = list(islice(rows, head_rows(options)))
-    header = find_header(head, options)
-    skipped = rows_above_data(header, options)
-    body = islice(chain(head, rows), skipped, options.last_row)
-    schema = {str(column): pl.String for column in range(len(head[header]))}
+    header = read_header(head, options)
+    body = islice(chain(head, rows), header.skipped, options.last_row)
+    schema = {str(column): pl.String for column in range(len(header.names))}
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(body, max(_BATCH_ROWS, _BATCH_CELLS // len(schema)))):
         batches.append(strip_cells(pl.DataFrame(batch, schema, orient="row")))
-    return Sheet(head[header], header + 1, pl.concat(batches), lambda index: skipped + index + 1)
+    return Sheet(header, pl.concat(batches), lambda index: header.skipped + index + 1)
 
 
 def _rows(sheet: calamine.CalamineSheet, mark: str) -> Iterator[list[str]]:

@@ -7,10 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from ordfit.data.column import Column
-from ordfit.data.labels import Label, Lookup
+from ordfit.data.labels import Label, Lookup, Meaning, meaning
 from ordfit.data.markers import blank, count_matches, intended, unmarked
+from ordfit.data.ranks import in_rank_order
 from ordfit.data.request_table import UNDECLARED, RequestTable
-from ordfit.errors import Faults
+from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.model.request import ModelRequest
 from ordfit.wording import child, counted, joined, quote
 
@@ -25,26 +26,37 @@ def prepare(
     A marker is no level, so it leaves `levels` too. Notes count what each matched.
     """
     faults, columns, notes = Faults(), {}, list[str]()
+    levels, missing_values = dict(request.levels), dict(request.missing_values)
     for name in dict.fromkeys(names):
-        markers = request.missing_values.get(name)
-        if name not in data.table or (markers is None and name not in request.data_levels):
+        if name not in data.table:
             continue
         with faults.gathering():
-            column = data.table[name]
             if name in request.data_levels and name not in request.levels:
                 column = in_order(data, name, request.data_levels[name])
+            else:
+                column = in_rank_order(data.table[name])
+            markers = request.missing_values.get(name)
             if markers is not None:
                 counts = count_matches(column, markers)
                 notes += _notes(name, markers, counts)
-                column = _settled(blank(column, markers), markers)
+                # A marked value may be all that kept the others from being in rank order.
+                column = in_rank_order(_settled(blank(column, markers), markers))
                 _check_slips(name, column, markers, counts, faults)
-            columns[name] = column
+            column = columns[name] = column.as_codes() if name in numeric else column
+            if column.value_labels and markers:
+                spellings = [
+                    *markers,
+                    *map(column.own_spelling, markers),
+                    *map(column.other_spelling, markers),
+                ]
+                missing_values[name] = list(dict.fromkeys(spellings))
+            if column.value_labels and name in levels:
+                levels[name] = _as_spelt(name, column, levels[name])
     faults.stop()
-    levels = {
-        name: unmarked(own, request.missing_values.get(name, ())) for name, own in request.levels.items()
-    }
+    levels = {name: unmarked(own, missing_values.get(name, ())) for name, own in levels.items()}
     table = data.table.replace(columns).with_notes(notes)
-    return request.model_copy(update={"levels": levels}), replace(data, table=table)
+    update = {"levels": levels, "missing_values": missing_values}
+    return request.model_copy(update=update), replace(data, table=table)
 
 
 def in_order(data: RequestTable, name: str, levels: Sequence[Label]) -> Column:
@@ -52,9 +64,20 @@ def in_order(data: RequestTable, name: str, levels: Sequence[Label]) -> Column:
     data.check_usable(name)
     column, codes = data.table[name], data.codes(name, Lookup(levels))
     data.refuse_unlisted(name, (codes < 0) & ~column.missing(), levels, UNDECLARED)
-    return Column(
-        codes.astype(np.int64), tuple(levels), ordered=True, literal=column.literal, note=column.note
-    )
+    ordered = Column(codes.astype(np.int64), tuple(levels), ordered=True)
+    return replace(ordered, literal=column.literal, note=column.note, title=column.title)
+
+
+def _as_spelt(name: str, column: Column, levels: Sequence[Label]) -> list[Label]:
+    """Levels that name codes or their labels, as the column spells them."""
+    spelt = list(map(column.own_spelling, levels))
+    first: dict[Meaning, Label] = {}
+    for index, (level, own) in enumerate(zip(levels, spelt, strict=True)):
+        if meaning(own) in first:
+            detail = f"{quote(first[meaning(own)])} and {quote(level)} are one level of {quote(name)}."
+            raise InvalidInput(Fault(child("/levels", name, index), f"{detail} List it once."))
+        first[meaning(own)] = level
+    return spelt
 
 
 def _settled(column: Column, markers: Sequence[Label]) -> Column:

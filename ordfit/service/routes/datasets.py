@@ -6,6 +6,7 @@ import msgspec
 from fastapi import APIRouter, Query, Response
 from pydantic import Field, TypeAdapter
 
+from ordfit.data.ranks import in_rank_order
 from ordfit.data.readers.formats import format_of, read_file
 from ordfit.data.readers.options import ReadOptions, file_error
 from ordfit.data.table import Table
@@ -46,7 +47,7 @@ class UploadOptions(ReadOptions):
 async def create_dataset(
     context: Context, body: Upload, options: Annotated[UploadOptions, Query()], key: IdempotencyKey = None
 ) -> Response:
-    """Store a CSV, TSV, xlsx, Parquet or JSON file, sent as the body or as a form's file."""
+    """Store a CSV, TSV, xlsx, Parquet, JSON, SPSS, Stata or SAS file, sent as the body or as a form's file."""
     # Always in a helper: however small, a file may unpack to much, or crash its reader.
     dataset = await context.in_helper(_store, options, context.loader(body, key))
     return json_response(dataset_json(dataset), 201, {"Location": f"{router.prefix}/{dataset.id}"})
@@ -80,6 +81,7 @@ def _store(options: UploadOptions, loader: DataLoader) -> records.DatasetRow:
         raise file_error("The file has no rows, or no columns.")
     longest = max(map(len, table.names))
     limits.check("label_length", longest, "", "A column's name has {} characters", "Shorten it.")
+    table = table.replace({name: in_rank_order(table[name]) for name in table.names})
     idempotency = (
         Idempotency.of(loader.key, options.model_dump_json().encode() + content) if loader.key else None
     )
