@@ -55,10 +55,11 @@ class CovariatePatterns:
 
         place = np.full(count, len(chosen))  # one more place takes the rows that are left out
         place[chosen] = np.arange(len(chosen))
+        self.of_row = np.where(place < len(chosen), place, -1)[row_of_kept]  # of the design's table
         index = place[row_of_kept] * categories + design.cells.y[design.cell_of_kept]
         counts = totals(index, design.row_counts, (len(chosen) + 1) * categories)
         self.counts = counts.reshape(-1, categories)[:-1].T  # (categories, rows)
-        draws, replicates = affordable_rows // len(chosen), _SIMULATED // int(cost[chosen].sum())
+        draws, replicates = affordable_rows // len(chosen), _SIMULATED // max(int(cost[chosen].sum()), 1)
         self.affordable_draws = int(np.clip(draws, 2, _MOST_DRAWS))
         self.affordable_replicates = int(np.clip(replicates, _FEWEST_REPLICATES, _MOST_REPLICATES))
         self.predictors = design.cells.predictors[design.cell_of_kept[first[chosen]]]

@@ -18,8 +18,9 @@ from ordfit.analysis.checks.covariate_patterns import (
     PARALLEL_DEGREE,
     CovariatePatterns,
 )
-from ordfit.analysis.checks.row_scores import LOCATION, Directions, RowScores, row_scores
+from ordfit.analysis.checks.row_scores import LOCATION, Directions, RowScores, category_scores, row_scores
 from ordfit.analysis.checks.score_tests import Coefficients, score_tests, standardise_effects
+from ordfit.analysis.checks.survey_score_tests import survey_score_tests
 from ordfit.analysis.disc_centring import centre_rows
 from ordfit.analysis.uncertainty import uncertainty_of
 from ordfit.analysis.wald import by_strength
@@ -64,7 +65,8 @@ def misfit(fit: StoredFit) -> Misfit:
     random, structure = np.random.default_rng(_SEED), fit.model.structure
     directions = Directions(fit.design)
     rows = CovariatePatterns(fit.design, len(directions), random)
-    additions, observations = list(_additions(fit, rows, directions)), int(rows.counts.sum())
+    additions = list(_additions(fit, rows, directions))
+    observations = int(fit.design.row_observations[rows.of_row >= 0].sum())
 
     uncertainty = uncertainty_of(fit, rows.affordable_draws)
     parameters, predictors = uncertainty.fitted_parameters(), uncertainty.centre(rows.predictors)
@@ -79,14 +81,14 @@ def misfit(fit: StoredFit) -> Misfit:
             moves = directions.at(parameters, predictors[some])
             yield row_scores(structure, distances, moves, rows.counts[:, some], each_draw, random)
 
-    found = score_tests(
-        scores(),
-        _estimated(predictors, directions, has_offset=bool(fit.model.offsets)),
-        additions,
-        standardise_effects(parameters, predictors),
-        observations,
-        random,
-    )
+    estimated = _estimated(predictors, directions, has_offset=bool(fit.model.offsets))
+    if fit.model.survey is None:
+        effects = standardise_effects(parameters, predictors)
+        found = score_tests(scores(), estimated, additions, effects, observations, random)
+    else:
+        distances = threshold_distances(structure, parameters, predictors)
+        probability, each = category_scores(structure, distances, directions.at(parameters, predictors))
+        found = survey_score_tests(fit.design, rows, probability[..., 0], each[..., 0], estimated, additions)
     made, tests = np.flatnonzero(found.df), []
     if len(made):
         # Each assumption gets an equal share of the level, so that many pairs do not drown one link.

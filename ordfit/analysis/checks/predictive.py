@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from ordfit.analysis.checks.survey_replicates import replicate_weighted
 from ordfit.analysis.intervals import from_draws
 from ordfit.analysis.segments import DEFAULT_BINS, Segments, observed_counts, segments
 from ordfit.analysis.uncertainty import affordable_draws, uncertainty_of
@@ -18,6 +19,7 @@ from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 
 _MULTINOMIAL_COST = 8  # against drawing a single observation
+_DIGITS = 8  # to which weighted counts must agree to be tied
 _HELD_VALUES = 2**21  # categories × segments × draws at once
 
 
@@ -69,12 +71,17 @@ def check(fit: StoredFit, options: CheckOptions, limits: Limits) -> Check:
     divided = segments(fit.design, by, options.bins)
     limits.check("prediction_rows", len(divided.labels), "/query/by", "This column has {} levels")
     observed = observed_counts(fit.design, divided)
+    sizes = np.bincount(divided.of_row, fit.design.row_observations)
     items: list[Shares] = []
     total = np.zeros((1, 1, 1))
     for some, counts in _replicates(fit, divided, options, limits):
         total = total + counts.sum(axis=1, keepdims=True)
         places = [{} if by is None else {by: label} for label in divided.labels[some]]
-        items += _shares(observed[:, some], counts, model.interval, places, divided.ranges[some])
+        items += _shares(observed[:, some], counts, sizes[some], model.interval, places, divided.ranges[some])
+    if model.survey is not None and by is not None:  # segments that share clusters do not vary independently
+        draws = options.model_copy(update={"draws": total.shape[-1]})
+        [(_, total)] = _replicates(fit, segments(fit.design, None), draws, limits)
+    overall = observed.sum(axis=1, keepdims=True), total, sizes.sum(keepdims=True)
     return Check(
         categories=list(model.categories),
         kind="prior" if model.prior_only else "posterior" if uncertainty_of(fit).has_prior else "ml",
@@ -82,7 +89,7 @@ def check(fit: StoredFit, options: CheckOptions, limits: Limits) -> Check:
         interval=model.interval,
         draws=total.shape[-1],
         seed=options.seed,
-        overall=_shares(observed.sum(axis=1, keepdims=True), total, model.interval, [{}], [None])[0],
+        overall=_shares(*overall, model.interval, [{}], [None])[0],
         items=items,
     )
 
@@ -95,13 +102,16 @@ def _replicates(
     segment_and_cell = divided.of_row * len(design.cells) + design.cell_of_kept
     units, unit_of_row = np.unique(segment_and_cell, return_inverse=True)
     segment, cell = np.divmod(units, len(design.cells))
-    counts = np.bincount(unit_of_row, design.row_counts).astype(np.int64)
+    counts = np.bincount(unit_of_row, design.row_observations).astype(np.int64)
     work = structure.categories * int(np.where(counts > 1, _MULTINOMIAL_COST, 1).sum())
     random = np.random.default_rng(options.seed)
     uncertainty = uncertainty_of(fit, options.draws or affordable_draws(work), centred=False)
     parameters = uncertainty.random_parameters(random)
     subject, advice = "This check takes {} values", "Set `draws` lower."
     limits.check("analysis_values", work * len(parameters), "/query/draws", subject, advice)
+    if fit.model.survey is not None:
+        yield from replicate_weighted(fit, divided, parameters, random)
+        return
     for some in chunks(len(divided.labels), structure.categories * len(parameters), _HELD_VALUES):
         part = slice(*np.searchsorted(segment, [some.start, some.stop]))
         rows = design.cells.predictors, cell[part], counts[part], segment[part] - some.start
@@ -111,6 +121,7 @@ def _replicates(
 def _shares(
     observed: Floats,
     replicated: Floats,
+    observations: Floats,
     interval: float,
     places: list[dict[str, Label | None]],
     ranges: list[tuple[float, float] | None],
@@ -118,11 +129,14 @@ def _shares(
     sizes = observed.sum(axis=0)
     figures = vars(from_draws(replicated / sizes[:, None], interval)) | {
         "observed": observed / sizes,
-        "p_value": (1 + np.sign(replicated - observed[..., None]).mean(axis=-1)) / 2,
+        "p_value": (1 + np.sign(np.round(replicated - observed[..., None], _DIGITS)).mean(axis=-1)) / 2,
     }
     return [
         Shares(
-            at=at, range=ends, observations=int(sizes[i]), **{k: v[:, i].tolist() for k, v in figures.items()}
+            at=at,
+            range=ends,
+            observations=int(observations[i]),
+            **{k: v[:, i].tolist() for k, v in figures.items()},
         )
         for i, (at, ends) in enumerate(zip(places, ranges, strict=True))
     ]

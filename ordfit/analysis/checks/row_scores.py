@@ -79,6 +79,19 @@ class RowScores:
     simulated: Floats  # (directions, rows, draws × replicates): of responses drawn from the model
 
 
+def category_scores(
+    structure: Structure, distances: Floats, directions: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    """Each category's probability, and its score in each direction."""
+    probability = family_of(structure).probabilities(distances)
+    inverse = np.divide(1 / _STEP, probability, np.zeros_like(probability), where=probability > _IMPOSSIBLE)
+    scores = np.empty((len(directions), *probability.shape))  # (directions, categories, rows, draws)
+    for score, direction in zip(scores, directions, strict=True):
+        np.subtract(family_of(structure).probabilities(distances + _STEP * direction), probability, score)
+        score *= inverse
+    return probability, scores
+
+
 def row_scores(
     structure: Structure,
     distances: Floats,
@@ -90,13 +103,7 @@ def row_scores(
     """`distances` is (thresholds, rows, draws), and each direction broadcasts to that. `counts` is
     (categories, rows). Each draw gets `replicates` simulated data sets.
     """
-    probability = family_of(structure).probabilities(distances)
-    inverse = np.divide(1 / _STEP, probability, np.zeros_like(probability), where=probability > _IMPOSSIBLE)
-    scores = np.empty((len(directions), *probability.shape))  # (directions, categories, rows, draws)
-    for score, direction in zip(scores, directions, strict=True):
-        np.subtract(family_of(structure).probabilities(distances + _STEP * direction), probability, score)
-        score *= inverse
-
+    probability, scores = category_scores(structure, distances, directions)
     sizes, draws = counts.sum(axis=0).astype(np.int64), distances.shape[-1]
     by_row = (scores * np.sqrt(probability)).transpose(2, 0, 1, 3).reshape(len(sizes), len(directions), -1)
     information = (by_row @ by_row.swapaxes(1, 2)).transpose(1, 2, 0) * (sizes / draws)

@@ -89,7 +89,7 @@ def score_tests(
     random: np.random.Generator,
 ) -> ScoreTests:
     """`chunks` cover the rows in order."""
-    stack = _Stack([*estimated, *additions])
+    stack = Stack([*estimated, *additions])
     own, blocks = slice(0, sum(map(len, estimated))), stack.places[len(estimated) :]
     information, scores, location_scores, draws = _totals(chunks, stack, effects is not None)
     cross = stack.information(information, own)  # (coefficients, estimated)
@@ -108,12 +108,12 @@ def score_tests(
         for variance, block in zip(variances, blocks, strict=True):
             variance -= regression[:, block].T @ with_effects[:, block]
 
-    whitening = _inverse_root(cross[own], own_scale)
+    whitening = inverse_root(cross[own], own_scale)
     loadings, own_scores = cross @ whitening, whitening.T @ scores[own]
     scores -= loadings @ own_scores
     statistics, df = np.zeros((len(blocks), 1 + scores.shape[1] - draws)), np.zeros(len(blocks), np.int64)
     for test, (variance, scale, block) in enumerate(zip(variances, scales, blocks, strict=True)):
-        standard = _inverse_root(variance - loadings[block] @ loadings[block].T, scale).T @ scores[block]
+        standard = inverse_root(variance - loadings[block] @ loadings[block].T, scale).T @ scores[block]
         if len(standard):
             statistics[test], df[test] = _statistics(standard, draws), len(standard)
     corrected = statistics.copy()
@@ -125,7 +125,7 @@ def score_tests(
     return ScoreTests(statistics[:, 0], df, p_values[:, 0], p_values[:, 1:], own_p_value)
 
 
-class _Stack:
+class Stack:
     """All the coefficients in one order."""
 
     def __init__(self, coefficients: Sequence[Coefficients]) -> None:
@@ -146,7 +146,7 @@ class _Stack:
         return matrix
 
 
-def _totals(chunks: Iterable[RowScores], stack: _Stack, by_row: bool) -> tuple[Floats, Floats, Floats, int]:
+def _totals(chunks: Iterable[RowScores], stack: Stack, by_row: bool) -> tuple[Floats, Floats, Floats, int]:
     """The rows' information; the coefficients' scores at each draw and then in each replicate; the same
     for each row's location, if `by_row`; and the number of draws.
     """
@@ -165,7 +165,7 @@ def _totals(chunks: Iterable[RowScores], stack: _Stack, by_row: bool) -> tuple[F
     return np.concatenate(information, axis=-1), totals, np.concatenate(location), draws
 
 
-def _inverse_root(variance: Floats, scale: Floats) -> Floats:
+def inverse_root(variance: Floats, scale: Floats) -> Floats:
     """R (coefficients, rank) with Rᵀ V R = I. `scale` is V's diagonal before anything was taken out."""
     unit = np.divide(1, np.sqrt(scale), np.zeros(len(scale)), where=scale > 0)
     values, vectors = np.linalg.eigh(variance * unit * unit[:, None])
