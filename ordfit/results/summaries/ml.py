@@ -21,6 +21,7 @@ from ordfit.results.schema import Diagnostics, FitWarning, ParameterSummary, Res
 from ordfit.results.summaries.ml_failures import explain, terms_of
 from ordfit.results.summaries.overview import model_summary, parameter_summaries
 from ordfit.results.summaries.parallel_slopes import parallel_tests
+from ordfit.results.summaries.survey import linearised, survey_warnings, t_inference
 from ordfit.results.summaries.warnings import data_warnings
 from ordfit.wording import listing, quote
 
@@ -30,6 +31,8 @@ _LARGEST_LOG_FACTOR = 250.0  # past a factor of e²⁵⁰, a variance in the use
 def fit_ml(design: Design, parallel_map: Map) -> Fit:
     """Raises FitError where no finite estimate exists."""
     model = design.model
+    if model.survey is not None:
+        return _fit_survey(design, parallel_map)
     z = -float(special.ndtri((1 - model.interval) / 2))
     maxima, slope_ends = _maxima_and_profiles(design, z, parallel_map)
     top = maxima[0].result
@@ -55,6 +58,29 @@ def fit_ml(design: Design, parallel_map: Map) -> Fit:
             *_rival_warnings(model, summaries, top.value, rivals),
             *_interval_warnings(summaries),
         ],
+    )
+    return Fit(model, result, parameters, covariance_root=root)
+
+
+def _fit_survey(design: Design, parallel_map: Map) -> Fit:
+    """A weighted likelihood gives estimates, but no profile, AIC or likelihood ratio."""
+    model = design.model
+    maximum = maximise_likelihood(Objective.of(model.structure, design.cells, parallel_map))[0]
+    _require_estimate(model, maximum)
+    top = maximum.result
+    parameters, root = (
+        maximum.objective.parameters(top.theta),
+        _covariance_root(model, linearised(design, maximum)),
+    )
+    fields = t_inference(model, flatten(model, parameters)[0], np.linalg.norm(root, axis=1))
+    result = Result(
+        model=model_summary(design),
+        parameters=parameter_summaries(design, fields),
+        diagnostics=Diagnostics(converged=True, iterations=top.steps),
+        parallel_test=parallel_tests(design, parameters, top.value, parallel_map)
+        if model.test_parallel
+        else None,
+        warnings=[*data_warnings(design), *survey_warnings(design)],
     )
     return Fit(model, result, parameters, covariance_root=root)
 

@@ -14,6 +14,7 @@ from ordfit.likelihood.values import Parameters
 from ordfit.model.design.design import Design
 from ordfit.results.schema import ParallelTest, with_adjusted_p_values
 from ordfit.results.summaries.ml_failures import cause, terms_of
+from ordfit.results.summaries.survey import wald_parallel_test
 
 _MOST_DF = 1000  # time grows with the cube of the parameters, and so wide a test has no power
 
@@ -52,6 +53,8 @@ def _test(
         return _untested(
             term, f"The model with a slope at each threshold cannot be fitted. {cause(model, found)}"
         )
+    if model.survey is not None:
+        return wald_parallel_test(design, term, top, columns)
     statistic = max(2 * (top.result.value - log_likelihood), 0.0)
     return ParallelTest(term=term, statistic=statistic, df=df, p_value=float(special.chdtrc(df, statistic)))
 

@@ -45,7 +45,7 @@ def data_warnings(design: Design) -> list[FitWarning]:
             f"{rows:,} rows stand for {design.observations:,} observations, and {quote(model.weights)} looks "
             "like sampling weights, not counts of identical observations. If so, the standard errors are too "
             f"small by a factor of about {math.sqrt(design.observations / rows):,.0f}, and no interval or "
-            "p-value holds. Leave `weights` out, and put the variables behind them in the formula."
+            'p-value holds. Name the column in `survey.weights` instead, with "method": "ml".'
         )
         found.append(FitWarning(code="sampling_weights", message=message))
     ends = [label for label in find_non_answers(model.categories) if label not in model.categories[1:-1]]
