@@ -15,12 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
+from ordfit.results.export.observations import Observations
 
+_RESPONSE = "y"
 _STATISTIC_TYPES = {"diverging": np.int8, "tree_depth": np.int64, "n_steps": np.int64}
 
 
 def write_netcdf(
-    columns: Iterable[tuple[str, NDArray[Any]]], statistics: Mapping[str, Floats], chains: int, draws: int
+    columns: Iterable[tuple[str, NDArray[Any]]],
+    statistics: Mapping[str, Floats],
+    chains: int,
+    draws: int,
+    observations: Observations | None,
 ) -> bytes:
     classes = defaultdict(list)
     for name, values in columns:
@@ -41,14 +47,34 @@ def write_netcdf(
             typed = values.astype(_STATISTIC_TYPES.get(name, np.float64))
             sample_stats.create_variable(name, ("chain", "draw"), data=typed)
         sample_stats["diverging"].attrs["dtype"] = "bool"  # netCDF has no such type; xarray reads this mark
+        if observations is not None:
+            _write_observations(root, observations, chains, draws)
     return file.getvalue()
 
 
-def _group(root: Any, name: str, chains: int, draws: int) -> Any:
+def _write_observations(root: Any, observations: Observations, chains: int, draws: int) -> None:
+    numbers = np.arange(len(observations.row_numbers))
+    for name, values in observations.groups.items():
+        sampled = (chains, draws) if values.ndim > 1 else ()
+        group = _group(root, name, *sampled)
+        _coordinate(group, "observation", numbers)
+        dimensions = ("chain", "draw", "observation") if sampled else ("observation",)
+        group.create_variable(_RESPONSE, dimensions, data=values.reshape(*sampled, -1))
+    constants = _group(root, "constant_data")
+    _coordinate(constants, "observation", numbers)
+    constants.create_variable("row_number", ("observation",), data=observations.row_numbers)
+    _coordinate(constants, "category", np.arange(1, len(observations.categories) + 1))
+    constants.create_variable(
+        "label", ("category",), data=np.array(observations.categories, h5py.string_dtype())
+    )
+
+
+def _group(root: Any, name: str, *sampled: int) -> Any:
+    """`sampled` holds the numbers of chains and of draws, if the group has them."""
     group = root.create_group(name)
     group.attrs["inference_library"] = "ordfit"
-    _coordinate(group, "chain", np.arange(chains))
-    _coordinate(group, "draw", np.arange(draws))
+    for dimension, size in zip(("chain", "draw"), sampled, strict=False):
+        _coordinate(group, dimension, np.arange(size))
     return group
 
 
