@@ -1,6 +1,6 @@
 """Named columns of data, from a request or a file."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, repeat
 from typing import Any, Literal, Self
@@ -124,6 +124,10 @@ class Table:
         """Only these columns, read now, so that the rest can be freed."""
         columns = {name: self[name] for name in names}
         return type(self)(columns, len(self), columns.__getitem__, self._layout, self._origin, self.notes)
+
+    def without(self, names: Container[str]) -> Self:
+        kept = [name for name in self.names if name not in names]
+        return type(self)(kept, len(self), self._read, self._layout, self._origin, self.notes)
 
     def replace(self, columns: Mapping[str, Column]) -> Self:
         """With these columns added, or in the place of their namesakes."""

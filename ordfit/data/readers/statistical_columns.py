@@ -112,7 +112,7 @@ def _labelled_text(column: Column, labels: Mapping[str, str]) -> Column:
     column = replace(column, labels=tuple(texts), value_labels=tuple(pairs))
     if None in numbers.values():
         return column
-    order = np.argsort([numbers[code] for code in codes])
+    order = np.argsort(np.array([numbers[code] for code in codes], np.float64))
     values = np.where(column.values < 0, column.values, np.argsort(order)[np.maximum(column.values, 0)])
     return replace(column, values=values, labels=tuple(texts[index] for index in order), ordered=True)
 

@@ -38,7 +38,7 @@ def prepare(
             markers = request.missing_values.get(name)
             if markers is not None:
                 counts = count_matches(column, markers)
-                notes += _notes(name, markers, counts)
+                notes += marker_notes(name, markers, counts)
                 # A marked value may be all that kept the others from being in rank order.
                 column = in_rank_order(_settled(blank(column, markers), markers))
                 _check_slips(name, column, markers, counts, faults)
@@ -87,7 +87,7 @@ def _settled(column: Column, markers: Sequence[Label]) -> Column:
     return column
 
 
-def _notes(name: str, markers: Sequence[Label], counts: Sequence[int]) -> Iterator[str]:
+def marker_notes(name: str, markers: Sequence[Label], counts: Sequence[int]) -> Iterator[str]:
     if markers:
         found = [
             f"{quote(marker)} in {counted(n, 'cell')}" for marker, n in zip(markers, counts, strict=True)

@@ -14,6 +14,7 @@ from ordfit.errors import Fault
 from ordfit.limits import Limits
 from ordfit.model.design.build import build_design
 from ordfit.model.design.design import Design
+from ordfit.model.design.stacking import stack_items
 from ordfit.model.request import DataRequest, JobRequest
 from ordfit.results.storage.design_format import encode_design
 from ordfit.service.execution.database import blocking_database
@@ -57,7 +58,7 @@ class DataLoader:
         return Idempotency.of(self.key, msgspec.json.encode(document, order="sorted"))
 
     def design(self, request: JobRequest) -> Design:
-        return build_design(request, self.table(request), self.limits)
+        return build_design(*stack_items(request, self.table(request), self.limits), self.limits)
 
     def table(self, request: DataRequest, pointer: str = "") -> Table:
         """The data of the job at `pointer`."""

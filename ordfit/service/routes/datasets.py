@@ -47,7 +47,7 @@ class UploadOptions(ReadOptions):
 async def create_dataset(
     context: Context, body: Upload, options: Annotated[UploadOptions, Query()], key: IdempotencyKey = None
 ) -> Response:
-    """Store a CSV, TSV, xlsx, Parquet, JSON, SPSS, Stata or SAS file, sent as the body or as a form's file."""
+    """Store a CSV, TSV, xlsx, Parquet, JSON, SPSS, Stata or SAS file, sent as the body or in a form."""
     # Always in a helper: however small, a file may unpack to much, or crash its reader.
     dataset = await context.in_helper(_store, options, context.loader(body, key))
     return json_response(dataset_json(dataset), 201, {"Location": f"{router.prefix}/{dataset.id}"})

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from ordfit.analysis.simulation import Simulation, SimulationRequest, simulate
+from ordfit.model.design.stacking import stack_items
 from ordfit.service.dependencies import Context, JsonBody
 from ordfit.service.http.openapi import request_body
 from ordfit.service.http.queries import only_query
@@ -34,4 +35,5 @@ async def create_simulation(context: Context, body: JsonBody) -> Response:
 
 def _simulate(loader: DataLoader) -> str:
     request = loader.body.parse(SimulationRequest)
-    return simulate(request, loader.table(request), loader.limits).model_dump_json()
+    request, table = stack_items(request, loader.table(request), loader.limits)
+    return simulate(request, table, loader.limits).model_dump_json()
