@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from math import inf
 
-import numpy as np
-from scipy import special
-
+from ordfit.analysis.significance import SINGULAR, standardise, whiten
 from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
+from ordfit.inference.reference_distributions import joint_p_value
 from ordfit.model.parameters import Slope, model_parameters
 from ordfit.results.fit import StoredFit
-
-_SINGULAR = 1e-12  # singular values below this share of the largest are rounding error
 
 
 @dataclass(frozen=True)
@@ -19,10 +17,13 @@ class WaldTest:
 
     indices: tuple[int, ...]  # among the parameters
     statistic: float
+    design_df: float = inf
 
     @property
     def p_value(self) -> float:
-        return float(special.chdtrc(len(self.indices), self.statistic)) if self.indices else 1.0
+        """1 where there is no test."""
+        is_testable = 0 < len(self.indices) <= self.design_df
+        return joint_p_value(self.statistic, len(self.indices), self.design_df) if is_testable else 1.0
 
     @property
     def z(self) -> float:
@@ -31,16 +32,16 @@ class WaldTest:
 
 
 def wald_test(uncertainty: Uncertainty, indices: list[int]) -> WaldTest:
-    """Where their covariance cannot be inverted, the coefficients are taken as uncorrelated."""
-    if not indices:
-        return WaldTest((), 0.0)
-    estimate, root = uncertainty.moments(indices)
-    errors = np.linalg.norm(root, axis=1)
-    errors[errors == 0] = np.inf  # chains that never moved
-    z = estimate / errors
-    if uncertainty.can_invert_covariance(len(indices)):
-        z = np.linalg.lstsq(root / errors[:, None], z, _SINGULAR)[0]
-    return WaldTest(tuple(indices), float(z @ z))
+    """Where their covariance cannot be inverted, the coefficients are taken as uncorrelated.
+
+    An infinite estimate, or a chain that never moved, adds nothing to the statistic.
+    """
+    limit = uncertainty.fit.limit
+    if not (finite := [index for index in indices if limit is None or limit.is_finite[index]]):
+        return WaldTest(tuple(indices), 0.0)
+    z, root = standardise(*uncertainty.moments(finite))
+    z = whiten(z, root, SINGULAR).z if uncertainty.can_invert_covariance(len(finite)) else z[root.any(axis=1)]
+    return WaldTest(tuple(indices), float(z @ z), uncertainty.df)
 
 
 def wald_tests(fit: StoredFit) -> dict[str, WaldTest]:

@@ -1,4 +1,4 @@
-"""What follows a fit, from its stored results: predictions, effects, checks and comparisons."""
+"""What follows a fit, from its stored results: predictions, effects, hypotheses, checks and comparisons."""
 
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from ordfit.analysis.checks.predictive import Check, CheckOptions, check
 from ordfit.analysis.comparison.ranking import Candidate, Comparison, ComparisonRequest, compare
 from ordfit.analysis.effects.marginal import Effects, effects
 from ordfit.analysis.effects.reference_grid import EffectsRequest
+from ordfit.analysis.hypotheses.answers import Hypotheses, HypothesesRequest, hypotheses
 from ordfit.analysis.predictions.new_rows import (
     DEFAULTS,
     PredictionOptions,
@@ -98,6 +99,19 @@ async def create_effects(fit: FinishedFit, context: Context, body: JsonBody) -> 
     many = body.size > _LIGHT_BYTES or (request.points or 0) ** len(request.along) > _LIGHT_POINTS
     heavy = many or (request.average and await context.in_thread(_is_large, fit))
     return await context.respond(effects, fit, request, body.limits, parallel_map, heavy=heavy)
+
+
+@router.post(
+    "/jobs/{job_id}/hypotheses",
+    response_model=Hypotheses,
+    dependencies=only_query(),
+    openapi_extra=request_body(HypothesesRequest, {"hypotheses": ["exp(b[treatment=drug]) > 1.2"]}),
+)
+async def create_hypotheses(fit: FinishedFit, context: Context, body: JsonBody) -> Response:
+    """Estimate and test claims about the parameters, one by one or jointly."""
+    request = await context.run(body.parse, HypothesesRequest, heavy=body.large)
+    heavy = body.size > _LIGHT_BYTES or await context.in_thread(_is_large, fit)
+    return await context.respond(hypotheses, fit, request, body.limits, heavy=heavy)
 
 
 @router.get("/jobs/{job_id}/check", response_model=Check)

@@ -1,4 +1,4 @@
-"""What a finished job holds beside its result: random effects, LOO by row, draws and its Stan program."""
+"""What a finished job holds beside its result: covariance, random effects, LOO, draws and Stan program."""
 
 from typing import Annotated, Any
 
@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 from starlette.responses import Response
 
+from ordfit.analysis.covariance import Covariance, covariance
 from ordfit.errors import Fault, InvalidInput
 from ordfit.inference.nuts.export import stan_export
 from ordfit.limits import Limits
@@ -37,6 +38,12 @@ class LooQuery(StrictQuery):
     cursor: int = Field(0, ge=0, description="The `next` of the page before.")
 
 
+class CovarianceQuery(StrictQuery):
+    parameters: list[str] = Field(
+        [], description="Names or classes (`b`), repeated or with commas between them. All unless set."
+    )
+
+
 class DrawsQuery(StrictQuery):
     format: DrawsFormat = "json"
     parameters: list[str] = Field(
@@ -53,6 +60,16 @@ class StanExport(Record):
     """Save it as `model.stan`."""
     data: dict[str, Any]
     """Save it as `data.json`."""
+
+
+@router.get("/covariance", response_model=Covariance)
+async def read_covariance(
+    fit: FinishedFit, query: Annotated[CovarianceQuery, Query()], context: Context
+) -> Response:
+    """The covariance of the estimates, or under `nuts` of the draws."""
+    heavy = await context.in_thread(lambda: fit.layout.parameters**2 > _LIGHT_VALUES)
+    selection = query.parameters, "/query/parameters"
+    return await context.respond(covariance, fit, *selection, context.limits, heavy=heavy)
 
 
 @router.get("/groups", response_model=GroupEffects)
