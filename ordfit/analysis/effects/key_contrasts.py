@@ -5,8 +5,8 @@ from itertools import combinations, product
 
 import numpy as np
 
+from ordfit.analysis.effects.contrasts import Point
 from ordfit.analysis.effects.reference_grid import (
-    Point,
     commonest_cell,
     determined,
     percentiles,
@@ -76,7 +76,7 @@ def _key_contrast(fit: StoredFit, name: str, held: Point) -> KeyContrast | None:
     held = {k: level for k, level in held.items() if k not in (name, *others) and level != typical[k]}
     points = [typical | held | setting | {name: value} for setting in settings for value in values]
     work = model.structure.categories * len(points) * (QUADRATURE_COST if model.groups else 1)
-    uncertainty = uncertainty_of(fit, affordable_draws(_SEARCHES * work))
+    uncertainty = uncertainty_of(fit, affordable_draws(_SEARCHES * work), known_levels=False)
     try:
         predictors = encode(model, table_of(points), "")
     except InvalidInput:  # a term such as log(end - start) may have no value where one column is at its mean

@@ -1,21 +1,21 @@
-"""Predictions along predictors, averages over the fitted rows, and contrasts."""
+"""Predictions along predictors, averages, and contrasts."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from math import isfinite, prod
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ordfit.analysis.effects.reference_grid import (
-    EffectsRequest,
-    Point,
-    ReferenceGrid,
-    reference_grid,
-    table_of,
-)
+from ordfit.analysis.effects import measures
+from ordfit.analysis.effects.contrasts import Point, Scheme, Wording
+from ordfit.analysis.effects.evaluators import Evaluated, Evaluator, evaluator_of
+from ordfit.analysis.effects.measures import MEASURES, PROBABILITY_SCALES, Measure
+from ordfit.analysis.effects.reference_grid import EffectsRequest, ReferenceGrid, reference_grid, table_of
+from ordfit.analysis.extrapolation import extrapolations
 from ordfit.analysis.predictions import estimability
-from ordfit.analysis.predictions.averages import Averager, add, averaging_work, join
-from ordfit.analysis.predictions.evaluation import evaluate
 from ordfit.analysis.predictions.new_rows import (
     Prediction,
     Scaled,
@@ -24,137 +24,187 @@ from ordfit.analysis.predictions.new_rows import (
     heading,
     without_undetermined,
 )
-from ordfit.analysis.predictions.scales import Scaler, check_probs, evaluated_on
-from ordfit.analysis.uncertainty import Uncertainty, affordable_draws, uncertainty_of
-from ordfit.arrays import Floats, Map, chunks
-from ordfit.data.column import Column
+from ordfit.analysis.predictions.scales import Scaler, check_probs
+from ordfit.analysis.uncertainty import Uncertainty
+from ordfit.arrays import Floats, Ints, Map, chunks
 from ordfit.data.labels import Label
-from ordfit.data.table import Table
-from ordfit.likelihood.collapse import rank_rows, representatives
-from ordfit.likelihood.probabilities import Predicted, costs, unknown_terms, with_groups
-from ordfit.likelihood.values import Predictors
+from ordfit.inference.multiplicity import Adjustment, holm, tukey
 from ordfit.limits import Limits
-from ordfit.model.design.design import Design
-from ordfit.model.design.encoding import encode
-from ordfit.model.spec import Model
 from ordfit.results.fit import StoredFit
 
-_Evaluated = tuple[Predicted, NDArray[np.bool_], Floats]
-"""Some points' predictions; (points, terms) the group terms that each was averaged over; and their
-`estimability.dependence`."""
+_HELD_VALUES = 2**22  # of the predictions that several contrasts share
+_NO_VALUE = "An entry is null where a probability of 0 or 1, or a value of 0, leaves the measure undefined."
+_HEAVY_TAIL = "A few extreme draws put the posterior mean outside the interval. Rely on the interval."
 
-_Evaluator = tuple[Uncertainty, Callable[[Sequence[Point]], _Evaluated]]
-
-_ENCODED_VALUES = 2**22  # of the design matrices at once
+_Entries = list[float | None] | None
 
 
 class Effect(Prediction):
+    """The fields after `at` are a contrast's. Each list is like `estimate`, or null if it does not apply."""
+
     at: dict[str, Label]
     """The values of the predictors that the item stands for."""
+    contrast: dict[str, list[Label]] | None = None
+    """Each compared predictor's first value, then its second."""
+    description: str | None = None
+    """What was contrasted, in words."""
+    p_value: _Entries = None
+    """Under `ml`: two-sided, and adjusted as the answer's `adjust` says."""
+    probability_positive: _Entries = None
+    """Under `nuts`: that a difference is above 0, a ratio above 1, or the superiority above ½."""
+    number_needed_to_treat: _Entries = None
+    """1 / a difference in probability, so negative where the probability falls."""
+    number_needed_to_treat_lower: _Entries = None
+    number_needed_to_treat_upper: _Entries = None
+    """The end further from 0 is null, for infinite, where the difference's interval includes 0."""
 
 
 class Effects(Scaled):
     along: list[str]
-    average: bool
-    contrast: dict[str, list[Label]] | None
+    average: bool | Literal["balanced"]
+    contrast: dict[str, list[Label] | Scheme] | None
+    interaction: bool
+    measure: Measure | None
+    adjust: Adjustment | None
+    """What was applied to the p-values. Null where there are none."""
     items: list[Effect]
-    """The last predictor of `along` varies fastest."""
+    """The contrasts vary fastest, and then the last predictor of `along`."""
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Consecutive items, and the points whose predictions they need."""
+
+    points: list[Point]
+    sides: Ints  # (items, sides of a contrast): indices among `points`
 
 
 def effects(fit: StoredFit, request: EffectsRequest, limits: Limits, parallel_map: Map = map) -> Effects:
     check_probs(request.scale, request.probs)
     grid = reference_grid(fit.model, request, limits)
-    evaluator = partial(_over_rows, parallel_map=parallel_map) if request.average else _at_points
-    uncertainty, evaluate_at = evaluator(fit, request, grid, limits)
-    scaler = Scaler(uncertainty, request.scale, request.probs)
-    check_work(grid.size * scaler.values_per_row / uncertainty.size, uncertainty, "/along", limits)
-    items: list[Effect] = []
-    for some in chunks(len(grid.points), scaler.values_per_row):
-        points = grid.points[some]
-        sides = [evaluate_at([{**point, **side} for point in points]) for side in grid.sides]
-        sides = [(scaler.rescaled(predicted), unknown, depends) for predicted, unknown, depends in sides]
-        predicted, unknown, depends = _difference(*sides) if request.contrast else sides[0]
-        described = describe(scaler, predicted, unknown, "", bool(request.contrast))
-        described = without_undetermined(fit.model, described, depends)
-        items += [Effect(**vars(item), at=dict(at)) for item, at in zip(described, points, strict=True)]
+    sides = {tuple(side.values()) for contrast in grid.contrasts for side in contrast.sides}
+    evaluator = evaluator_of(fit, request, grid, len(grid.points) * len(sides), parallel_map)
+    scaler, uncertainty = evaluator.scaler, evaluator.scaler.uncertainty
+    blocks = list(_blocks(grid, _HELD_VALUES // scaler.values_per_row))
+    pointer = "/contrast" if len(grid.contrasts) > len(grid.points) else "/along"
+    check_work(sum(len(block.points) for block in blocks) * evaluator.work, uncertainty, pointer, limits)
+    summarised = sum(block.sides.size for block in blocks) * scaler.values_per_row
+    check_work(summarised / uncertainty.size, uncertainty, pointer, limits)
+
+    found = [item for block in blocks for item in _items(evaluator, request, block)]
+    adjust = _adjustment(uncertainty, request, grid)
+    if adjust is not None:
+        _adjust(found, adjust, grid, uncertainty.df)
+    items = [Effect(**item, **label) for item, label in zip(found, _labels(request, grid), strict=True)]
+    kind = MEASURES[request.measure]
     return Effects(
-        **heading(uncertainty, request),
+        **heading(uncertainty, request) | ({"labels": [kind.title]} if kind.is_of_distributions else {}),
         along=list(request.along),
         average=request.average,
-        contrast={name: [side[name] for side in grid.sides] for name in request.contrast} or None,
+        contrast={name: one.scheme or list(one.values) for name, one in grid.compared.items()} or None,
+        interaction=request.interaction,
+        measure=request.measure if request.contrast else None,
+        adjust=adjust,
         items=items,
     )
 
 
-def _difference(first: _Evaluated, second: _Evaluated) -> _Evaluated:
-    (before, unknown_before, depends_before), (after, unknown_after, depends_after) = first, second
-    change = Predicted(after.probability, after.value - before.value, None, before.crossed | after.crossed)
-    return change, unknown_before | unknown_after, estimability.difference(depends_before, depends_after)
+def _blocks(grid: ReferenceGrid, most_points: int) -> Iterator[_Block]:
+    """Pairwise contrasts share their sides, each of which is evaluated once if memory allows."""
+    places: dict[tuple[object, ...], int] = {}
+    points: list[Point] = []
+    sides: list[list[int]] = []
+    for (index, point), contrast in product(enumerate(grid.points), grid.contrasts):
+        if sides and len(points) >= most_points:
+            yield _Block(points, np.array(sides))
+            places, points, sides = {}, [], []
+        sides.append([])
+        for side in contrast.sides:
+            sides[-1].append(places.setdefault((index, *side.values()), len(points)))
+            if len(places) > len(points):
+                points.append(point | side)
+    yield _Block(points, np.array(sides))
 
 
-def _encoded(model: Model, table: Table, request: EffectsRequest) -> tuple[Predictors, Floats]:
-    """With the rows' dependence on what was left out."""
-    rows = with_groups(encode(model, table, ""), request.groups)
-    return rows, estimability.dependence(model, table, rows, request.groups, request.scale == "latent")
-
-
-def _at_points(fit: StoredFit, request: EffectsRequest, grid: ReferenceGrid, limits: Limits) -> _Evaluator:
-    """Predicts one made-up row for each point."""
-
-    uncertainty = uncertainty_of(fit, request.draws, centred=request.scale != "latent")
-    [work] = costs(fit.model.structure, _encoded(fit.model, table_of([grid.example]), request)[0])
-    check_work(grid.size * work, uncertainty, "/along", limits)
-
-    def evaluate_at(points: Sequence[Point]) -> _Evaluated:
-        predictors, depends = _encoded(fit.model, table_of(points), request)
-        return (
-            evaluate(uncertainty, predictors, evaluated_on(request.scale)),
-            unknown_terms(predictors),
-            depends,
+def _items(evaluator: Evaluator, request: EffectsRequest, block: _Block) -> Iterator[dict[str, Any]]:
+    """The fields of each `Effect` but its `_labels`, with p-values as yet unadjusted."""
+    scaler, model = evaluator.scaler, evaluator.scaler.uncertainty.model
+    parts = chunks(len(block.points), scaler.values_per_row)
+    evaluated = Evaluated.join([evaluator.at(block.points[some]) for some in parts])
+    outside = extrapolations(model, table_of(block.points))
+    for some in chunks(len(block.sides), scaler.values_per_row):
+        sides = [evaluated[points] for points in block.sides[some].T]
+        found = (
+            _contrasts(scaler, sides, request.measure) if request.contrast else _predictions(scaler, sides[0])
         )
-
-    return uncertainty, evaluate_at
-
-
-def _over_rows(
-    fit: StoredFit, request: EffectsRequest, grid: ReferenceGrid, limits: Limits, parallel_map: Map
-) -> _Evaluator:
-    """Sets a point's values in every fitted row, and averages the rows' predictions by their counts."""
-    model, exact = fit.model, uncertainty_of(fit).takes_differences
-    read = [each.name for each in model.variables if each.kind != "group" or request.groups == "conditional"]
-    parts = _distinct_rows(fit.design, [name for name in read if name not in grid.example])
-
-    def encoded(point: Point) -> Iterator[tuple[Predictors, Floats, Floats]]:
-        for table, shares in parts:
-            everywhere = np.zeros(len(table), np.int64)
-            held = {name: Column.of([value]).take(everywhere) for name, value in point.items()}
-            yield *_encoded(model, table.replace(held), request), shares
-
-    work = grid.size * sum(averaging_work(model.structure, rows, exact) for rows, *_ in encoded(grid.example))
-    uncertainty = uncertainty_of(fit, request.draws or affordable_draws(work), request.scale != "latent")
-    check_work(work, uncertainty, "/along", limits)
-    averager = Averager(
-        model.structure, uncertainty.parameters(), evaluated_on(request.scale), exact, parallel_map
-    )
-
-    def evaluate_at(points: Sequence[Point]) -> _Evaluated:
-        by_point, unknown = [], np.zeros((len(points), len(model.groups)), bool)
-        depends = np.zeros((len(points), len(model.left_out)))
-        for index, point in enumerate(points):
-            totals = []
-            for predictors, own, shares in encoded(point):
-                depends[index] += shares @ own
-                totals.append(averager.total(uncertainty.centre(predictors), shares))
-                unknown[index] |= unknown_terms(predictors).any(axis=0)
-            by_point.append(add(totals))
-        return join(by_point, axis=-2), unknown, depends
-
-    return uncertainty, evaluate_at
+        for item, points in zip(found, block.sides[some].tolist(), strict=True):
+            if notes := list(dict.fromkeys(outside[point] for point in points if point in outside)):
+                item |= {"extrapolated": True, "note": " ".join([*notes, item["note"] or ""]).strip()}
+            yield item
 
 
-def _distinct_rows(design: Design, names: list[str]) -> list[tuple[Table, Floats]]:
-    """Of these columns, a chunk at a time, with each row's share of the observations."""
-    rank, size = rank_rows((design.table[name].values for name in names), len(design.table))
-    rows, shares = representatives(rank, size), np.bincount(rank, design.row_counts) / design.observations
-    parts = chunks(size, 1 + len(design.model.with_left_out.all_columns), _ENCODED_VALUES)
-    return [(design.table.take(rows[some]).select(names), shares[some]) for some in parts]
+def _predictions(scaler: Scaler, evaluated: Evaluated, is_contrast: bool = False) -> list[dict[str, Any]]:
+    items = describe(scaler, evaluated.predicted, evaluated.unknown, "", is_contrast)
+    return [dict(item) for item in without_undetermined(scaler.uncertainty.model, items, evaluated.depends)]
+
+
+def _contrasts(scaler: Scaler, sides: Sequence[Evaluated], measure: Measure) -> list[dict[str, Any]]:
+    predicted = [side.predicted for side in sides]
+    unknown = reduce(np.logical_or, (side.unknown for side in sides))
+    depends = measures.contrasted([s.depends for s in sides], lambda a, b: estimability.difference(b, a))
+    items = _predictions(scaler, Evaluated(measures.change(predicted), unknown, depends), is_contrast=True)
+
+    found, has_prior = measures.measured(scaler, predicted, measure), scaler.uncertainty.has_prior
+    fields = vars(found.figures) | {"probability_positive" if has_prior else "p_value": found.evidence}
+    if measure == "difference" and scaler.scale in PROBABILITY_SCALES and len(sides) == 2:
+        names = [f"number_needed_to_treat{end}" for end in ("", "_lower", "_upper")]
+        fields |= dict(zip(names, measures.number_needed_to_treat(found.figures), strict=True))
+    is_determined = estimability.is_determined(depends)
+    for name, values in fields.items():
+        for item, entries in zip(items, np.where(is_determined, values, np.nan).T, strict=True):
+            item[name] = _entries(entries)
+    figures = found.figures
+    doubts = {_NO_VALUE: ~np.isfinite(figures.estimate)}
+    if measure != "difference":
+        doubts[_HEAVY_TAIL] = (figures.estimate > figures.upper) & (figures.upper > figures.lower)
+    for note, applies in doubts.items():
+        for row in np.flatnonzero(applies.any(axis=0) & is_determined):
+            items[row]["note"] = f"{items[row]['note'] or ''} {note}".strip()
+    return items
+
+
+def _entries(values: Floats) -> list[float | None]:
+    return [value if isfinite(value) else None for value in values.tolist()]
+
+
+def _labels(request: EffectsRequest, grid: ReferenceGrid) -> list[dict[str, Any]]:
+    """What each item stands for."""
+    if not request.contrast:
+        return [{"at": point} for point in grid.points]
+    wording, operation = Wording(grid.compared), MEASURES[request.measure].operation
+    named = [
+        {"contrast": one.values, "description": wording.describe(one, operation)} for one in grid.contrasts
+    ]
+    return [{"at": point, **contrast} for point, contrast in product(grid.points, named)]
+
+
+def _adjustment(uncertainty: Uncertainty, request: EffectsRequest, grid: ReferenceGrid) -> Adjustment | None:
+    if uncertainty.has_prior or not request.contrast:
+        return None
+    if request.adjust is not None:
+        return request.adjust
+    if "pairwise" not in request.contrast.values() or len(grid.contrasts) == 1:
+        return "none"
+    return "holm" if request.interaction else "tukey"
+
+
+def _adjust(items: list[dict[str, Any]], adjust: Adjustment, grid: ReferenceGrid, df: float) -> None:
+    """A family is one entry of the contrasts at one point; or of every point, if each has but one."""
+    p_values = np.array([item["p_value"] for item in items], float).T  # (entries, items)
+    if adjust == "holm":
+        family = len(grid.contrasts) if len(grid.contrasts) > 1 else len(items)
+        p_values = holm(p_values.reshape(-1, family)).reshape(p_values.shape)
+    elif adjust == "tukey":
+        p_values = tukey(p_values, prod(len(one.values) for one in grid.compared.values()), df)
+    for item, entries in zip(items, p_values.T, strict=True):
+        item["p_value"] = _entries(entries)

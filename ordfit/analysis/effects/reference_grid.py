@@ -4,11 +4,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
 from math import floor, inf, log10, prod
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import FailFast, Field
+from pydantic import (
+    FailFast,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
+from ordfit.analysis.effects.contrasts import (
+    Compared,
+    Contrast,
+    Point,
+    Scheme,
+    count_contrasts,
+    list_contrasts,
+)
+from ordfit.analysis.effects.measures import Measure, why_meaningless
 from ordfit.analysis.predictions.estimability import dependence, is_determined
 from ordfit.analysis.predictions.new_rows import PredictionOptions
 from ordfit.arrays import Floats
@@ -18,18 +35,35 @@ from ordfit.data.markers import unmarked
 from ordfit.data.request_table import LARGEST, RequestTable
 from ordfit.data.table import Table
 from ordfit.errors import Fault, InvalidInput
+from ordfit.inference.multiplicity import Adjustment
 from ordfit.likelihood.collapse import rank_rows
 from ordfit.likelihood.probabilities import Groups
 from ordfit.limits import Limits
 from ordfit.model.design.design import Design
 from ordfit.model.design.encoding import encode, read_frame
 from ordfit.model.frame import ModelFrame, Variable
+from ordfit.model.methods import METHODS
 from ordfit.model.request import Level, Levels
 from ordfit.model.spec import Model
 from ordfit.wording import child, listing, quote, suggestion
 
-Point = dict[str, Label]  # of the grid: a value for each of some predictors
 _Pair = Annotated[list[Level], Field(min_length=2, max_length=2)]
+
+
+def _expecting(choices: str) -> WrapValidator:
+    """One fault for a value that fits no member of a union, in place of one for each member."""
+
+    def validate(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise PydanticCustomError("choice", "Give {choices}", {"choices": choices}) from None
+
+    return WrapValidator(validate)
+
+
+_Average = Annotated[bool | Literal["balanced"], _expecting('true, false or "balanced"')]
+_Compared = Annotated[_Pair | Scheme, _expecting('a list of two values, "pairwise" or "reference"')]
 
 
 class EffectsRequest(PredictionOptions):
@@ -42,28 +76,55 @@ class EffectsRequest(PredictionOptions):
         default_factory=dict,
         description="Predictor → the value to hold it at. Others stay at their mean or first level.",
     )
-    average: bool = Field(False, description="Leave the other predictors as observed, and average the rows.")
-    contrast: Annotated[dict[str, _Pair], FailFast()] = Field(
+    average: _Average = Field(
+        False,
+        description="True: leave the other predictors as observed, and average the rows. `balanced`: give "
+        "equal weights to the other factors' levels, with numbers at their means.",
+    )
+    contrast: Annotated[dict[str, _Compared], FailFast()] = Field(
         default_factory=dict,
-        description="Predictor → two values. Gives the second's answer minus the first's.",
+        description="Predictor → two values, for the second's answer against the first's. For a factor also "
+        "`pairwise`, every pair of levels, or `reference`, each level against the first.",
+    )
+    interaction: bool = Field(
+        False,
+        description="With two predictors in `contrast`: the difference of differences.",
+    )
+    measure: Measure = Field(
+        "difference",
+        description="Of a contrast. `superiority`, P(Y₂ > Y₁) + ½ P(Y₂ = Y₁), and its odds, `win_odds`, "
+        "compare the whole distributions.",
+    )
+    adjust: Adjustment | None = Field(
+        None,
+        description="Of the contrasts' p-values, at each point of `along`. Unless set, `tukey` for pairwise "
+        "contrasts, `holm` for their interactions, and otherwise `none`.",
     )
     points: int | None = Field(
         None, ge=2, le=1000, description="In a grid: 50 unless set, or 20 with `average` or two predictors."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_interaction_from_contrast(cls, body: Any) -> Any:
+        """It may stand beside the two predictors. No predictor's entry is a boolean."""
+        contrast = body.get("contrast") if isinstance(body, dict) else None
+        if not isinstance(contrast, dict) or not isinstance(contrast.get("interaction"), bool):
+            return body
+        predictors = {name: values for name, values in contrast.items() if name != "interaction"}
+        return body | {"contrast": predictors, "interaction": contrast["interaction"]}
+
 
 @dataclass(frozen=True)
 class ReferenceGrid:
     points: list[Point]  # the values of `along`, with those that are held
-    sides: list[Point]  # the two sides of a contrast, or one that sets nothing
-
-    @property
-    def size(self) -> int:
-        return len(self.points) * len(self.sides)
+    compared: dict[str, Compared]
+    contrasts: list[Contrast]  # at each point. Without any, one whose only side sets nothing
+    balanced: dict[str, list[Label]]  # the factors whose levels get equal weights
 
     @property
     def example(self) -> Point:
-        return {**self.points[-1], **self.sides[-1]}
+        return {**self.points[-1], **self.contrasts[-1].sides[-1]}
 
 
 def typical_values(model: Model) -> dict[str, Label]:
@@ -111,22 +172,74 @@ def table_of(points: Sequence[Point]) -> Table:
 def reference_grid(model: Model, request: EffectsRequest, limits: Limits) -> ReferenceGrid:
     if faults := list(_naming_faults(model, request)) or list(_missing_value_faults(model, request)):
         raise InvalidInput(*faults)
+    if faults := list(_contrast_faults(model, request)):
+        raise InvalidInput(*faults)
     size = request.points or (20 if request.average or len(request.along) > 1 else 50)
     stated = {name: values or _grid(model.variable(name), size) for name, values in request.along.items()}
     count = prod(map(len, stated.values()))
     limits.check("prediction_rows", count, "/along", "`along` has {} combinations", "List fewer values.")
     along = {name: _checked(model, name, values, child("/along", name)) for name, values in stated.items()}
-    contrast = {
-        name: _checked(model, name, values, child("/contrast", name))
-        for name, values in request.contrast.items()
-    }
-    held = {} if request.average else typical_values(model)
+    compared = {name: _compared(model, name, own) for name, own in request.contrast.items()}
+    count *= count_contrasts(compared, request.interaction)
+    limits.check("prediction_rows", count, "/contrast", "There are {} contrasts", "Compare fewer values.")
+    balanced = _balanced(model, request, limits) if request.average == "balanced" else {}
+    held = {} if request.average is True else typical_values(model)
     for name, value in request.at.items():
         [held[name]] = _checked(model, name, [value], child("/at", name))
-    held = {name: value for name, value in held.items() if name not in along and name not in contrast}
+    held = {name: value for name, value in held.items() if name not in along | compared | balanced}
     points = [dict(zip(along, values, strict=True)) | held for values in product(*along.values())]
-    sides = [{name: pair[side] for name, pair in contrast.items()} for side in (0, 1)]
-    return ReferenceGrid(points, sides if contrast else [{}])
+    contrasts = list_contrasts(compared, request.interaction) if compared else [Contrast(({},))]
+    return ReferenceGrid(points, compared, contrasts, balanced)
+
+
+def _compared(model: Model, name: str, stated: list[Label] | Scheme) -> Compared:
+    if isinstance(stated, str):
+        return Compared(model.variable(name).levels, stated)
+    return Compared(_checked(model, name, stated, child("/contrast", name)), None)
+
+
+def _balanced(model: Model, request: EffectsRequest, limits: Limits) -> dict[str, list[Label]]:
+    """The factors that the request does not name, each with the levels that some row shows."""
+    named = {*request.along, *request.at, *request.contrast}
+    factors = [one for one in model.variables if one.kind == "category" and one.name not in named]
+    balanced = {one.name: [level for level in one.levels if level not in one.empty] for one in factors}
+    advice = 'Hold some of them with `at`, or use "average": true.'
+    count = prod(map(len, balanced.values()))
+    limits.check("rows", count, "/average", "The other factors' levels have {} combinations", advice)
+    return balanced
+
+
+def _contrast_faults(model: Model, request: EffectsRequest) -> Iterator[Fault]:
+    contrast = request.contrast
+    if not contrast:
+        given = {"measure": request.measure != "difference", "interaction": request.interaction}
+        for field, is_given in (given | {"adjust": request.adjust not in (None, "none")}).items():
+            if is_given:
+                yield Fault(
+                    f"/{field}", f"`{field}` applies to a contrast. Say what to compare in `contrast`."
+                )
+        return
+    for name, stated in contrast.items():
+        variable = model.variable(name)
+        if isinstance(stated, str) and len(variable.levels) < 2:
+            detail = f"{quote(name)} has no levels for `{stated}` to compare. Give two values"
+            example = "" if variable.mean is None else f", as [{variable.minimum:g}, {variable.maximum:g}]"
+            yield Fault(child("/contrast", name), f"{detail}{example}, or fit it as a factor.")
+    schemes = {stated if isinstance(stated, str) else None for stated in contrast.values()}
+    if request.interaction and len(contrast) != 2:
+        yield Fault(
+            "/interaction", f"An interaction takes two predictors in `contrast`, not {len(contrast)}."
+        )
+    elif not request.interaction and len(schemes) > 1:
+        detail = "Predictors that change together all take two values, or all `pairwise`, or all `reference`."
+        yield Fault("/contrast", f"{detail} Put one in `along`, or set `interaction`.")
+    if reason := why_meaningless(model, request.measure, request.scale, request.interaction):
+        yield Fault("/measure", reason)
+    if request.adjust not in (None, "none") and METHODS[model.method].has_draws:
+        detail = "Under `nuts` a contrast has `probability_positive`, and no p-value to adjust."
+        yield Fault("/adjust", f'{detail} Leave `adjust` out, or use "method": "ml".')
+    elif request.adjust == "tukey" and (request.interaction or schemes != {"pairwise"}):
+        yield Fault("/adjust", "`tukey` is for `pairwise` contrasts without `interaction`. Use `holm`.")
 
 
 def _naming_faults(model: Model, request: EffectsRequest) -> Iterator[Fault]:
@@ -147,7 +260,8 @@ def _naming_faults(model: Model, request: EffectsRequest) -> Iterator[Fault]:
 def _missing_value_faults(model: Model, request: EffectsRequest) -> Iterator[Fault]:
     """A grouping may be missing, as in a prediction: its effects are then averaged over."""
     at = {name: [value] for name, value in request.at.items()}
-    for field, stated in (("along", request.along), ("contrast", request.contrast), ("at", at)):
+    pairs = {name: pair for name, pair in request.contrast.items() if isinstance(pair, list)}
+    for field, stated in (("along", request.along), ("contrast", pairs), ("at", at)):
         for name, values in stated.items():
             markers = model.missing_values.get(name)
             if values and markers and model.variable(name).kind != "group":
