@@ -1,0 +1,1 @@
+"""Type II tests of a model's terms, by Wald's statistic or the likelihood ratio."""
