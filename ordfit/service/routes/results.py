@@ -11,9 +11,8 @@ from ordfit.analysis.covariance import Covariance, covariance
 from ordfit.errors import Fault, InvalidInput
 from ordfit.inference.nuts.export import stan_export
 from ordfit.limits import Limits
-from ordfit.results.export.draws import MEDIA_TYPES, Draws, DrawsFormat, write_draws
+from ordfit.results.export.draws import MEDIA_TYPES, Draws, DrawsOptions, plan_download, write_draws
 from ordfit.results.export.listings import GroupEffects, RowsLoo, group_effects, rows_loo
-from ordfit.results.export.selection import Selection, select
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.service.dependencies import Context, FinishedFit
@@ -42,17 +41,6 @@ class CovarianceQuery(StrictQuery):
     parameters: list[str] = Field(
         [], description="Names or classes (`b`), repeated or with commas between them. All unless set."
     )
-
-
-class DrawsQuery(StrictQuery):
-    format: DrawsFormat = "json"
-    parameters: list[str] = Field(
-        [],
-        description="Names, classes (`b`, `r`) or one grouping's effects (`r[judge]`), repeated or with "
-        "commas between them. All unless set.",
-    )
-    offset: int = Field(0, ge=0, description="Skip this many of the selected parameters.")
-    limit: int | None = Field(None, ge=1, description="Take at most this many of them.")
 
 
 class StanExport(Record):
@@ -89,10 +77,14 @@ async def read_loo(fit: FinishedFit, query: Annotated[LooQuery, Query()], contex
 
 
 @router.get("/draws", response_model=Draws, responses={200: {"content": _FILES}})
-async def read_draws(fit: FinishedFit, query: Annotated[DrawsQuery, Query()], context: Context) -> Response:
-    """The posterior draws. `netcdf` is a file for ArviZ, and also holds the sampler's statistics."""
-    selection, values = await context.in_thread(_select, fit, query, context.limits)
-    content = await context.run(write_draws, fit, selection, query.format, heavy=values > _LIGHT_VALUES)
+async def read_draws(fit: FinishedFit, query: Annotated[DrawsOptions, Query()], context: Context) -> Response:
+    """The posterior draws. `netcdf` is a file for ArviZ, which also holds the sampler's statistics, and
+    each observation with its log-likelihood and replicates.
+    """
+    await context.in_thread(_require_nuts, fit, "draws")
+    planned = await context.in_thread(plan_download, fit, query, context.limits)
+    arguments = planned.selection, query.format, query.thin, planned.parts
+    content = await context.run(write_draws, fit, *arguments, heavy=planned.values > _LIGHT_VALUES)
     if query.format == "json":
         return json_response(content)
     return file_response(content, MEDIA_TYPES[query.format], f"draws.{query.format.replace('netcdf', 'nc')}")
@@ -106,20 +98,6 @@ async def read_stan(fit: FinishedFit, context: Context) -> Response:
 
 def _is_large(fit: StoredFit) -> bool:
     return fit.result.model.observations * fit.layout.parameters > _LIGHT_VALUES
-
-
-def _select(fit: StoredFit, query: DrawsQuery, limits: Limits) -> tuple[Selection, int]:
-    """The parameters to write, and how many numbers they hold."""
-    _require_nuts(fit, "draws")
-    selected = select(fit.model, query.parameters, "/query/parameters")
-    if not (selection := selected[query.offset :][: query.limit]):
-        detail = f"`offset` skips all of the {len(selected):,} selected parameters."
-        raise InvalidInput(Fault("/query/offset", detail))
-    draws = fit.layout.chains * fit.layout.draws
-    values = len(selection) * draws
-    advice = f"Select fewer, or take {limits.export_values // draws:,} at a time with `limit` and `offset`."
-    limits.check("export_values", values, "/query/parameters", "These parameters hold {} values", advice)
-    return selection, values
 
 
 def _stan(fit: StoredFit, limits: Limits) -> bytes:
