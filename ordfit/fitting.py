@@ -12,7 +12,9 @@ from itertools import count
 from pathlib import Path
 from threading import Lock
 
+from ordfit.analysis.intraclass import intraclass_correlations
 from ordfit.analysis.predictions.new_rows import predict
+from ordfit.analysis.term_tests.table import term_tests
 from ordfit.arrays import Answer, Floats, Item, keep_freed_memory
 from ordfit.inference.nuts.sampler import Sampler
 from ordfit.inference.nuts.tuning import EFFORTS
@@ -33,6 +35,11 @@ def fit(design: Design, run: Run) -> Fit:
     phases = _Phases(run)
     is_sampled = METHODS[design.model.method].has_draws
     fitted = _sampled(design, phases) if is_sampled else _maximised(design, phases)
+    with phases.phase("summarising", 0.3, counted=False) as testing:
+        stored = StoredFit.of(fitted, design)
+        tests, correlations = term_tests(stored, testing.map), intraclass_correlations(stored)
+    update = {"term_tests": tests, "intraclass_correlations": correlations}
+    fitted = replace(fitted, result=fitted.result.model_copy(update=update))
     if design.predict is not None:
         with phases.phase("predicting", 0.5, counted=False) as predicting:
             stored, progress = StoredFit.of(fitted, design), partial(predicting.report, "predicting")
