@@ -80,7 +80,7 @@ class Uncertainty(ABC):
     @property
     def df(self) -> float:
         """The degrees of freedom of its tests and intervals."""
-        return math.inf
+        return self.model.design_df
 
     def parameters(self) -> Parameters:
         """With every level's random effects. Evaluate them at rows that have been through `centre`."""
@@ -248,8 +248,8 @@ class NormalApproximation(Uncertainty):
 
     def estimates(self, values: Floats, complements: Floats | None = None) -> Estimates:
         if complements is None:
-            return intervals.by_delta(values, self.model.interval)
-        return intervals.probability_by_delta(values, complements, self.model.interval)
+            return intervals.by_delta(values, self.model.interval, self.df)
+        return intervals.probability_by_delta(values, complements, self.model.interval, self.df)
 
     @property
     def simulations(self) -> int:
@@ -268,7 +268,10 @@ class NormalApproximation(Uncertainty):
     @cached_property
     def _noise(self) -> Floats:
         """Zeros, then antithetic pairs. Every call has the same, so an answer repeats."""
-        noise = np.random.default_rng(0).standard_normal((self.root.shape[1], _NORMAL_DRAWS // 2))
+        random = np.random.default_rng(0)
+        noise = random.standard_normal((self.root.shape[1], _NORMAL_DRAWS // 2))
+        if math.isfinite(self.df):  # multivariate t
+            noise /= np.sqrt(random.chisquare(self.df, noise.shape[1]) / self.df)
         return np.hstack([np.zeros((len(noise), 1)), noise, -noise])
 
     def fitted_parameters(self) -> Parameters:

@@ -25,3 +25,12 @@ class Run:
     def check(self) -> None:
         if self.stop.is_set():
             raise Stopped
+
+
+def stopping_point(parallel_map: Map) -> Callable[[], None]:
+    """`Run.check`, for code that has only the run's `map`, every call of which is a chance to stop."""
+
+    def check() -> None:
+        list(parallel_map(bool, [None]))
+
+    return check

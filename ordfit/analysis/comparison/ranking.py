@@ -122,6 +122,12 @@ def _faults(candidates: Sequence[Candidate]) -> Iterator[Fault]:
         elif model.method != first:
             detail = f"Job {one.job} has method `{model.method}` and the first job `{first}`."
             yield Fault(pointer, f"{detail} AIC and elpd do not compare: fit every model by one method.")
+        elif model.survey is not None:
+            detail = (
+                f"Job {one.job} has a `survey` design, whose weighted likelihood gives no AIC or likelihood"
+            )
+            advice = "Read `term_tests` in the larger model, or test its /hypotheses jointly."
+            yield Fault(pointer, f"{detail} ratio. {advice}")
         elif criterion_of(one.fit) == "elpd" and (loo is None or loo.elpd is None):
             yield Fault(pointer, f"Job {one.job} has no finite elpd. See its warnings.")
 
@@ -153,7 +159,7 @@ def _by_aic(candidates: Sequence[Candidate], alignment: Alignment) -> _Ranking:
         item = one.item(
             weights[index],
             aic_diff=aic[index] - aic.min(),
-            parameters=_free_parameters(one.fit),
+            parameters=one.fit.free_parameters,
             likelihood_ratio=min(own, key=lambda test: (test.df, test.statistic), default=None),
             **one.fit.result.model_dump(include={"aic", "bic", "log_likelihood"}),
         )
@@ -161,16 +167,11 @@ def _by_aic(candidates: Sequence[Candidate], alignment: Alignment) -> _Ranking:
     return items, tests
 
 
-def _free_parameters(fit: StoredFit) -> int:
-    assert fit.covariance_root is not None
-    return fit.covariance_root.shape[1]
-
-
 def _likelihood_ratios(candidates: Sequence[Candidate], alignment: Alignment) -> Iterator[LikelihoodRatio]:
     for (small, small_cells), (large, large_cells) in permutations(
         zip(candidates, alignment.cells, strict=True), 2
     ):
-        df = _free_parameters(large.fit) - _free_parameters(small.fit)
+        df = large.fit.free_parameters - small.fit.free_parameters
         if df > 0 and is_nested(small.fit.design, small_cells, large.fit.design, large_cells):
             gain = (large.fit.result.log_likelihood or 0) - (small.fit.result.log_likelihood or 0)
             statistic = max(2 * gain, 0)
