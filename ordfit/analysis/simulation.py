@@ -16,6 +16,7 @@ from ordfit.data.request_table import RequestTable
 from ordfit.data.table import Table, check_shape
 from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.families import family_of
+from ordfit.families.structure import Structure
 from ordfit.likelihood.coordinates import threshold_basis
 from ordfit.likelihood.probabilities import category_probabilities
 from ordfit.likelihood.replicates import draw_counts, draw_effects
@@ -23,6 +24,7 @@ from ordfit.likelihood.values import GroupParameters, Parameters, Predictors
 from ordfit.limits import Limits
 from ordfit.model.design.assembly import assemble
 from ordfit.model.design.empty_cells import leave_out_empty_cells
+from ordfit.model.design.fitted_rows import FittedRows
 from ordfit.model.parameters import (
     effect_names,
     model_parameters,
@@ -51,13 +53,20 @@ _OF_A_FIT = {
     "predict",
     "name",
     "tags",
+    "survey",
+    "test_terms",
+    "quadrature",
+    "cross_validation",
 }
+
+
+ParameterValues = Annotated[dict[str, Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]], FailFast()]
 
 
 class SimulationRequest(JobRequest):
     """A job's body with no response, and a value for each parameter. `levels` lists the categories."""
 
-    parameters: Annotated[dict[str, Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]], FailFast()] = Field(
+    parameters: ParameterValues = Field(
         description="Name → value. Random effects (`r[…]`) that are left out are drawn from `sd` and `cor`."
     )
     seed: int | None = Field(None, ge=0, le=2**32 - 1, description="Drawn at random unless set.")
@@ -76,24 +85,32 @@ class Simulation(Record):
     """How the data was read, and which of the body's fields apply only to a fit."""
 
 
-def simulate(request: SimulationRequest, table: Table, limits: Limits) -> Simulation:
+def stated_model(
+    request: SimulationRequest, table: Table, limits: Limits
+) -> tuple[Model, Predictors, FittedRows]:
+    """As `assemble` gives them."""
     faults = Faults()
     with faults.reporting():
         model, predictors, observations = assemble(request, table, limits, faults, observed=False)
     # A fit's parameters will do. Unlike a fit, a simulation can also take those of the empty cells.
     reduced, narrower = leave_out_empty_cells(model, predictors, observations.frame)
     if reduced.left_out and _names(reduced).issuperset(request.parameters.keys() & _names(model)):
-        model, predictors = reduced, narrower
+        return reduced, narrower, observations
+    return model, predictors, observations
+
+
+def simulate(request: SimulationRequest, table: Table, limits: Limits) -> Simulation:
+    model, predictors, observations = stated_model(request, table, limits)
     seed = next(s for s in (request.seed, request.sampler.seed, secrets.randbelow(2**31)) if s is not None)
     random = np.random.default_rng(seed)
-    parameters, used = _parameters(model, request.parameters, random)
+    parameters, used = stated_parameters(model, request.parameters, random)
 
     kept, cell = observations.kept, observations.cell_of_row[observations.cell_of_row >= 0]
     counts = np.ones(len(cell)) if model.weights is None else kept.table[model.weights].numbers()
     most = int(np.minimum(counts, model.structure.categories).sum())
     limits.check("rows", most, "/weights", "These counts may spread over {} rows")
     check_shape(most, len(table.names), kept.pointer, limits)
-    row, category, count = _responses(model, parameters, predictors, cell, counts, kept, random)
+    row, category, count = draw_responses(model, parameters, predictors, cell, counts, kept, random)
     if names := observations.count_columns:
         wide = np.zeros((len(names), len(cell)))
         wide[category, row] = count
@@ -122,7 +139,7 @@ def _unused_fields(request: SimulationRequest) -> Iterator[str]:
         yield f"A simulation has no use for {joined(unused)}."
 
 
-def _responses(
+def draw_responses(
     model: Model,
     parameters: Parameters,
     predictors: Predictors,
@@ -149,7 +166,7 @@ def _responses(
     return np.concatenate(occurred, axis=1)
 
 
-def _parameters(
+def stated_parameters(
     model: Model, stated: Mapping[str, float], random: np.random.Generator
 ) -> tuple[Parameters, dict[str, float]]:
     """The values as one draw, and all of them by name."""
@@ -201,10 +218,7 @@ def _value_faults(model: Model, parameters: Parameters, used: Mapping[str, float
     if family_of(structure).has_ordered_thresholds and not model.b_cs and len(falling):
         lower, upper = (f"threshold[{falling[0] + k}]" for k in (0, 1))
         yield Fault(child(_POINTER, upper), f"{upper} is below {lower}. Cumulative thresholds must increase.")
-    basis = threshold_basis(structure)
-    residual = thresholds - basis @ np.linalg.lstsq(basis, thresholds)[0]
-    rounding = _TYPED_DIGITS * np.ptp(thresholds) + _ROUNDING * np.abs(thresholds).max()
-    if np.abs(residual).max() > rounding:
+    if structure.thresholds != "flexible" and not _have_structure(structure, thresholds):
         advice = "Change them, or leave `thresholds` flexible."
         yield Fault(_POINTER, f"The thresholds are not {structure.thresholds}. {advice}")
     for parameter in model_parameters(model):
@@ -214,3 +228,10 @@ def _value_faults(model: Model, parameters: Parameters, used: Mapping[str, float
         if np.linalg.eigvalsh(values.cor[0])[0] < -_ROUNDING:
             detail = f"The correlations of {quote(group.name)} are impossible: each must lie in [−1, 1]"
             yield Fault(_POINTER, f"{detail}, and their matrix must have no negative eigenvalue.")
+
+
+def _have_structure(structure: Structure, thresholds: Floats) -> bool:
+    basis = threshold_basis(structure)
+    residual = thresholds - basis @ np.linalg.lstsq(basis, thresholds)[0]
+    rounding = _TYPED_DIGITS * np.ptp(thresholds) + _ROUNDING * np.abs(thresholds).max()
+    return bool(np.abs(residual).max() <= rounding)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
@@ -16,6 +17,7 @@ from ordfit.limits import Limits
 from ordfit.model.design.build import build_design
 from ordfit.model.design.design import Design
 from ordfit.model.design.split_by import SharedModel, split_column
+from ordfit.model.design.stacking import stack_items
 from ordfit.model.parameters import parameter_names
 from ordfit.model.request import JobRequest, Request, Tag
 from ordfit.service.http.json_parsing import MAX_FAULTS
@@ -61,18 +63,23 @@ def batch_jobs(request: BatchRequest, loader: DataLoader) -> tuple[list[NewJob],
     if request.job is None or request.split_by is None:
         return _within_limits(_listed_jobs(request.jobs or [], loader), loader.limits), 0
     job, column = request.job, request.split_by
-    table = whole = loader.table(job, "/job")
+    given = loader.table(job, "/job")
+    with _pointers_under("/job"):
+        job, whole = stack_items(job, given, loader.limits)
+    table = whole
     if column not in whole:
         raise InvalidInput(Fault("/split_by", f"To split by it: {RequestTable(whole, '').absence(column)}"))
     pointer = "/data" if job.dataset is None else "/dataset"
     with _pointers_under("/job"):
         keys = split_column(job, whole, column, pointer)
-        if job.missing == "drop":
-            present = (~keys[column].missing()).nonzero()[0]
-            table, keys = whole.take(present), keys.take(present)
-        parts = split(keys, column, pointer, loader.limits)
+        present = np.flatnonzero(~keys[column].missing() | (job.missing != "drop"))
+        parts = split(keys.take(present), column, pointer, loader.limits)
+    if job.survey is not None:  # rows that are in no split still belong to its design
+        parts = [(label, present[rows]) for label, rows in parts]
+    elif len(present) < len(whole):
+        table = whole.take(present)
     built = _split_jobs(job, table, column, parts, loader.limits)
-    return _within_limits(built, loader.limits), len(whole) - len(table)
+    return _within_limits(built, loader.limits), len(whole) - len(present)
 
 
 def _within_limits(built: Iterator[_BuiltJob], limits: Limits) -> list[NewJob]:
@@ -93,7 +100,7 @@ def _listed_jobs(requests: Sequence[JobRequest], loader: DataLoader) -> Iterator
     for index, (request, table) in enumerate(zip(requests, _tables(requests, loader), strict=True)):
         try:
             with _pointers_under(f"/jobs/{index}"):
-                design = build_design(request, table, loader.limits)
+                design = build_design(*stack_items(request, table, loader.limits), loader.limits)
             yield _built(request, design)
         except InvalidInput as error:
             faults += error.faults
@@ -116,7 +123,9 @@ def _tables(requests: Sequence[JobRequest], loader: DataLoader) -> list[Table]:
         loader.table(request, f"/jobs/{index}") if request.dataset is None else stored[request.dataset]
         for index, request in enumerate(requests)
     ]
-    loader.limits.check("batch_rows", sum(map(len, tables)), "/jobs", "The jobs have {} rows in all", _ADVICE)
+    copies = (len(request.stack.columns) if request.stack else 1 for request in requests)
+    rows = sum(len(table) * each for table, each in zip(tables, copies, strict=True))
+    loader.limits.check("batch_rows", rows, "/jobs", "The jobs have {} rows in all", _ADVICE)
     return tables
 
 

@@ -6,7 +6,8 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 import polars as pl
 
-from ordfit.data.labels import EXACT, Label, spell
+from ordfit.data.labels import Label
+from ordfit.results.export.tabular import label_series
 from ordfit.results.schema import Record
 from ordfit.store.records import JobRow, Status
 
@@ -24,6 +25,8 @@ class ResultRow(Record):
     label: str | None
     """For a threshold, the categories on either side of it."""
     estimate: float | None
+    infinite: str | None
+    """`+` or `-`, where the estimate is null because it is infinite."""
     se: float | None
     lower: float | None
     upper: float | None
@@ -40,6 +43,8 @@ class ResultRow(Record):
     observations: int | None
     converged: bool | None
     elpd: float | None
+    cv_elpd: float | None
+    """Of the job's `cross_validation`."""
     log_likelihood: float | None
     aic: float | None
     warnings: str | None
@@ -77,7 +82,7 @@ def batch_table(pages: Iterable[Sequence[JobRow]]) -> pl.DataFrame:
         frames.append(pl.from_dicts(rows, _SCHEMA))
     return (
         pl.concat(frames)
-        .with_columns(split=_labels(splits).gather(job_of_row))
+        .with_columns(split=label_series("split", splits).gather(job_of_row))
         .select(*ResultRow.model_fields)
     )
 
@@ -92,6 +97,7 @@ def _rows(job: JobRow) -> Iterator[dict[str, Any]]:
         "observations": result["model"]["observations"],
         "converged": result["diagnostics"]["converged"],
         "elpd": (result["loo"] or {}).get("elpd"),
+        "cv_elpd": (result.get("cv") or {}).get("elpd"),
         "log_likelihood": result["log_likelihood"],
         "aic": result["aic"],
         "warnings": " ".join(warning["code"] for warning in result["warnings"]) or None,
@@ -105,14 +111,3 @@ def _rows(job: JobRow) -> Iterator[dict[str, Any]]:
             "odds_ratio_upper": odds.get("upper"),
             "odds_ratio_step": parameter.get("odds_ratio_step", 1.0) if odds else None,
         }
-
-
-def _labels(labels: Sequence[Label | None]) -> pl.Series:
-    """Numbers and booleans keep their type, unless they are mixed with text or a float would round them."""
-    given = [label for label in labels if label is not None]
-    kinds = set(map(type, given))
-    if kinds == {bool}:
-        return pl.Series(labels, dtype=pl.Boolean)
-    if kinds and kinds <= {int, float} and all(abs(float(label)) < EXACT for label in given):
-        return pl.Series(labels, dtype=pl.Int64 if kinds == {int} else pl.Float64)
-    return pl.Series([None if label is None else spell(label) for label in labels], dtype=pl.String)

@@ -148,4 +148,6 @@ def _outputs(job: records.JobRow) -> list[str]:
         return ["rows"]
     if job.kind == POWER:
         return ["plot"]
-    return ["report", "table", "check", *(["draws", "groups", "loo", "stan"] if job.method == "nuts" else [])]
+    if job.method == "nuts":
+        return ["report", "table", "check", "draws", "groups", "loo", "stan"]
+    return ["report", "table", "check", *(["groups"] if "|" in job.formula.partition("~")[2] else [])]
