@@ -1,0 +1,125 @@
+"""Term tests and intraclass correlations: closed forms, and what must not change them."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ordfit.analysis.intraclass import intraclass_correlations
+from ordfit.analysis.term_tests.table import term_tests
+from ordfit.model.parameters import parameter_names
+from tests.support import oracle
+from tests.support.data import columns
+from tests.support.exact_fits import counts, exact
+from tests.support.fits import by_ml, invented
+from tests.verdicts import fitted
+
+RANDOM = np.random.default_rng(1)
+DATA = {
+    "y": RANDOM.integers(1, 4, 300).tolist(),
+    "x": RANDOM.integers(100, size=300).tolist(),
+    "z": RANDOM.normal(size=300).tolist(),
+    "f": RANDOM.choice(["a", "b:c", "d"], 300).tolist(),
+    "g": RANDOM.integers(10, size=300).tolist(),
+    "h": RANDOM.integers(5, size=300).tolist(),
+}
+
+
+def by_term(formula, **fields):
+    return {test.term: test for test in term_tests(by_ml({"formula": formula, "data": DATA} | fields))}
+
+
+def statistics(formula, **fields):
+    tests = by_term(formula, **fields).values()
+    return [part.statistic for test in tests for part in (test, test.nonlinear) if part]
+
+
+def test_the_likelihood_ratio_of_a_saturated_model_is_the_g_test():
+    table = [[30, 20, 5], [15, 25, 20]]
+    [test] = term_tests(counts(*table, formula="y ~ cs(x)", test_terms="likelihood_ratio"))
+    g = stats.chi2_contingency(table, lambda_="log-likelihood")
+    assert (test.term, test.df) == ("cs(x)", 2)
+    assert (test.statistic, test.p_value) == pytest.approx((g.statistic, g.pvalue))
+
+
+@pytest.mark.parametrize("formula", ["y ~ f * x", "y ~ f * ns(x, 3)", "y ~ x + cs(f) + f:x"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"contrasts": {"f": "sum"}},
+        {"levels": {"f": ["d", "a", "b:c"]}},
+        {"data": DATA | {"x": [1.7e9 + 600 * x for x in DATA["x"]]}},
+    ],
+    ids=["coding", "reference", "origin"],
+)
+def test_no_test_depends_on_coding_or_origin(formula, change):
+    assert statistics(formula, **change) == pytest.approx(statistics(formula), rel=1e-5)
+
+
+def test_a_far_origin_in_disc_changes_no_test():
+    near, far = (
+        statistics("y ~ z", disc="x", data=DATA | {"x": [x + at for x in DATA["x"]]}) for at in (1, 2000)
+    )
+    assert far == pytest.approx(near, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["wald", "likelihood_ratio"])
+@pytest.mark.parametrize("wrap", ["{}", "cs({})"])
+def test_the_nonlinear_part_of_a_quadratic_is_its_square(wrap, method):
+    [curve] = by_term(f"y ~ {wrap.format('poly(x, 2)')}", test_terms=method).values()
+    _, square = by_term(f"y ~ {wrap.format('x + I(x^2)')}", test_terms=method).values()
+    assert (curve.nonlinear.statistic, curve.nonlinear.df) == pytest.approx((square.statistic, square.df))
+
+
+def test_a_product_of_curves_is_linear_in_one_column():
+    tests = by_term("y ~ ns(x, 2) * poly(z, 3) + ns(g, 1)").values()
+    assert [(test.df, test.nonlinear and test.nonlinear.df) for test in tests] == [
+        (2, 1),
+        (3, 2),
+        (1, None),
+        (6, 5),
+    ]
+
+
+@pytest.mark.parametrize("method", ["wald", "likelihood_ratio"])
+def test_an_empty_cell_costs_its_interaction_a_degree_of_freedom(method):
+    cells = [{"a": a, "b": b} for a in "pqr" for b in "uv"][:-1]
+    a, b, both = term_tests(exact("y ~ a * b", cells, [0, 0, 0.5, 0.5, 1], test_terms=method))
+    assert (a.df, b.df, both.df) == (2, 1, 1)
+    assert a.p_value < 1e-10 and (b.statistic, both.statistic) == pytest.approx((0, 0), abs=1e-6)
+
+
+def test_under_a_prior_the_tests_come_from_the_draws_and_say_so():
+    body = {"formula": "rating ~ temperature * contact", "data": columns("wine"), "sampler": {"seed": 1}}
+    fit = fitted(body | {"levels": {"contact": ["no", "yes", "unused"]}})
+    draws = dict(zip(parameter_names(fit.model), fit.draws.T, strict=True))
+    own, product = draws["b[contact=yes]"], draws["b[temperature=low:contact=yes]"]
+    independent = own - np.polyfit(product, own, 1)[0] * product
+    _, test, _ = fit.result.term_tests
+    assert (test.term, test.method, test.df) == ("contact", "posterior_wald", 1)
+    assert test.statistic == pytest.approx(independent.mean() ** 2 / independent.var(ddof=1))
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "loglog"])
+def test_intraclass_correlations_share_out_the_latent_variance(link):
+    fit = invented({"formula": "y ~ x + (1 | g) + (1 | h)", "data": DATA, "link": link})
+    variances = fit.draws[:, -2:] ** 2
+    shares = variances / (variances.sum(axis=1, keepdims=True) + oracle.DISTRIBUTIONS[link].var())
+    for found, group, draws in zip(intraclass_correlations(fit), "gh", shares.T, strict=True):
+        assert (found.group, found.note) == (group, None)
+        oracle.assert_summarises(found, draws)
+
+
+def test_an_intraclass_correlation_is_taken_at_the_predictors_means():
+    fit = invented({"formula": "y ~ x + (1 + x | g)", "data": DATA, "disc": "z"})
+    b_disc, intercept, slope, cor = fit.draws[:, -4:].T
+    slope = slope * np.mean(DATA["x"])
+    between = intercept**2 + 2 * cor * intercept * slope + slope**2
+    within = np.pi**2 / 3 / np.exp(b_disc * np.mean(DATA["z"])) ** 2
+    [found] = intraclass_correlations(fit)
+    oracle.assert_summarises(found, between / (between + within))
+    assert "at their means" in found.note
+
+
+def test_a_link_without_a_variance_or_a_term_without_an_intercept_has_none():
+    fit = invented({"formula": "y ~ x + (1 | g) + (0 + z | h)", "data": DATA, "link": "cauchit"})
+    assert [(one.group, one.estimate) for one in intraclass_correlations(fit)] == [("g", None)]
