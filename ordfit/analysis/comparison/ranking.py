@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -22,12 +23,19 @@ from ordfit.results.schema import FitWarning, Number, Record
 from ordfit.wording import child, listing, quoted
 
 MOST_JOBS = 50
-_SMALL_ELPD = 4  # below this a difference's SE is itself unreliable, and the models predict alike
+SMALL_ELPD = 4  # below this a difference's SE is itself unreliable, and the models predict alike
 _SMALL_AIC = 2  # a model this near the best has substantial support (Burnham and Anderson 2002)
+
+Criterion = Literal["elpd", "aic", "cv"]
 
 
 class ComparisonRequest(Request):
     jobs: list[str] = Field(min_length=2, max_length=MOST_JOBS, description="The ids of finished jobs.")
+    criterion: Criterion | None = Field(
+        None,
+        description="What to rank on. Unless set: `cv` if all were cross-validated on the same folds, and "
+        "otherwise LOO's `elpd` under `nuts` and `aic` under `ml`.",
+    )
 
 
 class LikelihoodRatio(Record):
@@ -41,21 +49,25 @@ class LikelihoodRatio(Record):
 
 
 class Compared(Record):
-    """One job. Under `nuts` the AIC fields are null, and under `ml` the elpd fields."""
+    """One job. The fields of the other criteria are null."""
 
     job: str
     name: str | None
     formula: str
     family: FamilyName
     link: LinkName
-    weight: float
-    """Under `nuts` the stacking weight, and under `ml` the Akaike weight. They sum to 1."""
+    weight: float | None
+    """The stacking weight, or for `aic` the Akaike weight. They sum to 1. Null if `cv` has no elpd."""
     elpd: Number = None
     se: Number = None
     p_loo: Number = None
     elpd_diff: Number = None
     """This job's elpd minus the best, so zero or less."""
     se_diff: Number = None
+    ranked_probability_score: Number = None
+    """Under `cv`, as are its difference from the best job's and the standard error of that."""
+    rps_diff: Number = None
+    rps_se_diff: Number = None
     aic: Number = None
     aic_diff: Number = None
     bic: Number = None
@@ -67,7 +79,9 @@ class Compared(Record):
 
 
 class Comparison(Record):
-    method: MethodName
+    criterion: Criterion
+    method: MethodName | None
+    """Null if the jobs' methods differ, as `cv` allows."""
     observations: int
     summary: str
     """Which model to prefer, or that the difference is too small to choose on."""
@@ -87,7 +101,7 @@ class Candidate:
     name: str | None
     fit: StoredFit
 
-    def item(self, weight: float, **figures: object) -> Compared:
+    def item(self, weight: float | None, **figures: object) -> Compared:
         model = self.fit.model
         identity = {"job": self.job, "name": self.name, "formula": model.formula, "weight": weight}
         form = {"family": model.structure.family, "link": model.structure.link}
@@ -102,6 +116,7 @@ def compare(candidates: Sequence[Candidate]) -> Comparison:
     rank = {"elpd": _by_elpd, "aic": _by_aic}[criterion_of(first)]
     items, tests = rank(candidates, alignment)
     return Comparison(
+        criterion=criterion_of(first),
         method=first.model.method,
         observations=int(alignment.counts.sum()),
         summary=_summary(*items[:2]) + _loo_question(candidates),
@@ -126,7 +141,7 @@ def _faults(candidates: Sequence[Candidate]) -> Iterator[Fault]:
             detail = (
                 f"Job {one.job} has a `survey` design, whose weighted likelihood gives no AIC or likelihood"
             )
-            advice = "Read `term_tests` in the larger model, or test its /hypotheses jointly."
+            advice = "Read `term_tests` in the larger model, test its /hypotheses jointly, or rank on `cv`."
             yield Fault(pointer, f"{detail} ratio. {advice}")
         elif criterion_of(one.fit) == "elpd" and (loo is None or loo.elpd is None):
             yield Fault(pointer, f"Job {one.job} has no finite elpd. See its warnings.")
@@ -181,14 +196,17 @@ def _likelihood_ratios(candidates: Sequence[Candidate], alignment: Alignment) ->
 
 
 def _summary(best: Compared, second: Compared) -> str:
-    first, other = _titles(best, second)
+    first, other = titles(best, second)
     if second.aic_diff is not None:
         lead, clear = f"has the lowest AIC, {second.aic_diff:.1f} below", second.aic_diff >= _SMALL_AIC
     else:
         gap, se = abs(second.elpd_diff or 0), second.se_diff or 0
-        lead, clear = f"has the highest elpd, {gap:.1f} (SE {se:.1f}) above", gap >= max(_SMALL_ELPD, 2 * se)
-    verdict = "That is enough to prefer it." if clear else "That difference is too small to choose on."
-    return f"The model {first} {lead} that of {other}. {verdict}"
+        lead, clear = f"has the highest elpd, {gap:.1f} (SE {se:.1f}) above", gap >= max(SMALL_ELPD, 2 * se)
+    return f"The model {first} {lead} that of {other}. {verdict(clear)}"
+
+
+def verdict(is_clear: bool) -> str:
+    return "That is enough to prefer it." if is_clear else "That difference is too small to choose on."
 
 
 def _loo_question(candidates: Sequence[Candidate]) -> str:
@@ -203,7 +221,7 @@ def _loo_question(candidates: Sequence[Candidate]) -> str:
     )
 
 
-def _titles(*pair: Compared) -> list[str]:
+def titles(*pair: Compared) -> list[str]:
     """The shortest descriptions that tell two jobs apart."""
     named = quoted([item.name or item.formula for item in pair])
     formed = [f"{title} ({item.family}, {item.link})" for title, item in zip(named, pair, strict=True)]
