@@ -12,6 +12,7 @@ from ordfit.model.design.continuous import response_of
 from ordfit.model.design.design import Design
 from ordfit.model.design.empty_cells import leave_out_empty_cells
 from ordfit.model.design.encoding import encode_new_rows
+from ordfit.model.design.folds import keeping_fold_column, plan_folds
 from ordfit.model.design.preparation import in_order
 from ordfit.model.empty_levels import drop_empty_levels
 from ordfit.model.methods import METHODS
@@ -33,7 +34,7 @@ def build_design(
 
     `survey` is that of a whole sample, if the table is a part of one.
     """
-    faults = Faults()
+    request, faults = keeping_fold_column(request, table), Faults()
     check_options(request, faults)
     if request.survey is not None:
         check_survey_fields(request, table, faults)
@@ -65,7 +66,10 @@ def build_design(
     cell_of_row, dropped = fitted.cell_of_row, fitted.dropped
     y = fitted.y[cell_of_row[cell_of_row >= 0]]
     sampling_weights = look_like_sampling_weights(model, fitted.kept.table, y)
-    return Design(model, cells, cell_of_row, kept, dropped, predict, fitted.fingerprint, sampling_weights)
+    folds = plan_folds(request, model, kept, limits)
+    return Design(
+        model, cells, cell_of_row, kept, dropped, predict, fitted.fingerprint, sampling_weights, folds
+    )
 
 
 def _stored_columns(request: ModelRequest, model: Model, data: RequestTable, limits: Limits) -> Table:

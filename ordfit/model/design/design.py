@@ -8,6 +8,7 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.data.table import Table
 from ordfit.likelihood.values import Cells
+from ordfit.model.design.folds import FoldPlan
 from ordfit.model.spec import Model
 
 
@@ -21,6 +22,7 @@ class Design:
     predict: Table | None
     fingerprint: str  # of the kept rows' responses and weights, in order
     sampling_weights: bool = False  # whether the weights look like those, and not like counts
+    cross_validation: FoldPlan | None = None
 
     @property
     def observations(self) -> int:

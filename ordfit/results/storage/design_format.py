@@ -12,6 +12,7 @@ from ordfit.likelihood.values import Cells
 from ordfit.model.design.continuous import response_of
 from ordfit.model.design.design import Design
 from ordfit.model.design.encoding import encode
+from ordfit.model.design.folds import FoldPlan
 from ordfit.results.storage.model_format import decode_model, encode_model
 
 
@@ -28,6 +29,7 @@ class _Stored(msgspec.Struct, frozen=True):
     predict: bytes | None
     fingerprint: str
     sampling_weights: bool = False
+    cross_validation: FoldPlan | None = None
 
 
 def encode_design(design: Design) -> bytes:
@@ -42,6 +44,7 @@ def encode_design(design: Design) -> bytes:
         predict=None if design.predict is None else design.predict.to_bytes(),
         fingerprint=design.fingerprint,
         sampling_weights=design.sampling_weights,
+        cross_validation=design.cross_validation,
     )
     return msgspec.msgpack.encode(stored)
 
@@ -64,4 +67,5 @@ def decode_design(data: bytes) -> Design:
         predict,
         stored.fingerprint,
         stored.sampling_weights,
+        stored.cross_validation,
     )
