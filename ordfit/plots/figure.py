@@ -4,25 +4,36 @@ A user's text appears only as a title, or as an item of a list of labels. Marks 
 position in such a list, so no name or level becomes a field, a key or a part of an expression.
 """
 
-import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Literal, Self
 
 import msgspec
+import noto_cjk_sans_jp_regular
 import vl_convert
 
-from ordfit.plots.labels import LINE_BREAK, printable
-from ordfit.plots.style import CONFIG
+from ordfit.plots.appearance import Appearance
+from ordfit.plots.guides import Guides, Spec
+from ordfit.plots.labels import LINE_BREAK, printable, wrap
+from ordfit.plots.layout import PADDING
+from ordfit.plots.style import CAPTION_LETTER, CONFIG, TITLE_LETTER
 
-Spec = dict[str, Any]
-Format = Literal["svg", "png", "json"]
+__all__ = ["MEDIA_TYPES", "Figure", "Format", "Spec"]
 
-MEDIA_TYPES: dict[Format, str] = {"svg": "image/svg+xml", "png": "image/png", "json": "application/json"}
+Format = Literal["svg", "png", "pdf", "json"]
+
+MEDIA_TYPES: dict[Format, str] = {
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "pdf": "application/pdf",
+    "json": "application/json",
+}
 
 _SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"  # a name for the dialect, which nothing fetches
-_PNG_SCALE = 2
-_TITLE_WIDTH, _CAPTION_WIDTH = 66, 98  # characters
+_PNG_DPI = 300  # as journals ask
+_MOST_PNG_PIXELS = 30e6  # a very tall plot has fewer to the inch, since each takes four bytes to draw
+_POINTS_IN_INCH = 72
 
 
 @dataclass(frozen=True)
@@ -31,34 +42,71 @@ class Figure:
     caption: str
     view: Spec
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for each field that holds positions
+    appearance: Appearance = field(default_factory=Appearance)
+
+    def with_appearance(self, appearance: Appearance) -> Self:
+        return replace(self, appearance=appearance)
 
     def specification(self, titled: bool = True) -> Spec:
         """The whole Vega-Lite document. A page sets the title and caption in its own type."""
-        title, caption = printable(self.title), printable(self.caption)
-        heading = {
-            "text": textwrap.wrap(title, _TITLE_WIDTH),
-            "subtitle": textwrap.wrap(caption, _CAPTION_WIDTH),
-        }
+        asked = self.appearance
+        title = printable(self.title if asked.title is None else asked.title)
+        caption = printable(self.caption if asked.caption is None else asked.caption).strip()
+        guides = Guides({"x": asked.x_label, "y": asked.y_label, "color": asked.legend_title}, self.labels)
         return {
             "$schema": _SCHEMA,
-            "description": f"{title}. {caption}",
-            **({"title": heading} if titled else {}),
-            "padding": 12 if titled else 4,
+            "description": f"{title or printable(self.title)}. {caption or printable(self.caption)}",
+            **(_heading(title, caption, asked.layout.inner_width) if titled else {}),
+            "padding": PADDING,
             "params": [
                 {"name": f"{name}_labels", "value": [_printable_lines(label) for label in labels]}
                 for name, labels in self.labels.items()
             ],
-            **self.view,
+            **guides.fit(self.view),
             "config": CONFIG,
         }
 
     def svg(self, titled: bool = True) -> str:
+        _register_fonts()
         return vl_convert.vegalite_to_svg(self.specification(titled), allowed_base_urls=[])
 
     def render(self, format: Format) -> bytes:
-        if format == "json":
-            return msgspec.json.encode(self.specification())
-        return self.svg().encode() if format == "svg" else vl_convert.svg_to_png(self.svg(), _PNG_SCALE)
+        match format:
+            case "json":
+                return msgspec.json.encode(self.specification())
+            case "svg":
+                return self.svg().encode()
+            case "pdf":
+                return vl_convert.svg_to_pdf(self.svg())
+            case "png":
+                return _png(self.svg())
+
+
+@cache
+def _register_fonts() -> None:
+    """The renderer measures text, and draws it in a PNG or a PDF, with these and the server's own."""
+    vl_convert.register_font_directory(str(noto_cjk_sans_jp_regular.FONT_PATH.parent))
+
+
+def _png(svg: str) -> bytes:
+    width, height = map(float, svg.partition('viewBox="0 0 ')[2].partition('"')[0].split())
+    dpi = min(_PNG_DPI, _POINTS_IN_INCH * (_MOST_PNG_PIXELS / (width * height)) ** 0.5)
+    return vl_convert.svg_to_png(svg, ppi=dpi)
+
+
+def _heading(title: str, caption: str, width: int) -> Spec:
+    below = wrap(caption, int(width / CAPTION_LETTER))
+    if not title:  # Vega draws no subtitle without a title
+        style = CONFIG["title"]
+        font = {
+            "fontSize": style["subtitleFontSize"],
+            "fontWeight": "normal",
+            "color": style["subtitleColor"],
+        }
+        return {"title": {"text": below, **font}} if caption else {}
+    return {
+        "title": {"text": wrap(title, int(width / TITLE_LETTER)), **({"subtitle": below} if caption else {})}
+    }
 
 
 def _printable_lines(label: str) -> str:

@@ -7,7 +7,20 @@ from typing import Literal
 from ordfit.errors import Fault, InvalidInput
 from ordfit.limits import Limits
 from ordfit.model.methods import METHODS
-from ordfit.plots.charts import diagnostics, draws, effects, intervals, latent, ridge, shares
+from ordfit.plots.appearance import Appearance
+from ordfit.plots.charts import (
+    calibration,
+    contrasts,
+    diagnostics,
+    draws,
+    effects,
+    intervals,
+    latent,
+    odds_ratios,
+    ridge,
+    shares,
+    shift,
+)
 from ordfit.plots.figure import Figure
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.results.fit import StoredFit
@@ -15,7 +28,7 @@ from ordfit.wording import child, listing
 
 KindName = Literal[
     "observed", "trace", "histogram", "energy", "intervals", "effects",
-    "bands", "curves", "check", "ridge", "latent", "pareto_k",
+    "bands", "curves", "check", "ridge", "latent", "pareto_k", "forest", "shift", "contrasts", "calibration",
 ]  # fmt: skip
 
 
@@ -42,6 +55,10 @@ KINDS: dict[KindName, Kind] = {
     "ridge": Kind(ridge.ridge, (*_COLUMNS, "at", "groups"), "Plot `effects` for the probabilities."),
     "latent": Kind(latent.latent, (*_COLUMNS, "at")),
     "pareto_k": Kind(diagnostics.pareto_k, (), "Plot `check` to see how well it fits."),
+    "forest": Kind(odds_ratios.odds_ratios, ("parameters",)),
+    "shift": Kind(shift.shift, _COLUMNS),
+    "contrasts": Kind(contrasts.contrasts, (*_EFFECTS, "scale", "probs", "contrast", "measure")),
+    "calibration": Kind(calibration.calibration),
 }
 
 
@@ -54,12 +71,13 @@ def plot(fit: StoredFit, name: KindName, options: PlotOptions, limits: Limits) -
     if model.prior_only and name == "pareto_k":
         detail = "This job samples only the prior, so no observation sways it and it has no Pareto k."
         raise InvalidInput(Fault("/path/kind", detail))
+    taken = [*kind.options, *Appearance.model_fields]
     for option, field in PlotOptions.model_fields.items():
-        if option not in kind.options and getattr(options, option) != field.default:
-            takes = listing([*kind.options, "format"])
+        if option not in taken and getattr(options, option) != field.default:
+            takes = listing([*kind.options, "format", *Appearance.model_fields], most=len(taken) + 1)
             raise refusal(option, f"`{option}` does not apply to `{name}`, which takes {takes}.")
     try:
-        return kind.draw(fit, options, limits)
+        return kind.draw(fit, options, limits).with_appearance(options)
     except InvalidInput as error:
         raise InvalidInput(*(_in_query(fault, options) for fault in error.faults)) from None
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from pydantic import Field
 
-from ordfit.analysis.predictions.scales import Probs
+from ordfit.analysis.effects.measures import Measure
+from ordfit.analysis.predictions.scales import Probs, Scale
 from ordfit.data.labels import Label, is_label
 from ordfit.errors import Fault, InvalidInput
 from ordfit.likelihood.probabilities import Groups
-from ordfit.model.request import Request
+from ordfit.plots.appearance import Appearance
 from ordfit.wording import quote
 
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"
@@ -19,7 +20,7 @@ _TRUE_VALUE = re.compile(rf"{_NUMBER}|\s*(\S.*?\])\s*[:=]{_NUMBER}", re.DOTALL)
 _Finite = Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]
 
 
-class PlotOptions(Request, strict=False):
+class PlotOptions(Appearance):
     parameters: tuple[str, ...] = Field(
         (), description="Names, classes (`b`, `sd`) or a grouping's random effects (`r[judge]`)."
     )
@@ -34,8 +35,12 @@ class PlotOptions(Request, strict=False):
     )
     average: bool = Field(False, description="Average over the fitted rows instead of holding predictors.")
     groups: Groups | None = Field(None, description="How random effects enter, as in predictions.")
-    scale: Literal["cumulative", "conditional", "exceedance", "mean", "quantile"] | None = Field(
-        None, description="What `curves` shows."
+    scale: Scale | None = Field(None, description="What `curves` shows, or `contrasts` compares.")
+    contrast: tuple[str, ...] = Field(
+        (), description="What `contrasts` compares: `pairwise`, `reference`, or twice for two values."
+    )
+    measure: Measure | None = Field(
+        None, description="Of `contrasts`, as in effects. By default `difference`."
     )
     probs: Probs | None = Field(None, description="The probabilities of `quantile`. Repeat for more.")
 

@@ -27,7 +27,7 @@ from ordfit.limits import Limits
 from ordfit.model.design.encoding import encode
 from ordfit.model.spec import Model
 from ordfit.plots.captions import empty_cells_note
-from ordfit.plots.labels import column_name, fitted, headings, shorten, side_by_side
+from ordfit.plots.labels import Headings, column_name, column_title, headings, shorten, side_by_side
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.results.fit import StoredFit
 from ordfit.wording import joined
@@ -37,7 +37,6 @@ _MOST_PANELS = 12
 _MOST_CELLS = 48  # combinations of levels
 _MOST_POINTS = 10_000  # on curves
 _MOST_HELD = 5  # named in a caption
-_LABEL_WIDTH = 28  # characters
 _CURVE_POINTS, _COARSE_CURVE_POINTS = 61, 25
 _MANY_CATEGORIES = 20
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -59,16 +58,19 @@ class PredictorValues:
         return len(self.values)
 
     @property
-    def labels(self) -> list[str]:
-        return fitted([spell(value) if self.name else "" for value in self.values], _LABEL_WIDTH, 2)
+    def spelt(self) -> list[str]:
+        return [spell(value) if self.name else "" for value in self.values]
 
-    def labels_across(self, width: int) -> list[str]:
-        """For an x axis of so many characters, where wrapped labels read better than slanted ones."""
-        return side_by_side([*map(spell, self.values)], max(width // len(self) - 2, 1)) or self.labels
+    def title(self, fit: StoredFit) -> str | None:
+        return self.name and column_title(fit, self.name)
 
-    def headings(self, width: int) -> list[str]:
-        """For panels that are so many characters wide."""
-        return headings(self.name, [*map(spell, self.values)], width) if self.name else [""]
+    def labels_across(self, width: int) -> list[str] | None:
+        """For an x axis of so many letters, if they can stand upright."""
+        return side_by_side(self.spelt, max(width // len(self) - 1, 1))
+
+    def headings(self, fit: StoredFit, width: int) -> Headings:
+        """For panels that are so many letters wide."""
+        return headings(fit, self.name, self.spelt, width) if self.name else Headings([""])
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,11 @@ class PredictorGrid:
     by: PredictorValues
     request: EffectsRequest
     predictors: Predictors | None  # (by × along); None for averages over the fitted rows
-    caption: str
+    setting: str  # sentences on all but `along`
+
+    @property
+    def caption(self) -> str:
+        return self.setting + self.along.note
 
 
 def default_predictor(fit: StoredFit, options: PlotOptions) -> str | None:
@@ -113,7 +119,7 @@ def predictor_grid(
         work = model.structure.categories * len(points) * (QUADRATURE_COST if model.groups else 1)
         request = request.model_copy(update={"draws": affordable_draws(_BUDGET_DIVISOR * work)})
     held = {name: value for name, value in points[0].items() if name not in request.along}
-    caption = _held_caption(model, held, request) + inner.note + outer.note + _groups_caption(model, request)
+    caption = _held_caption(fit, held, request) + outer.note + _groups_caption(fit, request)
     return PredictorGrid(inner, outer, request, predictors, caption)
 
 
@@ -146,10 +152,13 @@ def nothing_determined() -> InvalidInput:
     return refusal("at", detail)
 
 
-def _groups_caption(model: Model, request: EffectsRequest) -> str:
+def _groups_caption(fit: StoredFit, request: EffectsRequest) -> str:
     """What became of the groupings whose level the request does not set."""
+    model = fit.model
     known = {*request.along, *request.at} if request.groups == "conditional" else set()
-    names = dict.fromkeys(shorten(group.name) for group in model.groups if not known >= {*group.variables})
+    names = dict.fromkeys(
+        column_name(fit, group.name) for group in model.groups if not known >= {*group.variables}
+    )
     if not names or (request.average and request.groups == "conditional"):
         return ""
     if request.groups == "zero" or request.scale == "latent":
@@ -168,7 +177,9 @@ def _values(fit: StoredFit, name: str | None, most: int, points: int | None = No
     if name is None or variable is None:
         return PredictorValues(name)  # `reference_grid` refuses a name that the model lacks
     if variable.kind != "number":
-        note = f" Shown are the first {most} of the {len(variable.levels):,} levels of {shorten(name)}."
+        note = (
+            f" Shown are the first {most} of the {len(variable.levels):,} levels of {column_name(fit, name)}."
+        )
         return PredictorValues(name, variable.levels[:most], note=note if len(variable.levels) > most else "")
     column = fit.design.table[name]
     numbers = column.numbers()
@@ -177,7 +188,7 @@ def _values(fit: StoredFit, name: str | None, most: int, points: int | None = No
         return PredictorValues(name, column.take(np.unique(numbers, return_index=True)[1]).levels())
     if points:
         return _curve_values(fit, name, values, points)
-    note = f" The values of {shorten(name)} are its 10th, 50th and 90th percentiles."
+    note = f" The values of {column_name(fit, name)} are its 10th, 50th and 90th percentiles."
     return PredictorValues(name, _real(fit.model, name, percentiles(fit.design, name, _QUANTILES)), note=note)
 
 
@@ -186,7 +197,9 @@ def _curve_values(fit: StoredFit, name: str, distinct: Floats, points: int) -> P
     low, high = np.array(percentiles(fit.design, name, _BULK), float)[[0, -1]]
     reach = _OUTLIER_REACH * (high - low) or np.inf
     kept = distinct[(low - reach <= distinct) & (distinct <= high + reach)]
-    note = f" The axis leaves out far outliers of {shorten(name)}." if len(kept) < len(distinct) else ""
+    note = (
+        f" The axis leaves out far outliers of {column_name(fit, name)}." if len(kept) < len(distinct) else ""
+    )
     values = _real(fit.model, name, np.linspace(kept[0], kept[-1], points).tolist())
     return PredictorValues(name, values, continuous=True, note=note)
 
@@ -196,13 +209,13 @@ def _real(model: Model, name: str, values: list[Label]) -> tuple[Label, ...]:
     return tuple(unmarked(values, model.missing_values.get(name, ())))
 
 
-def _held_caption(model: Model, held: dict[str, Label], request: EffectsRequest) -> str:
+def _held_caption(fit: StoredFit, held: dict[str, Label], request: EffectsRequest) -> str:
     named = held if len(held) <= _MOST_HELD else request.at
     words = []
-    for variable in map(model.variable, named):
+    for variable in map(fit.model.variable, named):
         at_mean = variable.mean is not None and variable.name not in request.at
         value = f"{rounded(variable.mean or 0, variable)} (its mean)" if at_mean else held[variable.name]
-        words.append(f"{column_name(model, variable.name)} = {shorten(spell(value))}")
+        words.append(f"{column_name(fit, variable.name)} = {shorten(spell(value))}")
     if len(named) < len(held):
         words.append("other predictors at their mean or first level")
     averaged = " Averaged over the fitted rows." if request.average else ""

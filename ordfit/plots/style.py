@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 
-WIDTH = 500  # of the data, which with its axes fits a page's column and can still be read on a phone
+# Text of 13 pixels in a figure of 420 is 11 pixels on a small phone, and 7.5 points in a column of 85 mm.
+WIDTH = 420
+FONT_SIZE = 13
+LINE = 15  # pixels from one line of a label to the next
+LETTER, BOLD_LETTER, CAPTION_LETTER, TITLE_LETTER = 6.9, 7.4, 6.5, 8.2  # pixels, generously on average
 
 INK = "#22272e"
 MUTED = "#5b6470"
@@ -22,7 +26,14 @@ CHAINS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#77
 _VIRIDIS = ("440154", "482878", "3e4989", "31688e", "26828e", "1f9e89", "35b779", "6ece58", "b5de2b")
 
 _FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
-_TEXT = {"labelFontSize": 12, "titleFontSize": 12, "labelColor": INK, "titleColor": INK}
+_TEXT = {
+    "labelFontSize": FONT_SIZE,
+    "titleFontSize": FONT_SIZE,
+    "labelLineHeight": LINE,
+    "titleLineHeight": LINE,
+    "labelColor": INK,
+    "titleColor": INK,
+}
 
 CONFIG: dict[str, Any] = {
     "font": _FONT,
@@ -47,29 +58,38 @@ CONFIG: dict[str, Any] = {
         **_TEXT,
         "orient": "top",
         "direction": "horizontal",
-        "titleOrient": "left",
+        "titleOrient": "top",
         "titleLimit": 0,
-        "titlePadding": 10,
+        "titlePadding": 7,
         "labelLimit": 0,
         "symbolType": "square",
         "symbolSize": 130,
         "symbolOpacity": 1,
         "symbolStrokeWidth": 0,
-        "columnPadding": 12,
+        "columnPadding": 10,
+        "rowPadding": 3,
         "offset": 12,
     },
-    "header": {**_TEXT, "labelAnchor": "start", "labelFontWeight": "bold", "labelPadding": 6},
+    "header": {
+        **_TEXT,
+        "labelAnchor": "start",
+        "labelFontWeight": "bold",
+        "labelPadding": 6,
+        "titleOrient": "bottom",
+        "titleFontWeight": "normal",
+        "titlePadding": 0,
+    },
     "title": {
         "anchor": "start",
         "color": INK,
         "fontSize": 15,
         "offset": 14,
         "subtitleColor": MUTED,
-        "subtitleFontSize": 12,
+        "subtitleFontSize": FONT_SIZE,
         "subtitlePadding": 6,
-        "subtitleLineHeight": 16,
+        "subtitleLineHeight": 17,
     },
-    "text": {"color": INK, "fontSize": 11},
+    "text": {"color": INK, "fontSize": FONT_SIZE, "lineHeight": LINE},
 }
 
 

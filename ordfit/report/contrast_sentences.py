@@ -6,12 +6,14 @@ from ordfit.model.spec import Model
 from ordfit.plots.captions import interval_name
 from ordfit.plots.labels import column_name
 from ordfit.report.formats import format_estimate
+from ordfit.results.fit import StoredFit
 from ordfit.wording import joined, quoted
 
 _GROUPED_FROM = 10_000  # digits are grouped by commas, which would spoil a year
 
 
-def contrast_claim(model: Model, contrast: KeyContrast) -> str:
+def contrast_claim(fit: StoredFit, contrast: KeyContrast) -> str:
+    model = fit.model
     name, (first, *later) = contrast.predictor, contrast.legs
     largest = max(contrast.legs, key=lambda leg: abs(leg.estimate))
 
@@ -19,11 +21,11 @@ def contrast_claim(model: Model, contrast: KeyContrast) -> str:
         return f"from {_value(model, name, shift.start)} to {_value(model, name, shift.end)}"
 
     def where(shift: Shift) -> str:
-        return joined([f"{column_name(model, k)} is {_value(model, k, v)}" for k, v in shift.setting.items()])
+        return joined([f"{column_name(fit, k)} is {_value(model, k, v)}" for k, v in shift.setting.items()])
 
     opening = f"Where {where(first)}, as" if first.setting else "As"
-    event = f"{column_name(model, model.response)} being above {quoted(model.categories)[contrast.category]}"
-    claim = f"{opening} {column_name(model, name)} goes {span(first)}, the chance of {event} "
+    event = f"{column_name(fit, model.response)} being above {quoted(model.categories)[contrast.category]}"
+    claim = f"{opening} {column_name(fit, name)} goes {span(first)}, the chance of {event} "
     claim += f"{_moves(first)} percentage points"
     claim += "".join(f"; {span(leg)} it {_moves(leg)}" for leg in later) + "."
     for shift in contrast.elsewhere:
@@ -32,13 +34,14 @@ def contrast_claim(model: Model, contrast: KeyContrast) -> str:
     return claim
 
 
-def contrast_support(model: Model, contrast: KeyContrast) -> str:
+def contrast_support(fit: StoredFit, contrast: KeyContrast) -> str:
+    model = fit.model
     ranges = [" to ".join(_points(shift)[1:]) for shift in (*contrast.legs, *contrast.elsewhere)]
     support = f"The {interval_name(model)}{' is' if len(ranges) == 1 else 's are'} {joined(ranges)}. "
     support += "This is the threshold" if contrast.among == 2 else "These are the threshold and the values"
     support += " where the change is largest"
     if contrast.held:
-        held = [f"{column_name(model, k)} at {_value(model, k, v)}" for k, v in contrast.held.items()]
+        held = [f"{column_name(fit, k)} at {_value(model, k, v)}" for k, v in contrast.held.items()]
         support += f", with {joined(held)}, and any other predictor at its mean or first level"
     elif sum(variable.kind != "group" for variable in model.variables) > 1 + len(contrast.legs[0].setting):
         support += ", with the other predictors at their mean or first level"

@@ -61,9 +61,11 @@ def findings(fit: StoredFit, rows: list[ParameterRow], failed: list[MisfitTest])
     pairs = zip(model_parameters(model), rows, strict=True)
     components = [row for parameter, row in pairs if isinstance(parameter, VarianceComponent)]
     yield from (_coefficient(model, row) for row in components[:_MOST_FINDINGS])
-    if not tests:
-        counts = fit.result.model.counts
-        commonest, response = int(np.argmax(counts)), column_name(model, model.response)
+    yield from _intraclass_correlations(fit)
+    if not tests and not model.is_continuous:
+        survey = fit.result.model.survey
+        counts = survey.shares if survey else fit.result.model.counts
+        commonest, response = int(np.argmax(counts)), column_name(fit, model.response)
         share = format_probability(counts[commonest] / sum(counts))
         yield Finding(f"The commonest {response} is {quoted(model.categories)[commonest]}, at {share}.")
 
@@ -81,7 +83,7 @@ def _effects(fit: StoredFit, clear: dict[str, WaldTest], rows: list[ParameterRow
     for name in _leading_first(fit, wanted):
         if name not in collinear and (contrast := key_contrast(fit, name)):
             described.add(name)
-            yield Finding(contrast_claim(model, contrast), contrast_support(model, contrast))
+            yield Finding(contrast_claim(fit, contrast), contrast_support(fit, contrast))
 
     indices = sorted({index for test in clear.values() for index in test.indices})
     told = [index for index in indices if rows[index].interpretation.stands_alone and rows[index].is_clear]
@@ -89,6 +91,20 @@ def _effects(fit: StoredFit, clear: dict[str, WaldTest], rows: list[ParameterRow
     yield from (_coefficient(model, rows[index]) for index in told)
     if rest := [name for name in clear if name not in described and not {*told} & {*clear[name].indices}]:
         yield Finding(f"The data also show an effect of {_names(model, rest)}.")
+
+
+def _intraclass_correlations(fit: StoredFit) -> Iterator[Finding]:
+    for each in fit.result.intraclass_correlations[:_MOST_FINDINGS]:
+        if each.estimate is not None:
+            value, *ends = (format_estimate(v, 0.1) for v in (each.estimate, each.lower, each.upper))
+            support = f"The intraclass correlation is {value}"
+            if None not in (each.lower, each.upper):
+                support += f", with a {interval_name(fit.model)} of {' to '.join(ends)}"
+            yield Finding(
+                f"Differences between the levels of {column_name(fit, each.group)} make up "
+                f"{format_probability(each.estimate)} of the latent variance that the predictors leave.",
+                f"{support}. {each.note or ''}".rstrip(),
+            )
 
 
 def _collinear(fit: StoredFit) -> set[str]:
@@ -150,7 +166,7 @@ def _is_separated(fit: StoredFit) -> bool:
 
 def _coefficient(model: Model, row: ParameterRow) -> Finding:
     summary, interpretation = row.summary, row.interpretation
-    value, *ends = (format_estimate(v, summary.se) for v in (summary.estimate, summary.lower, summary.upper))
+    value, _, *ends = row.figures
     support = f"{summary.name} is {value}, with a {interval_name(model)} of {' to '.join(ends)}"
     if row.odds_ratio:
         ratio = "a ratio of odds ratios" if interpretation.is_interaction else "an odds ratio"

@@ -11,8 +11,10 @@ _MOST_DIGITS = 15  # that a double holds
 
 def format_estimate(value: float | None, precision: float | None = None) -> str:
     """To the second significant digit of `precision`, such as a standard error; by default, to three."""
-    if value is None:
+    if value is None or math.isnan(value):
         return MISSING
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
     scale = precision or abs(value) / 10 or 0.1
     decimals = decimals_for(scale)
     if decimals > _MOST_DECIMALS or (abs(value) >= _LARGEST_FIXED_POINT and decimals < 0):

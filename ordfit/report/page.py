@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from urllib.parse import urlencode
 
 from markupsafe import Markup
 
@@ -21,8 +22,11 @@ from ordfit.plots.charts.intervals import parameter_intervals
 from ordfit.plots.charts.shares import check_figure
 from ordfit.plots.figure import Figure
 from ordfit.plots.kinds import KindName, plot
+from ordfit.plots.labels import column_name, column_titles
+from ordfit.plots.layout import Layout
 from ordfit.plots.options import PlotOptions
 from ordfit.report.findings import findings
+from ordfit.report.methods import methods, survey_design
 from ordfit.report.parameter_rows import ParameterRow, parameter_rows
 from ordfit.report.rendering import render
 from ordfit.report.verdict import ASSUMPTIONS, verdict, with_example
@@ -46,6 +50,7 @@ class ReportedJob:
     name: str | None
     finished_at: datetime | None
     split: tuple[str, Label] | None = None  # of a batch's member: the column, and its value in these rows
+    served: bool = False  # to a browser, which can follow links to the service; a saved copy could not
 
     def title(self, unnamed: str) -> str:
         if self.split is None:
@@ -63,10 +68,12 @@ class _Inset:
     title: str
     caption: str
     svg: Markup | None = None
+    path: str | None = None  # of the same plot alone, from the report, and ready for one more option
 
     @classmethod
-    def of(cls, figure: Figure) -> "_Inset":
-        return cls(figure.title, figure.caption, Markup(figure.svg(titled=False)))  # Vega escapes its text
+    def of(cls, figure: Figure, path: str | None = None) -> "_Inset":
+        svg = Markup(figure.svg(titled=False))  # Vega escapes its text
+        return cls(figure.title, figure.caption, svg, path)
 
 
 _NO_CHECK = _Inset("The check plot is left out", "The fit is too large to draw it here. Ask for it alone.")
@@ -79,7 +86,9 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
 
     def inset(kind: KindName, **options: object) -> _Inset:
         try:
-            return _Inset.of(plot(fit, kind, PlotOptions.model_validate(options), limits))
+            query = urlencode({name: value for name, value in options.items() if value is not None}, True)
+            path = f"plots/{kind}?{query}{'&' if query else ''}"
+            return _Inset.of(plot(fit, kind, PlotOptions.model_validate(options), limits), path)
         except InvalidInput as error:  # one plot past a limit must not cost the reader the rest
             return _Inset(f"The {kind} plot is left out", str(error))
 
@@ -87,7 +96,7 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
         if model.prior_only:
             yield inset("ridge")
         for name in plotted:
-            yield inset("effects", **_effect_options(fit, name))
+            yield inset("curves" if model.is_continuous else "effects", **_effect_options(fit, name))
         if not predictors and not model.prior_only:
             yield inset("effects")
         if model.b_cs:
@@ -105,7 +114,9 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
 
     suspects = [name for test in judged.failed for name in test.subjects]
     checked = _check(fit, next(iter(suspects + predictors), None), limits)
+    slopes = [row for row in rows if row.interpretation.stands_alone]
     steps = {row.summary.name: row.interpretation.step for row in rows}
+    has_ratios = any(row.interpretation.has_odds_ratio for row in slopes)
     return render(
         "report.html",
         job=job,
@@ -121,9 +132,16 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
         splines=list(dict.fromkeys(column.term for column in splines.values())),
         explaining=list(explaining()),
         unplotted=len(predictors) - len(plotted),
-        estimates=_Inset.of(parameter_intervals(fit, PlotOptions(), steps)),
+        estimates=inset("forest")
+        if has_ratios
+        else _Inset.of(parameter_intervals(fit, PlotOptions(), steps)),
+        calibration=inset("calibration") if result.cv else None,
+        titles=column_titles(fit),
+        response=column_name(fit, model.response),
+        design=survey_design(fit, result.model.survey) if result.model.survey else None,
+        methods=methods(fit),
         groups=[inset("intervals", group=name) for name in model.groupings[:_MOST_GROUPINGS]],
-        data=[inset("observed"), _Inset.of(check_figure(model, checked)) if checked else _NO_CHECK],
+        data=[inset("observed"), _Inset.of(check_figure(fit, checked, Layout())) if checked else _NO_CHECK],
         sampling=list(sampling()),
     )
 
@@ -147,7 +165,7 @@ def _effect_options(fit: StoredFit, name: str) -> dict[str, object]:
     others = moderators(fit, name)
     contrast = key_contrast(fit, name) if len(others) > 1 else None
     held = {others[1]: contrast.legs[0].setting[others[1]]} if contrast else {}
-    return {"along": name, "by": next(iter(others), None), "at": [json.dumps(held)]}
+    return {"along": name, "by": next(iter(others), None), "at": [json.dumps(held)] if held else []}
 
 
 def _check(fit: StoredFit, by: str | None, limits: Limits) -> Check | None:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from ordfit.plots.estimates import Estimate, interpreted
 from ordfit.report.formats import format_estimate
 from ordfit.results.fit import StoredFit
-from ordfit.results.interpretation.meanings import Interpretation, interpretations, without_outliers
+from ordfit.results.interpretation.meanings import Interpretation
 from ordfit.results.schema import ParameterSummary
 
 
@@ -26,14 +25,18 @@ class ParameterRow:
         summary, step = self.summary, self.interpretation.odds_ratio_step
         if step is None:
             return []
-        with np.errstate(over="ignore"):
-            ratios = np.exp(step * np.array([summary.estimate, summary.lower, summary.upper], float))
+        ratio = Estimate.of(summary).times(step).exp()
         precision = min(0.1, 10 * step * (summary.se or 1))  # relative
-        return [format_estimate(r if np.isfinite(r) else None, r * precision) for r in ratios.tolist()]
+        return [
+            format_estimate(r, r * precision) if r else "0" for r in (ratio.value, ratio.lower, ratio.upper)
+        ]
+
+    @property
+    def figures(self) -> list[str]:
+        """The estimate, its standard error, and the ends of its interval."""
+        own = Estimate.of(self.summary)
+        return [format_estimate(each, self.summary.se) for each in (own.value, own.se, own.lower, own.upper)]
 
 
 def parameter_rows(fit: StoredFit) -> list[ParameterRow]:
-    """The meanings are written afresh, so that a fit stored by an earlier release gets today's."""
-    summaries = fit.result.parameters
-    by_name = interpretations(without_outliers(fit.design), np.array([each.estimate for each in summaries]))
-    return [ParameterRow(summary, by_name[summary.name]) for summary in summaries]
+    return [*map(ParameterRow, fit.result.parameters, interpreted(fit))]

@@ -23,7 +23,7 @@ POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'
 _FIELD = re.compile(r"`([a-z_.: ]+)`")
 
 
-def _with_code(message: str) -> Markup:
+def with_code(message: str) -> Markup:
     """A message, with the request's fields that it names set as code."""
     return Markup(_FIELD.sub(r"<code>\1</code>", str(escape(message))))
 
@@ -45,7 +45,7 @@ _TEMPLATES.filters |= {
     "timestamp": lambda time: f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
     "spell": spell,
     "whole": lambda value: MISSING if value is None else f"{int(value):,}",
-    "with_code": _with_code,
+    "with_code": with_code,
 }
 
 

@@ -11,7 +11,7 @@ from ordfit.analysis.checks.predictive import Check
 from ordfit.model.methods import METHODS
 from ordfit.model.spec import Model
 from ordfit.number_formats import format_p_value
-from ordfit.plots.labels import column_name
+from ordfit.plots.labels import formula_name
 from ordfit.report.formats import format_probability
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import ParallelTest, Result, with_adjusted_p_values
@@ -112,7 +112,7 @@ def with_example(judged: Verdict, model: Model, check: Check) -> Verdict:
     where = ""
     if check.by is not None:
         value = quoted([each.at[check.by] for each in check.items])[item]
-        where = f" where {column_name(model, check.by)} is {value}"
+        where = f" where {formula_name(model, check.by)} is {value}"
     example = (
         f"Data simulated from the model differ from the real data: category "
         f"{quoted(model.categories)[category]} holds {format_probability(observed[worst])} of the "
@@ -163,8 +163,8 @@ def _refit_concerns(model: Model, tests: list[ParallelTest], limit: float) -> It
     adjusted = [(test.adjusted_p_value, test.term) for test in tests if test.adjusted_p_value is not None]
     failed = sorted(pair for pair in adjusted if pair[0] < limit)
     for p, term in failed[:_MOST_CONCERNS]:
-        adjusted_p = _adjusted(p, "likelihood-ratio ")
-        yield _CONCERNS["parallel"].format(subject=column_name(model, term), p=adjusted_p)
+        adjusted_p = _adjusted(p, "Wald " if model.survey else "likelihood-ratio ")
+        yield _CONCERNS["parallel"].format(subject=formula_name(model, term), p=adjusted_p)
     if more := len(failed[_MOST_CONCERNS:]):
         yield f"The same holds for {counted(more, 'more term')}."
 
@@ -175,7 +175,7 @@ def _misfit_concerns(model: Model, failed: list[MisfitTest]) -> Iterator[str]:
     for test in failed:
         clearest.setdefault(test.subjects, test)
     for test in list(clearest.values())[:_MOST_CONCERNS]:
-        names = [column_name(model, name) for name in test.subjects]
+        names = [formula_name(model, name) for name in test.subjects]
         is_number = all(model.variable(name).kind == "number" for name in test.subjects)
         yield _CONCERNS[test.assumption].format(
             subject=":".join(names),

@@ -7,7 +7,7 @@ from ordfit.limits import Limits
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.figure import Figure
 from ordfit.plots.options import PlotOptions
-from ordfit.plots.style import ACCENT, ALERT, MUTED, PALE, WIDTH
+from ordfit.plots.style import ACCENT, ALERT, MUTED, PALE
 from ordfit.results.fit import StoredFit
 from ordfit.results.summaries.warnings import MIN_EBFMI
 from ordfit.wording import counted
@@ -28,7 +28,7 @@ def energy(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
             data += vl.rows(panel=panel, series=kind, energy=edges, share=np.append(shares, shares[-1]))
 
     position = {
-        "x": vl.number_axis("energy", ticks=5),
+        "x": vl.number_axis("energy", ticks=4),
         "y": vl.hidden_axis("share"),
         "interpolate": "step-after",
     }
@@ -41,12 +41,12 @@ def energy(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
         f"Chain {chain}" + ("" if value is None else f": E-BFMI {value:.2f}")
         for chain, value in enumerate(fit.result.diagnostics.ebfmi or (), 1)
     ]
-    columns = vl.columns_for(len(names), 2 if len(names) <= 4 else 3)
+    columns = options.layout.columns(len(names))
     caption = (
         "The two should be about equally wide. Where the changes are much narrower, and E-BFMI is below "
         f"{MIN_EBFMI}, the sampler reaches the tails only slowly."
     )
-    view = vl.faceted(vl.layered(data, layers, 90, vl.panel_width(columns)), columns)
+    view = vl.faceted(vl.layered(data, layers, 90, options.layout.panel_width(columns)), columns)
     return Figure("Energy of each chain", caption, view, {"panel": names, "series": _SERIES})
 
 
@@ -70,8 +70,8 @@ def pareto_k(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
 
     data = vl.rows(row=row + 1, k=np.minimum(k, top), reliable=k <= limit, finite=np.isfinite(k))
     data += vl.rows(limit=[limit, 1])
-    rows = len(design.cell_of_row)
-    x = vl.number_axis("row", "Row of the data, from 1", ticks=min(6, rows), domain=[0, rows + 1], padding=4)
+    rows, width = len(design.cell_of_row), options.layout.data_width - 14
+    x = vl.number_axis("row", "Row of the data, from 1", ticks=min(4, rows), domain=[0, rows + 1], padding=4)
     y = vl.number_axis("k", "Pareto k", domain=[float(k.min(initial=0)) - 0.05, top])
     limits_y, limits_text = vl.field("limit"), vl.field("limit") | {"format": ".2~g"}
     point = {
@@ -81,10 +81,10 @@ def pareto_k(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     }
     layers = [
         vl.mark("rule", "limit", y=limits_y, color=MUTED, strokeDash=[4, 3]),
-        vl.mark("text", "limit", y=limits_y, text=limits_text, x={"value": WIDTH + 14}),
+        vl.mark("text", "limit", y=limits_y, text=limits_text, x={"value": width + 14}),
         vl.mark("point", "row", x=x, y=y, filled=True, opacity=0.8, **point),
     ]
-    return Figure("Influence of each row on the fit", caption, vl.layered(data, layers, 230))
+    return Figure("Influence of each row on the fit", caption, vl.layered(data, layers, 210, width))
 
 
 def _visible(row: Ints, k: Floats) -> Ints:

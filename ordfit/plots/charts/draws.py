@@ -12,6 +12,7 @@ from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import distribution, interval_name
 from ordfit.plots.figure import Figure
 from ordfit.plots.labels import fitted
+from ordfit.plots.layout import letters_above
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.parameter_choice import CLEAREST, LEAST_MIXED, choose_parameters
 from ordfit.plots.style import ACCENT, ALERT, CHAINS, INK, PALE
@@ -21,6 +22,7 @@ from ordfit.results.fit import StoredFit
 _TRACE_POINTS = 800  # in a panel, over all chains
 _MOST_DIVERGENCES = 100  # ticks in a panel
 _MOST_PANELS = 48
+_NARROWEST_TRACE = 155  # pixels
 _BINS = 32
 _TAIL = 0.001  # left out of a histogram at each end, where a heavy tail would squeeze the rest into one bar
 
@@ -44,7 +46,7 @@ def trace(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
 
     numbers = [str(chain + 1) for chain in range(chains)]
     colour = vl.colour("chain", numbers, "Chain", list(islice(cycle(CHAINS), chains)), lines=True)
-    x, y = vl.number_axis("draw", ticks=4, domain=[0, length]), vl.number_axis("value", ticks=3, padding=6)
+    x, y = vl.number_axis("draw", ticks=2, domain=[0, length]), vl.number_axis("value", ticks=3, padding=6)
     y["axis"] |= {"minExtent": 30, "labelFlush": True}  # so that the panels line up
     lines = vl.mark("line", "chain", x=x, y=y, color=colour, strokeWidth=0.6, opacity=0.7, strokeJoin="round")
     lines["transform"].append({"flatten": ["draw", "value"]})
@@ -58,9 +60,11 @@ def trace(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     if options.truth:
         layers.append(vl.mark("rule", "truth", y=vl.field("truth"), color=INK, strokeDash=[4, 3]))
         caption += " A dashed line is a true value."
-    columns = vl.columns_for(len(chosen.selection), 2)
-    view = vl.faceted(vl.layered(data, layers, 80, vl.panel_width(columns, axis=20)), columns, free="y")
-    names = fitted(chosen.selection.names, vl.characters(view["spec"]["width"]))
+    columns = options.layout.columns(len(chosen.selection), _NARROWEST_TRACE)
+    view = vl.faceted(
+        vl.layered(data, layers, 80, options.layout.panel_width(columns, axis=24)), columns, free="y"
+    )
+    names = fitted(chosen.selection.names, letters_above(view["spec"]["width"]))
     labels = {"panel": names, "chain": numbers}
     return Figure("Draws of each chain, in order", caption + chosen.note, view, labels)
 
@@ -84,7 +88,7 @@ def histogram(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
         data += vl.rows(panel=panel, truth=chosen.truth[panel], **vars(summary))
 
     floor = {"y": {"value": 77}}
-    x, y = vl.number_axis("start", ticks=4, padding=4), vl.hidden_axis("count", range=[72, 0])
+    x, y = vl.number_axis("start", ticks=3, padding=4), vl.hidden_axis("count", range=[72, 0])
     bar = {"x": x, "x2": {"field": "end"}, "y": y, "y2": {"datum": 0}}
     layers = [
         vl.mark("rect", "count", color=PALE, stroke="white", strokeWidth=0.4, **bar),
@@ -95,8 +99,8 @@ def histogram(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     if options.truth:
         layers.append(vl.mark("rule", "truth", x=vl.field("truth"), color=ALERT, size=2))
         caption += " A red line is a true value."
-    columns = vl.columns_for(len(chosen.selection), 3 if max(map(len, chosen.selection.names)) <= 23 else 2)
-    names = fitted(chosen.selection.names, vl.heading_width(columns))
-    view = vl.faceted(vl.layered(data, layers, 84, vl.panel_width(columns)), columns, free="xy")
+    columns = options.layout.columns(len(chosen.selection))
+    names = fitted(chosen.selection.names, options.layout.heading_letters(columns))
+    view = vl.faceted(vl.layered(data, layers, 84, options.layout.panel_width(columns)), columns, free="xy")
     title = f"{distribution(model).capitalize()} of each parameter"
     return Figure(title, caption + chosen.note, view, {"panel": names})

@@ -6,23 +6,42 @@ import numpy as np
 
 from ordfit.analysis.effects import marginal
 from ordfit.analysis.predictions.scales import Scale
-from ordfit.analysis.predictions.scales import labels as scale_labels
 from ordfit.arrays import Floats
 from ordfit.families import family_of
 from ordfit.limits import Limits
 from ordfit.model.spec import Model
 from ordfit.plots import vega_lite as vl
-from ordfit.plots.captions import crossing_note, empty_cells_note, estimates_name, points_and_intervals
+from ordfit.plots.captions import (
+    crossing_note,
+    empty_cells_note,
+    estimates_name,
+    points_and_intervals,
+    response_symbol,
+    scale_entries,
+)
+from ordfit.plots.charts.stacked_bars import stacked_bars
 from ordfit.plots.figure import Figure, Spec
-from ordfit.plots.labels import LINE_BREAK, column_name, fitted, shorten
-from ordfit.plots.options import PlotOptions
-from ordfit.plots.predictor_grid import PredictorGrid, default_predictor, nothing_determined, predictor_grid
+from ordfit.plots.labels import LINE_BREAK, Headings, column_name, column_title, fitted
+from ordfit.plots.layout import Layout
+from ordfit.plots.options import PlotOptions, refusal
+from ordfit.plots.predictor_grid import (
+    PredictorGrid,
+    PredictorValues,
+    default_predictor,
+    nothing_determined,
+    predictor_grid,
+)
 from ordfit.plots.style import palette
 from ordfit.results.fit import StoredFit
 
 _MOST_RIBBONS = 12
-_MOST_DODGED = 40  # intervals side by side
-_HEIGHTS = {1: 270, 2: 220, 3: 180}  # of a panel in pixels, by the number of columns
+_DODGED = 11  # pixels for each of the intervals that stand side by side
+_HEIGHTS = {1: 240, 2: 200}  # of a panel in pixels, by the number of panels
+_SMALL_HEIGHT = 130
+_UPRIGHT_CATEGORY = 5  # pixels along an axis
+_SLANTED_LETTERS, _SLANTED_PAIR = 22, 40  # in a line of a slanted label; the pixels that two lines need
+_USUAL_QUANTILES = [0.1, 0.5, 0.9]
+_KIND_FOR_SCALE = {"probability": "effects", "latent": "latent"}
 _STACKED = "Probability, stacked"
 
 
@@ -44,72 +63,87 @@ class _Predicted:
         rows = vl.rows(panel=panel, along=where, category=category, estimate=self.estimate, **columns)
         return [row for row in rows if row["estimate"] is not None]
 
-    def title(self, model: Model, subject: str) -> str:
-        names = [column_name(model, axis.name) for axis in (self.grid.along, self.grid.by) if axis.name]
+    def title(self, fit: StoredFit, subject: str) -> str:
+        names = [column_name(fit, axis.name) for axis in (self.grid.along, self.grid.by) if axis.name]
         return f"{subject}, by {' and '.join(names)}" if names else subject
+
+
+@dataclass(frozen=True)
+class _Series:
+    """The entries of a scale, each of which has a colour."""
+
+    labels: list[str]
+    title: str | None  # of an axis along which they lie
+    colour: Spec
 
 
 def effects(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     model = fit.model
     predicted = _evaluate(fit, options, limits, "probability")
-    labels = vl.category_labels(model)
-    colour = vl.category_colour(model, lines=predicted.grid.along.continuous)
+    labels = vl.category_labels(fit)
+    colour = vl.category_colour(fit, lines=predicted.grid.along.continuous)
     y = vl.percent_axis("estimate", "Probability")
-    view, names = _with_intervals(predicted, colour, labels, y, model.response)
-    title = predicted.title(model, f"Probability of each category of {shorten(model.response)}")
-    return Figure(title, _intervals_caption(model, predicted), view, names)
+    title = predicted.title(fit, f"Probability of each category of {column_name(fit, model.response)}")
+    series = _Series(labels, column_title(fit, model.response), colour)
+    return _with_intervals(fit, title, predicted, series, y, options.layout)
 
 
 def curves(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     model, family = fit.model, family_of(fit.model.structure)
     scale = options.scale or ("cumulative" if family.has_ordered_thresholds else "conditional")
+    if scale in ("probability", "latent"):
+        raise refusal("scale", f"`curves` has no scale `{scale}`. Plot `{_KIND_FOR_SCALE[scale]}`.")
+    if model.is_continuous and options.scale is None:
+        scale, options = "quantile", options.model_copy(update={"probs": options.probs or _USUAL_QUANTILES})
     predicted = _evaluate(fit, options, limits, scale)
     thresholds = len(predicted.estimate)
-    # The renderer's own font has no ∈.
-    labels = fitted(
-        [label.replace(" ∈ ", " in ") for label in scale_labels(model, scale, options.probs)[:thresholds]],
-        72,
-        2,
-    )
+    short = scale_entries(fit, scale, options.probs)[:thresholds]
+    labels = fitted(short, options.layout.heading_letters(1), 2)
     # A curve takes the colour of the category that it leads to.
     colours = palette(thresholds + 1)
     leads_up = scale == "exceedance" or (scale == "conditional" and family.is_mirrored)
     colours = colours[1:] if leads_up else colours[:-1]
-    colour = vl.colour("category", labels, None, colours, predicted.grid.along.continuous)
+    legend = None if response_symbol(fit) == model.response else f"Y is {column_name(fit, model.response)}"
+    colour = vl.colour("category", labels, legend, colours, predicted.grid.along.continuous)
     if scale in ("mean", "quantile"):
-        subject = f"{'Mean' if scale == 'mean' else 'Quantiles'} of {shorten(model.response)}"
+        subject = f"{'Mean' if scale == 'mean' else 'Quantiles'} of {column_name(fit, model.response)}"
         y = vl.number_axis("estimate", scale.capitalize(), nice=True) | {"stack": None}
     else:
         events = {"cumulative": "each category or a lower one", "exceedance": "exceeding each category"}
         subject = f"Probability of {events.get(scale, family.wording.ratio_in_words)}"
         y = vl.percent_axis("estimate", f"{scale.capitalize()} probability", domain=[0, 1])
-    view, names = _with_intervals(predicted, colour, labels, y, None)
-    return Figure(predicted.title(model, subject), _intervals_caption(model, predicted), view, names)
+    series = _Series(labels, None, colour)
+    return _with_intervals(fit, predicted.title(fit, subject), predicted, series, y, options.layout)
 
 
 def bands(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
-    model = fit.model
+    model, layout = fit.model, options.layout
     predicted = _evaluate(fit, options, limits, "probability")
     along, by = predicted.grid.along, predicted.grid.by
     end = predicted.estimate.cumsum(axis=0)
     data = predicted.rows(start=end - predicted.estimate, end=end, middle=end - predicted.estimate / 2)
     if along.continuous:
-        columns = vl.columns_for(len(by), 3)
-        x = vl.number_axis("along", along.name, ticks=8 // columns + 1)
+        columns, ticks = layout.columns(len(by)), list[str]()
+        x = vl.number_axis("along", along.title(fit), ticks=_ticks(layout, columns))
         y = vl.percent_axis("start", _STACKED, domain=[0, 1])
         edge = {"stroke": "white", "strokeWidth": 0.6 if len(end) <= _MOST_RIBBONS else 0}
-        area = vl.mark("area", x=x, y=y, y2={"field": "end"}, color=vl.category_colour(model), **edge)
-        view = vl.layered(data, [area], _HEIGHTS[columns], vl.panel_width(columns))
+        area = vl.mark("area", x=x, y=y, y2={"field": "end"}, color=vl.category_colour(fit), **edge)
+        view = vl.layered(data, [area], _HEIGHTS.get(len(by), _SMALL_HEIGHT), layout.panel_width(columns))
     else:
-        columns = 1
-        view = vl.stacked_bars(model, data, "along", along.labels, along.name, _STACKED, "estimate")
-    headings = by.headings(vl.heading_width(columns))
+        columns, title = 1, None if by.name else along.title(fit)
+        view, ticks = stacked_bars(fit, data, "along", along.spelt, (_STACKED, title), "estimate", layout)
+    headings = by.headings(fit, layout.heading_letters(columns))
+    caption = f"{estimates_name(model).capitalize()} of each category's probability."
     return Figure(
-        predicted.title(model, f"Distribution of {shorten(model.response)}"),
-        f"{estimates_name(model).capitalize()} of each category's probability.{predicted.caption}",
+        predicted.title(fit, f"Distribution of {column_name(fit, model.response)}"),
+        caption + predicted.caption + headings.note,
         vl.faceted(view, columns) if by.name else view,
-        {"category": vl.category_labels(model), "along": along.labels, "panel": headings},
+        {"category": vl.category_labels(fit), "along": ticks, "panel": headings.labels},
     )
+
+
+def _ticks(layout: Layout, columns: int) -> int:
+    return max(3, layout.panel_width(columns) // 60)
 
 
 def _evaluate(fit: StoredFit, options: PlotOptions, limits: Limits, scale: Scale) -> _Predicted:
@@ -134,41 +168,64 @@ def _intervals_caption(model: Model, predicted: _Predicted) -> str:
 
 
 def _with_intervals(
-    predicted: _Predicted, colour: Spec, labels: list[str], y: Spec, name: str | None
-) -> tuple[Spec, dict[str, list[str]]]:
-    """The view, and the labels of its fields. `name` is the title of an axis of `labels`."""
-    along, by, ticks = predicted.grid.along, predicted.grid.by, predicted.grid.along.labels
-    data, has_own_panels = predicted.rows(lower=predicted.lower, upper=predicted.upper), False
+    fit: StoredFit, title: str, predicted: _Predicted, series: _Series, y: Spec, layout: Layout
+) -> Figure:
+    along, by, colour = predicted.grid.along, predicted.grid.by, series.colour
+    data, few = (
+        predicted.rows(lower=predicted.lower, upper=predicted.upper),
+        len(series.labels) <= _MOST_RIBBONS,
+    )
     low, high = vl.field("lower"), {"field": "upper"}
+    ticks, has_own_panels = list[str](), False
     if along.continuous:
-        columns = vl.columns_for(len(by), 3)
-        x, few = vl.number_axis("along", along.name, ticks=8 // columns + 1), len(labels) <= _MOST_RIBBONS
+        columns = layout.columns(len(by))
+        x = vl.number_axis("along", along.title(fit), ticks=_ticks(layout, columns))
         layers = [vl.mark("line", x=x, y=y, color=colour, size=2.2 if few else 1)]
         if few:
             layers.insert(0, vl.mark("area", x=x, y=y | low, y2=high, color=colour, opacity=0.17))
     else:
-        if along.name and len(along) * len(labels) <= _MOST_DODGED:
-            columns = vl.columns_for(len(by), min(3, max(1, 24 // (len(along) * len(labels)))))
-            ticks = along.labels_across(vl.heading_width(columns))
-            x = vl.labels_on_x("along", ticks, along.name, vl.panel_width(columns))
+        columns, ticks = _side_by_side(along, len(by), len(series.labels), layout)
+        if ticks:
+            x = vl.labels_on_x("along", ticks, along.title(fit), layout.panel_width(columns))
             position = {"x": x | {"scale": {"paddingInner": 0.3, "paddingOuter": 0.15}}}
             position["xOffset"] = vl.field("category", "ordinal")
         else:  # a panel for each value, with the categories along its axis
             data = [row | {"panel": row["panel"] * len(along) + row["along"]} for row in data]
             has_own_panels, count = True, len(by) * len(along)
-            columns = vl.columns_for(count, 3 if len(labels) <= _MOST_RIBBONS else 2)
-            x, in_legend = vl.categories_on_x(labels, name, vl.panel_width(columns), count)
+            columns = layout.columns(count, _UPRIGHT_CATEGORY * len(series.labels))
+            x, in_legend = vl.categories_on_x(series.labels, series.title, layout.panel_width(columns))
             position, colour = {"x": x}, colour if in_legend else colour | {"legend": None}
-        size = 64 if len(labels) <= _MOST_RIBBONS else 12
+        size = 56 if few else 12
         layers = [
             vl.mark("rule", y=y | low, y2=high, color=colour, size=size**0.5 / 4, **position),
             vl.mark("circle", y=y, color=colour, size=size, opacity=1, **position),
         ]
-    headings = by.headings(vl.heading_width(columns))
+    headings = by.headings(fit, layout.heading_letters(columns))
     if has_own_panels:
-        inner = along.headings(vl.heading_width(columns))
-        headings = [LINE_BREAK.join(filter(None, (one, other))) for other in headings for one in inner]
-    height = _HEIGHTS[columns] if len(headings) <= 3 else 120
-    view = vl.layered(data, layers, height, vl.panel_width(columns))
-    names = {"category": labels, "along": ticks, "panel": headings}
-    return vl.faceted(view, columns) if any(headings) else view, names
+        headings = _crossed(along.headings(fit, layout.heading_letters(columns)), headings)
+    height = _HEIGHTS.get(len(headings.labels), _SMALL_HEIGHT)
+    view = vl.layered(data, layers, height, layout.panel_width(columns))
+    return Figure(
+        title,
+        _intervals_caption(fit.model, predicted) + headings.note,
+        vl.faceted(view, columns) if any(headings.labels) else view,
+        {"category": series.labels, "along": ticks, "panel": headings.labels},
+    )
+
+
+def _side_by_side(along: PredictorValues, panels: int, entries: int, layout: Layout) -> tuple[int, list[str]]:
+    """The columns of panels and the labels of `along`, if each value has room for all its intervals."""
+    needed = _DODGED * len(along) * entries
+    if along.name is None or needed > layout.data_width:
+        return 1, []
+    for columns in dict.fromkeys([layout.columns(panels, needed), 1]):
+        if upright := along.labels_across(layout.heading_letters(columns)):
+            return columns, upright
+    return 1, fitted(
+        along.spelt, _SLANTED_LETTERS, 2 if layout.data_width > _SLANTED_PAIR * len(along) else 1
+    )
+
+
+def _crossed(inner: Headings, outer: Headings) -> Headings:
+    labels = [LINE_BREAK.join(filter(None, (one, other))) for other in outer.labels for one in inner.labels]
+    return Headings(labels, inner.note + outer.note)

@@ -12,12 +12,13 @@ from ordfit.model.methods import METHODS
 from ordfit.model.parameters import effect_names, model_parameters
 from ordfit.number_formats import format_step
 from ordfit.plots import vega_lite as vl
-from ordfit.plots.captions import distribution, interval_name, points_and_intervals
+from ordfit.plots.captions import points_and_intervals
 from ordfit.plots.figure import Figure, Spec
-from ordfit.plots.labels import fitted, shorten
+from ordfit.plots.labels import column_name, column_title, fitted
+from ordfit.plots.layout import letters_above, row_height
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.parameter_choice import CLEAREST, choose_parameters, true_values
-from ordfit.plots.style import ACCENT, ALERT, PALE, RULE
+from ordfit.plots.style import ACCENT, ALERT, FONT_SIZE, PALE
 from ordfit.results.export.listings import terms_of_grouping
 from ordfit.results.export.selection import Selection, selected_draws
 from ordfit.results.fit import StoredFit
@@ -54,15 +55,20 @@ def parameter_intervals(fit: StoredFit, options: PlotOptions, steps: Mapping[str
     summaries = {key: factors * values for key, values in _summaries(fit, chosen.selection).items()}
     data = vl.rows(parameter=range(len(names)), truth=chosen.truth, **summaries)
     thresholds = {each.name: each.label for each in fit.result.parameters if each.label}
-    labels = fitted([thresholds.get(name, name) + format_step(steps.get(name, 1)) for name in names], 44)
+    labels = fitted(
+        [thresholds.get(name, name) + format_step(steps.get(name, 1)) for name in names],
+        options.layout.label_letters + 3,
+    )
     kinds = {parameter.name: parameter.kind for parameter in model_parameters(model)}
     views = []
     for kind, heading in _CLASSES.items():
         if some := [row for row, name in zip(data, names, strict=True) if kinds.get(name, "r") == kind]:
             layers = _forest(vl.labels_on_y("parameter", grid=True), zero=kind != "threshold")
-            above = {"text": heading, "fontSize": 12, "offset": 6, "frame": "group"}
-            height = vl.row_height([labels[row["parameter"]] for row in some], _ROW_HEIGHT) * len(some) + 6
-            views.append(vl.layered(some, layers, height, vl.width_beside(labels)) | {"title": above})
+            above = {"text": heading, "fontSize": FONT_SIZE, "offset": 6, "frame": "group"}
+            height = row_height([labels[row["parameter"]] for row in some], _ROW_HEIGHT) * len(some) + 6
+            views.append(
+                vl.layered(some, layers, height, options.layout.width_beside(labels)) | {"title": above}
+            )
     caption = points_and_intervals(model)
     if METHODS[model.method].has_draws:
         caption += " Thick lines are 50% intervals."
@@ -85,7 +91,7 @@ def _summaries(fit: StoredFit, selection: Selection) -> dict[str, Floats]:
 
 
 def _forest(y: Spec, zero: bool) -> list[Spec]:
-    x = vl.number_axis("lower", ticks=5, padding=10, zero=zero)
+    x = vl.number_axis("lower", ticks=4, padding=10, zero=zero)
     y = y | {"scale": {"padding": 0.6}}
     quartiles = {"x": vl.field("lower_quartile"), "x2": {"field": "upper_quartile"}}
     layers = [
@@ -94,13 +100,7 @@ def _forest(y: Spec, zero: bool) -> list[Spec]:
         vl.mark("point", x=vl.field("estimate"), y=y, **_DOT),
         _crosses(x=vl.field("truth"), y=y, size=70),
     ]
-    return [_line_at_zero("x"), *layers] if zero else layers
-
-
-def _line_at_zero(axis: str) -> Spec:
-    return vl.mark("rule", color=RULE, **{axis: vl.field("zero")}) | {
-        "transform": [{"aggregate": [{"op": "count", "as": "rows"}]}, {"calculate": "0", "as": "zero"}]
-    }
+    return [vl.line_at("x", 0), *layers] if zero else layers
 
 
 def _crosses(**settings: object) -> Spec:
@@ -129,29 +129,29 @@ def _random_effects(fit: StoredFit, name: str, options: PlotOptions) -> Figure:
             data += vl.rows(panel=len(headings), **where, **drawn)
             headings.append(column.name)
 
-    title = f"Effect of each {shorten(name)}" + (", under the prior" if model.prior_only else "")
-    caption = (
-        f"{points_and_intervals(model)} Zero stands for a typical {shorten(name)}.{_truth_note(options)}"
-    )
+    title = f"Effect of each {column_name(fit, name)}" + (", under the prior" if model.prior_only else "")
+    caption = f"{points_and_intervals(model)} Zero stands for a typical {column_name(fit, name)}."
+    caption += _truth_note(options)
     if named and order is not None:
-        labels = fitted([spell(levels[level]) for level in order], 44 if len(headings) == 1 else 28, 2)
-        across = vl.columns_for(len(headings), 3)
-        width = vl.width_beside(labels, across)
-        height = vl.row_height(labels, 18) * len(levels) + 6
-        view = vl.layered(data, _forest(vl.labels_on_y("level", name, grid=True), zero=True), height, width)
-        headings = fitted(headings, vl.characters(width))
+        labels = fitted([spell(levels[level]) for level in order], options.layout.label_letters)
+        across = options.layout.columns(len(headings), labels=labels)
+        width = options.layout.width_beside(labels, across)
+        height = row_height(labels, 18) * len(levels) + 6
+        y = vl.labels_on_y("level", column_title(fit, name), grid=True)
+        view = vl.layered(data, _forest(y, zero=True), height, width)
+        headings = fitted(headings, letters_above(width))
         return Figure(
             title, caption, vl.faceted(view, across, free="x"), {"panel": headings, "level": labels}
         )
     if len(ranks) < len(levels):
         caption += f" Of the {len(levels):,} levels, {len(ranks)} are drawn, at evenly spaced ranks."
-    x = vl.number_axis("rank", f"Rank of the {distribution(model)} mean", padding=6)
-    y = vl.number_axis("lower", f"Effect, with {interval_name(model)}", ticks=5, padding=6)
+    x = vl.number_axis("rank", "Rank", ticks=4, padding=6)
+    y = vl.number_axis("lower", "Effect", ticks=5, padding=6)
     layers = [
         vl.mark("rule", x=x, y=y, y2={"field": "upper"}, color=PALE, size=1.3),
-        _line_at_zero("y"),
+        vl.line_at("y", 0),
         vl.mark("circle", x=x, y=vl.field("estimate"), color=ACCENT, size=10, opacity=1),
         _crosses(x=x, y=vl.field("truth"), size=14, strokeWidth=1),
     ]
-    view = vl.faceted(vl.layered(data, layers, 190), 1, free="y")
-    return Figure(title, caption, view, {"panel": fitted(headings, vl.heading_width(1), 2)})
+    view = vl.faceted(vl.layered(data, layers, 190, options.layout.data_width), 1, free="y")
+    return Figure(title, caption, view, {"panel": fitted(headings, options.layout.heading_letters(1), 2)})

@@ -16,13 +16,13 @@ from ordfit.families.links import Link
 from ordfit.likelihood.distances import discrimination, eta, threshold_distances
 from ordfit.likelihood.values import Predictors
 from ordfit.limits import Limits
-from ordfit.model.spec import Model
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import crossing_note, estimates_name
 from ordfit.plots.figure import Figure, Spec
-from ordfit.plots.labels import fitted, shorten
+from ordfit.plots.labels import column_name, fitted
+from ordfit.plots.layout import Layout, letters_above, row_height
 from ordfit.plots.options import PlotOptions
-from ordfit.plots.predictor_grid import PredictorValues, default_predictor, predictor_grid, require_finite
+from ordfit.plots.predictor_grid import default_predictor, predictor_grid, require_finite
 from ordfit.plots.style import MUTED, RULE
 from ordfit.results.fit import StoredFit
 
@@ -56,13 +56,17 @@ def latent(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     grid = predictor_grid(fit, options, limits, None, name, "latent")
     assert grid.predictors is not None
     variables, d, explanation = _variables(fit, grid.predictors)
-    view = _view(model, list(_rows(family_of(model.structure).link, variables, d)), grid.by, len(variables))
-    headings = fitted([variable.heading for variable in variables], vl.characters(view["width"]))
-    labels = {"category": vl.category_labels(model), "row": grid.by.labels}
+    layout = options.layout
+    rows = fitted(grid.by.spelt, layout.label_letters)
+    columns = layout.columns(len(variables), labels=rows)
+    data = list(_rows(family_of(model.structure).link, variables, d))
+    view = _view(fit, data, rows, grid.by.title(fit), len(variables), layout)
+    headings = fitted([variable.heading for variable in variables], letters_above(view["width"]))
+    labels = {"category": vl.category_labels(fit), "row": rows}
     return Figure(
-        f"The latent variable behind {shorten(model.response)}, cut by the thresholds",
+        f"The latent variable behind {column_name(fit, model.response)}, cut by the thresholds",
         f"At the {estimates_name(model)}. {explanation}{grid.caption}",
-        view if len(variables) == 1 else vl.faceted(view, 2),
+        view if len(variables) == 1 else vl.faceted(view, columns),
         labels | {"panel": headings},
     )
 
@@ -137,21 +141,25 @@ class _LatentCurve:
         return areas
 
 
-def _view(model: Model, data: list[vl.Row], by: PredictorValues, panels: int) -> Spec:
-    columns = min(panels, 2)
-    width = vl.width_beside(by.labels, columns)
-    step = max(40, min(190, 230 // len(by))) if panels == 1 else max(44, 110 // len(by))
-    x = vl.number_axis("latent", "Latent scale", ticks=8 // columns)
+def _view(
+    fit: StoredFit, data: list[vl.Row], rows: list[str], title: str | None, panels: int, layout: Layout
+) -> Spec:
+    model, columns = fit.model, layout.columns(panels, labels=rows)
+    width = layout.width_beside(rows, columns)
+    step = row_height(rows, max(40, min(170, 210 // len(rows))) if panels == 1 else max(44, 110 // len(rows)))
+    x = vl.number_axis("latent", "Latent scale", ticks=7 // columns)
     base = {"field": "row"}
-    shape = {"x": x, "y": vl.baselines("top", "row", by.labels, by.name, 1), "y2": base}
+    shape = {"x": x, "y": vl.baselines("top", "row", rows, title, 1), "y2": base}
     shape["detail"] = vl.field("row", "ordinal")
     layers = [
-        vl.filtered(vl.mark("area", "top", color=vl.category_colour(model), **shape), "datum.category >= 0"),
+        vl.filtered(vl.mark("area", "top", color=vl.category_colour(fit), **shape), "datum.category >= 0"),
         vl.filtered(vl.mark("area", "top", color=RULE, opacity=0.45, **shape), "datum.category < 0"),
     ]
     if panels > 1 or len(model.threshold_labels) <= _MOST_LINES:
         position = {"x": vl.field("threshold"), "y": vl.field("above"), "y2": base}
         layers.append(vl.mark("rule", "threshold", color=MUTED, strokeDash=[3, 3], **position))
-    text = vl.percent_labels(model, "chance", 0.005, x=vl.field("middle"), y=vl.field("row"), dy=-7)
-    layers.append(vl.filtered(text, f"datum.room > {24 / width} && datum.height > {12 / step}"))
-    return vl.layered(data, layers, step * len(by), width)
+    chance = vl.field("chance") | {"format": ".0%"}
+    text = vl.on_categories(model, chance, x=vl.field("middle"), y=vl.field("row"), dy=-8)
+    has_room = f"datum.chance >= 0.005 && datum.room > {28 / width} && datum.height > {14 / step}"
+    layers.append(vl.filtered(text, has_room))
+    return vl.layered(data, layers, step * len(rows), width)

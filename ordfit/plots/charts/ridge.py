@@ -10,7 +10,8 @@ from ordfit.limits import Limits
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import crossing_note, distribution
 from ordfit.plots.figure import Figure
-from ordfit.plots.labels import shorten
+from ordfit.plots.labels import category_names, column_name, column_title, fitted
+from ordfit.plots.layout import letters_above
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.predictor_grid import predictor_grid, require_finite
 from ordfit.plots.style import INK
@@ -22,7 +23,8 @@ _DOT = {"fill": "white", "stroke": INK, "strokeWidth": 1, "opacity": 1}
 
 
 def ridge(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
-    model, labels = fit.model, vl.category_labels(fit.model)
+    model, layout = fit.model, options.layout
+    labels = fitted(category_names(fit), layout.label_letters, 2)
     grid = predictor_grid(fit, options, limits, None, options.column(), "probability")
     assert grid.predictors is not None
     outcome = evaluate(uncertainty_of(fit, grid.request.draws), grid.predictors, "probability")
@@ -38,22 +40,24 @@ def ridge(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
         data += vl.rows(panel=panel, category=category, probability=values, top=top.round(4))
         data += vl.rows(panel=panel, category=category, mean=draws[category, panel].mean())
 
-    columns = vl.columns_for(len(grid.by), 3)
-    x = vl.percent_axis("probability", "Probability", ticks=7 // columns, zero=True)
-    y = vl.baselines("top", "category", labels, model.response, rise)
+    columns = layout.columns(len(grid.by), labels=labels)
+    x = vl.percent_axis("probability", "Probability", ticks=6 // columns, zero=True)
+    y = vl.baselines("top", "category", labels, column_title(fit, model.response), rise)
     outline = {"stroke": "white", "strokeWidth": 0.6, "fillOpacity": 0.85}
-    colour = vl.category_colour(model, legend=False)
+    colour = vl.category_colour(fit, legend=False)
     layers = [
         vl.mark("area", "top", x=x, y=y, y2={"field": "category"}, color=colour, **outline),
         vl.mark("point", "mean", x=vl.field("mean"), y=vl.field("category"), **_DOT, size=min(step, 30)),
     ]
-    view = vl.layered(data, layers, step * (len(labels) - 1 + rise), vl.width_beside(labels, columns))
+    view = vl.layered(data, layers, step * (len(labels) - 1 + rise), layout.width_beside(labels, columns))
     caption = f"Each density is scaled to the same height, and a dot marks its mean.{grid.caption}"
+    headings = grid.by.headings(fit, letters_above(view["width"]))
+    response = column_name(fit, model.response)
     return Figure(
-        f"{distribution(model).capitalize()} probability of each category of {shorten(model.response)}",
-        caption + crossing_note(outcome.crossed.any()),
+        f"{distribution(model).capitalize()} probability of each category of {response}",
+        caption + crossing_note(outcome.crossed.any()) + headings.note,
         vl.faceted(view, columns) if grid.by.name else view,
-        {"category": labels, "panel": grid.by.headings(vl.characters(view["width"]))},
+        {"category": labels, "panel": headings.labels},
     )
 
 

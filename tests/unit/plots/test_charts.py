@@ -19,7 +19,8 @@ from tests.support.exact_fits import counts
 from tests.support.fits import LIMITS, by_ml
 from tests.support.plots import ODD, ODD_CATEGORIES, SCRIPT, column, labels, texts, values
 
-FOR_ML = [name for name, kind in KINDS.items() if not kind.instead_for_ml]
+OF_SOME_FITS = ("calibration", "contrasts", "forest", "shift")  # which test_paper_plots.py draws
+FOR_ML = [name for name, kind in KINDS.items() if not kind.instead_for_ml and name not in OF_SOME_FITS]
 APPLY = ["unlikely", "somewhat likely", "very likely"]
 GRADSCHOOL = {
     "formula": "apply ~ pared + private + gpa",

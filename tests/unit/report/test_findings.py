@@ -74,7 +74,7 @@ def test_a_step_suits_the_predictors_units(unit, step):
     meaning = fit.result.parameters[-1].meaning
     assert meaning.startswith(f"For each {step} more of x, the odds") and "multiplied by 2" in meaning
     lower, upper = re.search(r"odds ratio.*, ([\d.]+) to ([\d.]+)\.", section(fit, "findings")).groups()
-    assert unit == 1 or f"b[x] per {step.removesuffix(' units')}</text>" in section(fit, "estimates")
+    assert unit == 1 or f"{step.removesuffix(' units')}</t" in section(fit, "estimates")
     assert 1.99 < float(lower) < 2 < float(upper) < 2.01
 
 

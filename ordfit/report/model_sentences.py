@@ -1,0 +1,155 @@
+"""The first half of a methods paragraph: what was modelled, and with which terms."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ordfit.families import family_of
+from ordfit.families.structure import LinkName
+from ordfit.model.methods import METHODS
+from ordfit.model.parameters import left_out_names
+from ordfit.model.spec import DesignColumn, Group, Model
+from ordfit.model.terms.base import Component
+from ordfit.model.terms.categorical import Categorical
+from ordfit.model.terms.splines import Spline
+from ordfit.plots.estimates import call_of
+from ordfit.plots.labels import column_name, shorten
+from ordfit.report import references
+from ordfit.report.references import Bibliography
+from ordfit.results.fit import StoredFit
+from ordfit.wording import counted, joined, quoted
+
+_LINKS: dict[LinkName, str] = {
+    "logit": "logit",
+    "probit": "probit",
+    "cloglog": "complementary log-log",
+    "loglog": "log-log",
+    "cauchit": "cauchit",
+}
+_MOST_LISTED = 20
+
+
+def model_name(model: Model) -> str:
+    """Such as `Bayesian cumulative logit mixed model`."""
+    words = [
+        "Bayesian" if METHODS[model.method].has_priors else "",
+        family_of(model.structure).wording.title,
+        _LINKS[model.structure.link],
+        "mixed model" if model.groups else "model",
+    ]
+    return " ".join(filter(None, words))
+
+
+def with_article(name: str) -> str:
+    return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
+
+
+def sample_size(fit: StoredFit) -> str:
+    """Such as `72 observations, with 9 levels of judge`."""
+    summary = fit.result.model
+    groups = [
+        f"{counted(levels, 'level')} of {column_name(fit, name)}" for name, levels in summary.groups.items()
+    ]
+    return counted(summary.observations, "observation") + (f", with {joined(groups)}" if groups else "")
+
+
+def few(phrases: Iterable[str]) -> str:
+    """`a, b and c`, or the first several and how many more."""
+    distinct = list(dict.fromkeys(phrases))
+    more = len(distinct) - _MOST_LISTED
+    return joined(distinct[:_MOST_LISTED] + ([f"{more:,} more"] if more > 0 else []))
+
+
+def model_sentences(fit: StoredFit, works: Bibliography) -> Iterator[str]:
+    yield from _response(fit, works)
+    yield from _rows(fit)
+    yield from _terms(fit, works)
+    yield from _thresholds(fit, works)
+    yield from (_random_effects(fit, group) for group in fit.model.groups[:_MOST_LISTED])
+    if names := left_out_names(fit.model):
+        amount = "One coefficient was" if len(names) == 1 else f"{len(names):,} coefficients were"
+        yield f"{amount} left out, because some combinations of levels did not occur."
+
+
+def _response(fit: StoredFit, works: Bibliography) -> Iterator[str]:
+    model, structure = fit.model, fit.model.structure
+    name, response = with_article(model_name(model)), column_name(fit, model.response)
+    if (structure.family, structure.link) == ("cumulative", "logit") and not model.b_disc:
+        name += f", also called a {'partial ' if model.b_cs else ''}proportional-odds model"
+    if model.is_continuous:
+        yield (
+            f"The continuous response, {response}, was analysed with {name}, which had a threshold "
+            f"between each two of its {model.distinct_values:,} distinct values {works.cite(references.LIU)}."
+        )
+        return
+    source = references.MCCULLAGH if structure.family == "cumulative" else references.BUERKNER_VUORRE
+    lowest, *_, highest = quoted(model.categories)
+    yield (
+        f"The response, {response}, had {len(model.categories):,} ordered categories, from {lowest} to "
+        f"{highest}. It was analysed with {name} {works.cite(source)}."
+    )
+
+
+def _rows(fit: StoredFit) -> Iterator[str]:
+    summary = fit.result.model
+    table = f", from {counted(summary.rows, 'row')} of counts" if summary.rows and fit.model.weights else ""
+    yield f"The data held {sample_size(fit)}{table}."
+    if summary.dropped_rows:
+        were = "was" if summary.dropped_rows == 1 else "were"
+        yield f"Another {counted(summary.dropped_rows, 'row')} had a missing value, and {were} left out."
+
+
+def _terms(fit: StoredFit, works: Bibliography) -> Iterator[str]:
+    model = fit.model
+    terms = _listed(fit, model.b + model.b_cs, works)
+    yield f"The fixed effects were {terms}." if terms else "There were no fixed effects but the thresholds."
+    if model.offsets:
+        yield f"The offset was {' + '.join(shorten(offset.name) for offset in model.offsets)}."
+    if model.b_disc:
+        scale = _listed(fit, model.b_disc, works)
+        yield f"The log of the discrimination, which is the inverse of the latent scale, depended on {scale}."
+
+
+def _listed(fit: StoredFit, columns: Sequence[DesignColumn], works: Bibliography) -> str:
+    by_term = {column.term: column for column in reversed(columns)}  # the first stands for its term
+    return few(_term(fit, by_term[column.term], works) for column in columns)
+
+
+def _term(fit: StoredFit, column: DesignColumn, works: Bibliography) -> str:
+    if len(column.components) > 1:
+        return f"the interaction of {' with '.join(_name(fit, one) for one in column.components)}"
+    [component] = column.components
+    if isinstance(component, Categorical):
+        levels = fit.model.variable(component.variable).levels
+        if component.minus is not None:
+            return f"{_name(fit, component)} ({len(levels):,} levels, in sum coding)"
+        reference = "" if component.marks_one_of(levels[:1]) else f", with {quoted(levels)[0]} as reference"
+        return f"{_name(fit, component)} ({len(levels):,} levels{reference})"
+    if isinstance(component, Spline):
+        kind = "restricted" if component.function == "rcs" else "natural"
+        return f"{_name(fit, component.argument)} (a {kind} cubic spline with {component.size} knots)"
+    return _name(fit, component)
+
+
+def _name(fit: StoredFit, component: Component) -> str:
+    if isinstance(component, Categorical) or not component.function:
+        return column_name(fit, component.variable)
+    return shorten(call_of(component))
+
+
+def _thresholds(fit: StoredFit, works: Bibliography) -> Iterator[str]:
+    model = fit.model
+    if model.b_cs:
+        names = few(":".join(_name(fit, one) for one in column.components) for column in model.b_cs)
+        source = f" {works.cite(references.PETERSON)}" if model.structure.family == "cumulative" else ""
+        yield f"Each threshold had its own slope for {names}{source}."
+    if model.structure.thresholds != "flexible":
+        yield f"The thresholds were constrained to be {model.structure.thresholds}."
+
+
+def _random_effects(fit: StoredFit, group: Group) -> str:
+    slopes = [":".join(_name(fit, one) for one in column.components) for column in group.columns]
+    parts = ["a random intercept"] if "" in slopes else []
+    if named := [slope for slope in slopes if slope]:
+        parts.append(f"{'a random slope' if len(named) == 1 else 'random slopes'} for {few(named)}")
+    grouping = " by ".join(column_name(fit, name) for name in group.variables)
+    how = "" if len(slopes) == 1 else " and correlated" if group.correlated else " and uncorrelated"
+    return f"Each level of {grouping} had {' and '.join(parts)}, normally distributed{how}."
