@@ -1,5 +1,6 @@
 """The titles of a view's axes and legend, and the legend's columns, fitted to the room that the view has."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,8 @@ Spec = dict[str, Any]
 
 _TITLE_ALONE = {"labels": False, "ticks": False, "domain": False, "grid": False}
 _MOST_TITLE_LINES = 4
-_SYMBOL = 30  # pixels, of a legend's symbol and the space around it
+_LEAST_X_ROOM = 230  # pixels: a narrow view has labels beside it, under which its title may reach
+_SQUARE, _STROKE = 28, 34  # pixels, of a legend's symbol and the space around it
 _SHORT_LEGEND_TITLE = 16  # letters, which leave room for entries beside them
 _FEWEST_TITLE_LETTERS = 14  # in a line
 
@@ -47,7 +49,7 @@ class Guides:
             encoding = dict(layer["encoding"])
             if "axis" in (x := encoding.get("x", {})):
                 title = "" if is_panel else self._title("x", _own_title(x))
-                encoding["x"] = _with_title(x, {"title": _lines(title, width)})
+                encoding["x"] = _with_title(x, {"title": _lines(title, max(width, _LEAST_X_ROOM))})
             if "axis" in (y := encoding.get("y", {})):
                 title = self._title("y", _own_title(y))
                 encoding["y"] = _with_title(y, _y_title(title, y["axis"] or {}, view, is_panel))
@@ -60,7 +62,8 @@ class Guides:
         """On one line with its title if that fits, and otherwise in columns below it."""
         legend, labels = colour["legend"], self.labels[colour["field"]]
         title = self._title("color", legend["title"])
-        widths = [LETTER * longest_line([labels[index]]) + _SYMBOL for index in legend["values"]]
+        symbol = _STROKE if legend.get("symbolType") == "stroke" else _SQUARE
+        widths = [LETTER * longest_line([labels[index]]) + symbol for index in legend["values"]]
         if letters(title) <= _SHORT_LEGEND_TITLE and LETTER * letters(title) + sum(widths) <= width:
             return legend | {"title": title or None, "titleOrient": "left"}
 
@@ -68,7 +71,7 @@ class Guides:
             return sum(max(widths[column::columns]) for column in range(columns))
 
         most = max(count for count in range(1, len(widths) + 1) if count == 1 or table_width(count) <= width)
-        return legend | {"title": _lines(title, width), "columns": most}
+        return legend | {"title": _lines(title, width), "columns": math.ceil(len(widths) / math.ceil(len(widths) / most))}
 
 
 def _own_title(channel: Spec) -> str | None:

@@ -10,6 +10,7 @@ from ordfit.plots.style import BOLD_LETTER, LETTER, LINE, WIDTH
 GAP = 22  # pixels between panels
 PADDING = 8  # around a figure
 _AXIS = 52  # a y axis of numbers, with its title
+Y_TITLE = 20  # of that, which an axis without a title leaves to the data
 _AXIS_LETTERS = 4  # that fit in its place
 _OVERHANG = 12  # of an x axis's last label
 _NARROWEST_PANEL = 140

@@ -8,7 +8,7 @@ import numpy as np
 WIDTH = 420
 FONT_SIZE = 13
 LINE = 15  # pixels from one line of a label to the next
-LETTER, BOLD_LETTER, CAPTION_LETTER, TITLE_LETTER = 6.9, 7.4, 6.5, 8.2  # pixels, generously on average
+LETTER, BOLD_LETTER, CAPTION_LETTER, TITLE_LETTER = 6.9, 7.4, 6.3, 8.0  # pixels, generously on average
 
 INK = "#22272e"
 MUTED = "#5b6470"

@@ -51,7 +51,7 @@ class _Quantity:
         kind = MEASURES[self.measure]
         is_ratio, name = kind.neutral == 1, kind.title.capitalize()
         subject = {"mean": "means", "quantile": "quantiles", "latent": "η"}.get(self.scale, "probabilities")
-        if self.measure in ("difference", "ratio"):
+        if self.measure in ("difference", "ratio") and not self.in_points:
             name += f" of {subject}"
         unit = " (log scale)" if is_ratio else " (percentage points)" if self.in_points else ""
         short = "Probability" if self.measure == "superiority" else kind.title.capitalize()
@@ -100,7 +100,7 @@ def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     if len(answer.items) > 1:
         caption += " Each interval is for its own contrast, with no allowance for their number."
     caption += note + grid.setting + crossing_note(any(item.crossing for item in answer.items)) + picture.note
-    title = f"Contrasts of {column_name(fit, name)} in {column_name(fit, model.response)}"
+    title = f"Contrasts in {column_name(fit, model.response)} between values of {column_name(fit, name)}"
     return Figure(title, caption, picture.view, picture.labels)
 
 

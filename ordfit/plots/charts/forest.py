@@ -126,7 +126,7 @@ def _x(axis: ForestAxis, low: float, high: float, width: int) -> Spec:
     x = vl.number_axis("start", axis.title, ticks=max(2, width // 55), domain=[low, high])
     if axis.is_ratio:
         x["scale"] = {"type": "log", "domain": [low, high], "nice": False}
-        x["axis"] |= {"values": _ratio_ticks(low, high, width), "labelOverlap": False}
+        x["axis"] |= {"values": _ratio_ticks(low, high, width), "labelOverlap": False, "tickCount": width}
     return x
 
 

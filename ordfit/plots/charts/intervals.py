@@ -15,7 +15,7 @@ from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import points_and_intervals
 from ordfit.plots.figure import Figure, Spec
 from ordfit.plots.labels import column_name, column_title, fitted
-from ordfit.plots.layout import letters_above, row_height
+from ordfit.plots.layout import Y_TITLE, letters_above, row_height
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.parameter_choice import CLEAREST, choose_parameters, true_values
 from ordfit.plots.style import ACCENT, ALERT, FONT_SIZE, PALE
@@ -67,7 +67,7 @@ def parameter_intervals(fit: StoredFit, options: PlotOptions, steps: Mapping[str
             above = {"text": heading, "fontSize": FONT_SIZE, "offset": 6, "frame": "group"}
             height = row_height([labels[row["parameter"]] for row in some], _ROW_HEIGHT) * len(some) + 6
             views.append(
-                vl.layered(some, layers, height, options.layout.width_beside(labels)) | {"title": above}
+                vl.layered(some, layers, height, options.layout.width_beside(labels) + Y_TITLE) | {"title": above}
             )
     caption = points_and_intervals(model)
     if METHODS[model.method].has_draws:

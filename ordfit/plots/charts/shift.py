@@ -12,6 +12,7 @@ from ordfit.plots.charts.shares import largest, spelt
 from ordfit.plots.estimates import term_estimates
 from ordfit.plots.figure import Figure
 from ordfit.plots.labels import column_name, fitted, line_count
+from ordfit.plots.layout import Y_TITLE
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.predictor_grid import default_predictor
 from ordfit.plots.rounding import Rounded
@@ -48,7 +49,7 @@ def shift(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
         gap = bar[:, :-1]
         data += vl.rows(above=end[:-1, :-1], below=end[:-1, 1:], top=gap + half, bottom=gap + 1 - half)
 
-    width = layout.width_beside(labels) + 20  # the axis has no title
+    width = layout.width_beside(labels) + Y_TITLE
     x = vl.percent_axis("start", shares_name(model).capitalize(), domain=[0, 1])
     y = vl.hidden_axis("top", domain=[-half, len(kept) - 1 + half + 4 / step], reverse=True)
     y["axis"] = vl.labels_on_y("by", values=list(range(len(kept))), grid=False, labelPadding=8)["axis"]
@@ -98,7 +99,7 @@ def _odds_ratio(fit: StoredFit, by: str) -> str:
     first, second = (
         quoted(variable.levels) if reference else (f"{variable.minimum:g}", f"{variable.maximum:g}")
     )
-    adjusted = "adjusted " if len(model.variables) > 1 else ""
+    adjusted = "conditional " if model.groups else "adjusted " if len(model.variables) > 1 else ""
     ratio = Rounded(row.estimate.exp(), is_ratio=True)
     return (
         f" The model's {adjusted}common odds ratio of a higher category, for {second} against {first}, "
