@@ -93,12 +93,13 @@ def find_suspects(
     shown = [label for label, count in zip(labels, counts, strict=True) if count]
     words = _suspect_labels(column, shown)
     as_codes, non_answers = shown, len(words)
-    if column.value_labels and column.labels is None:
-        marked = non_answer_codes({float(code): str(label) for code, label in column.value_labels}, labels)
-        words = [code for code in shown if code in marked]
-    elif column.value_labels:
+    if column.value_labels:
+        spelt = shown if column.labels is None else list(map(column.other_spelling, shown))
+        named = {code: str(label) for code, label in column.value_labels if isinstance(code, int | float)}
+        marked = non_answer_codes(named, [code for code in spelt if isinstance(code, int | float)])
+        words += [value for value, code in zip(shown, spelt, strict=True) if code in marked]
         # Its code betrays a non-answer in any language. But a factor's 99 may well be "Other".
-        as_codes, ids = list(map(column.other_spelling, shown)), not response
+        as_codes, ids = spelt, ids or (column.labels is not None and not response)
     numbers, others = _suspect_numbers(as_codes, counts[counts > 0], non_answers, response, ids)
     return Suspects(list(map(column.own_spelling, numbers)), words, others)
 

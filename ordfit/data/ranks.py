@@ -24,7 +24,7 @@ _SET_OFF = [
 _SPACED = re.compile(rf"{_RANK}\s+{_WORD}.*")
 # Before a unit, a number is an amount: "1 year", "2 weeks" and "3 days" are not in the order of theirs.
 _AMOUNT = re.compile(
-    r"\d+[\s-]*(?:(?:second|minute|hour|day|week|month|year|time|year-old)s?|x|per|a|to|or|[mkµμ]?g|m?l|[ck]?m"
+    r"\d+(?:\s*|-)(?:(?:second|minute|hour|day|week|month|year|time)s?|x|per|to|or|[mkµμ]?g|m?l|[ck]?m"
     r"|stunden?|tage?|wochen?|monate?|jahre?|mal|heures?|jours?|semaines?|mois|ans?|fois"
     r"|horas?|días?|semanas?|mes|meses|años?|vez|veces)\b",
     re.IGNORECASE,

@@ -51,13 +51,16 @@ def with_value_labels(name: str, column: Column, labels: Mapping[float, str]) ->
     return column
 
 
-def non_answer_codes(labels: Mapping[float, str], shown: Iterable[Label]) -> set[float]:
+def non_answer_codes(labels: Mapping[float, str], shown: Iterable[float]) -> set[float]:
     """The labelled codes that say that they are non-answers, or look it beside the values with no label.
 
     In any language, a label on −1 beside counts or on 99 beside ages is one, unless it reads "99 or over".
     """
     found = {code for code, label in labels.items() if is_non_answer(label)}
-    if unlabelled := [float(value) for value in shown if value not in labels]:
+    below, above = ({abs(code) for code in labels.keys() - found if code * sign > 0} for sign in (-1, 1))
+    if 0 not in labels and len(above) > 1 and below != above:  # no scale about zero
+        found |= {-size for size in below}
+    if unlabelled := [value for value in shown if value not in labels]:
         low, high = min(unlabelled), max(unlabelled)
         for code, label in labels.items():
             negative = code < 0 <= low and high > 0  # unlike the ends of −1, 0, 1

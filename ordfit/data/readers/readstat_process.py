@@ -19,7 +19,7 @@ import pyreadstat
 from ordfit.data.readers.options import STATISTICAL_FORMATS, Format, check_unpacked_size, file_error
 from ordfit.data.readers.statistical import REFUSED, Task, damaged
 from ordfit.data.readers.statistical_columns import to_column
-from ordfit.data.readers.statistical_framing import check_framing, check_last_row
+from ordfit.data.readers.statistical_framing import WatchedFile, check_framing, check_last_row
 from ordfit.data.table import Table, check_shape
 from ordfit.errors import InvalidInput
 from ordfit.limits import MB, Limits
@@ -38,6 +38,7 @@ _SPARE_BYTES = 128 * MB  # for the library's buffers
 # The CPU time allowed for one pass, which is ten or more times what a sound file takes.
 _LEAST_SECONDS = 3
 _BYTES_PER_SECOND = 2 * MB  # of the file, and of its rows once unpacked
+_MAX_COMPRESSION = 8 * 1032  # SPSS's byte codes, and then zlib at its best
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,23 @@ class _File:
     task: Task
     limits: Limits
 
-    def parse(self, unpacked: int = 0, **options: Any) -> tuple[dict[str, list[Any]], Any]:
+    def parse(
+        self, unpacked: int = 0, source: io.BytesIO | None = None, **options: Any
+    ) -> tuple[dict[str, list[Any]], Any]:
         """One pass, over rows of about this many bytes. Declared missing values come back as they are."""
         format, encoding = self.task.format, self.task.encoding
         if format != "xpt":
             options["user_missing"] = True
         if encoding is not None:
             options["encoding"] = _ICONV_NAMES.get(encoding, encoding)
+        unpacked = min(unpacked, _MAX_COMPRESSION * len(self.content))  # a header may claim any size
         seconds = _LEAST_SECONDS + (len(self.content) + unpacked) / _BYTES_PER_SECOND
         # Without rows, a pass holds only names and labels, which are no larger than the file.
         objects = _GROUP_BYTES + self.limits.unpacked_bytes
         memory = _SPARE_BYTES + (objects if unpacked else min(objects, _OBJECT_BYTES * len(self.content)))
         try:
             with _at_most(seconds, memory):
-                return _READERS[format](io.BytesIO(self.content), output_format="dict", **options)
+                return _READERS[format](source or io.BytesIO(self.content), output_format="dict", **options)
         except Exception as error:  # what a damaged file makes the library raise is of any type
             if isinstance(error, OverflowError) and not options.get("disable_datetime_conversion"):
                 raise _DateOutOfRange from None
@@ -104,9 +108,10 @@ def _at_most(seconds: float, memory: int) -> Iterator[None]:
 def _read(file: _File) -> Table:
     format, limits = file.task.format, file.limits
     check_framing(file.content, format)
-    _, header = file.parse(metadataonly=True, disable_datetime_conversion=True)
+    source = WatchedFile(file.content)
+    _, header = file.parse(source=source, metadataonly=True, disable_datetime_conversion=True)
     widths: dict[str, int] = header.variable_storage_width
-    if not widths or None in widths or min(widths.values()) < 0:
+    if not widths or None in widths or min(widths.values()) < 0 or (format == "dta" and source.broke_off):
         raise damaged(format)
     check_shape(0, len(widths), "", limits)
     row_bytes = max(1, sum(widths.values()))
@@ -145,8 +150,7 @@ def _count_rows(file: _File, widths: dict[str, int]) -> int:
     limits, row_bytes = file.limits, max(1, sum(widths.values()))
     most = 1 + min(limits.rows, limits.table_cells // len(widths), limits.unpacked_bytes // row_bytes)
     name = min(widths, key=widths.__getitem__)
-    # Only SPSS compresses a file whose rows it does not count.
-    unpacked = len(file.content) if file.task.format == "xpt" else most * row_bytes
+    unpacked = most * row_bytes
     entries, _ = file.parse(unpacked, usecols=[name], row_limit=most, disable_datetime_conversion=True)
     return len(entries.get(name, ()))
 

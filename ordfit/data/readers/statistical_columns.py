@@ -20,8 +20,8 @@ from ordfit.wording import counted, joined, quote
 _MAX_NOTED = 8  # missing values in one note
 # SAS's own formats for numbers. Any other is the user's, and names value labels that are in another file.
 _SAS_NUMBER_FORMAT = re.compile(
-    r"(BESTD?|BESTX|COMMAX?|DOLLARX?|EUROX?|YEN|NEGPAREN|NUMX|PERCENTN?|PVALUE|ODDSR|FRACT|NL\w+|SSN|[DEFZ])?"
-    r"[0-9]*\.?[0-9]*",
+    r"(BESTD?|BESTX|COMMAX?|DOLLARX?|EUROX?|YEN|NEGPAREN|NUMX|PERCENTN?|PVALUE|ODDSR|FRACT|NL\w+|SSN|[DEFZ]"
+    r"|YEAR|QTR|MONTH|DAY|WEEKDAY|MMYY\w?|MONYY|YYMM\w?|YYMON|YYQ\w?|MMSS|HOUR)?[0-9]*\.?[0-9]*",
     re.IGNORECASE,
 )
 _FEW_VALUES = 30
@@ -46,8 +46,11 @@ def to_column(name: str, entries: list[Any], metadata: Any, format: Format) -> C
     else:
         single = metadata.readstat_variable_types[name] == "float"
         column, declared = _numbers(name, _as_floats(entries, single), labels, ranges)
-        if STATISTICAL_FORMATS[format] == "SAS":
-            column = _with_format_note(name, column, metadata.original_variable_types[name])
+        if (absent := _absent_labels(name, metadata, format)) and column.has_at_most(_FEW_VALUES):
+            column = column.with_note(
+                f"Column {quote(name)} has {absent}, whose labels are not in the file, so it was read as "
+                "numbers. If they are categories, use factor() or `levels`."
+            )
 
     found = {describe_code(code, labels): cells for code, cells in declared.items()}
     found |= {f".{tag}" + (f" ({quote(labels[tag])})" if tag in labels else ""): n for tag, n in tags.items()}
@@ -117,13 +120,13 @@ def _labelled_text(column: Column, labels: Mapping[str, str]) -> Column:
     return replace(column, values=values, labels=tuple(texts[index] for index in order), ordered=True)
 
 
-def _with_format_note(name: str, column: Column, format: str | None) -> Column:
-    if _SAS_NUMBER_FORMAT.fullmatch(format or "") or not column.has_at_most(_FEW_VALUES):
-        return column
-    return column.with_note(
-        f"Column {quote(name)} has the SAS format {quote(format)}, whose labels are not in the file, so it "
-        "was read as numbers. If they are categories, use factor() or `levels`."
-    )
+def _absent_labels(name: str, metadata: Any, format: Format) -> str | None:
+    """In words, the set of value labels that a variable names and the file lacks."""
+    if STATISTICAL_FORMATS[format] == "SAS":
+        named = metadata.original_variable_types[name] or ""
+        return None if _SAS_NUMBER_FORMAT.fullmatch(named) else f"the SAS format {quote(named)}"
+    named = metadata.variable_to_label.get(name)
+    return f"the label set {quote(named)}" if named and name not in metadata.variable_value_labels else None
 
 
 def _missing_note(name: str, found: Mapping[str, int]) -> str:

@@ -1,5 +1,6 @@
 """The checks that ReadStat leaves out, without which a file would silently lose or gain rows or labels."""
 
+import io
 import re
 
 from ordfit.data.readers.options import Format, file_error
@@ -9,6 +10,17 @@ from ordfit.data.readers.statistical import damaged
 _RECORD_BYTES = 80
 _MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8) +HEADER RECORD!{7}")
 _ROWS = re.compile(rb"HEADER RECORD\*{7}OBS(?:V8)? +HEADER RECORD!{7}")
+
+
+class WatchedFile(io.BytesIO):
+    """Notes a read that breaks off. In Stata's labels, ReadStat takes it for their end."""
+
+    broke_off = False
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self.broke_off |= 0 < len(data) < (size or 0)
+        return data
 
 
 def check_framing(content: bytes, format: Format) -> None:

@@ -27,6 +27,7 @@ _QUALTRICS_COLUMNS = {
 }
 # What SurveyMonkey writes below a question that has only one column.
 _CLOSED, _OPEN = "Response", "Open-Ended Response"
+_RESPONDENT = re.compile(r"(respondent[ _]?)?id", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,13 @@ def _has_two_rows(head: Rows, row: int, used: Sequence[int]) -> bool:
     # Either row alone may be a whole header: one below a title, or one above the data.
     if not only_above and not repeats and _OPEN not in parts:
         return False
+    needs_upper = (
+        repeats or bool(only_above - {*used[:1]}) or bool(_RESPONDENT.fullmatch(head[row][0].strip()))
+    )
     generic = [column for column in lower & upper if head[row + 1][column].strip() in (_CLOSED, _OPEN)]
     if any(not like_data(head, row + 1, column) for column in generic):
-        return len(generic) > 1 or _OPEN in parts or bool(only_above - {*used[:1]}) or _is_id(head[row][0])
+        return len(generic) > 1 or _OPEN in parts or needs_upper
     spans = any(column > min(upper) for column in lower - upper)
-    needs_upper = repeats or bool(only_above - {*used[:1]}) or _is_id(head[row][0])
     return spans and needs_upper and not any(like_data(head, row + 1, column) for column in lower & upper)
 
 
@@ -89,10 +92,6 @@ def _is_data(head: Rows, row: int, used: Sequence[int]) -> bool:
     """No header begins below a row that fills the table's width with what look like data."""
     filled = filled_columns(head[row])
     return len(used) > 2 and filled >= set(used) and any(like_data(head, row, column) for column in filled)
-
-
-def _is_id(name: str) -> bool:
-    return re.search(r"(?:^|[\s_]|respondent)id$", name.strip(), re.IGNORECASE) is not None
 
 
 def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
