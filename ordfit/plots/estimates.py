@@ -78,7 +78,7 @@ class TermEstimates:
     kind: ParameterClass
     heading: str
     rows: list[EstimateRow]  # none for a spline, whose coefficients mean nothing one by one
-    term: str | None = None  # as `term_tests` names it
+    term: str | None = None  # as `term_tests` names it, if the heading is what that tests
     is_interaction: bool = False
 
 
@@ -159,7 +159,7 @@ class _Namer:
     def _slopes(self, first: Slope, members: list[_Described]) -> TermEstimates:
         column, kind = first.column, first.kind
         heading = TIMES.join(map(self._subject, column.components))
-        term = {"b_cs": f"cs({column.term})", "b_disc": f"disc({column.term})"}.get(kind, column.term)
+        term: str | None = {"b_cs": f"cs({column.term})", "b_disc": f"disc({column.term})"}.get(kind, column.term)
         if kind == "b_disc":
             heading = f"Log discrimination: {heading}"
         if column.is_spline:
@@ -167,7 +167,7 @@ class _Namer:
         if sum_coded(column.components):
             heading += ", against the mean of the levels"
         if conditions := list(self._conditions(first)):
-            heading += f", where {joined(conditions)}"
+            heading, term = f"{heading}, where {joined(conditions)}", None
         rows = [each.row(self._slope_label(each)) for each in members]
         rows = [*self._reference(members), *rows]
         return TermEstimates(kind, printable(heading), rows, term, members[0].words.is_interaction)

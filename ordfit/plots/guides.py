@@ -44,7 +44,7 @@ class Guides:
         return (own or "") if stated is None else stated
 
     def _fit_layers(self, view: Spec, width: float, is_panel: bool) -> Spec:
-        layers = []
+        layers, rise = [], 0
         for layer in view["layer"]:
             encoding = dict(layer["encoding"])
             if "axis" in (x := encoding.get("x", {})):
@@ -52,9 +52,11 @@ class Guides:
                 encoding["x"] = _with_title(x, {"title": _lines(title, max(width, _LEAST_X_ROOM))})
             if "axis" in (y := encoding.get("y", {})):
                 title = self._title("y", _own_title(y))
-                encoding["y"] = _with_title(y, _y_title(title, y["axis"] or {}, view, is_panel))
+                placed = _y_title(title, y["axis"] or {}, view, is_panel)
+                encoding["y"], rise = _with_title(y, placed), -placed.get("titleY", 0)
             if (colour := encoding.get("color", {})).get("legend"):
-                encoding["color"] = colour | {"legend": self._legend(colour, width)}
+                clear_of_title = {"offset": rise + LINE + 8} if rise else {}
+                encoding["color"] = colour | {"legend": self._legend(colour, width) | clear_of_title}
             layers.append(layer | {"encoding": encoding})
         return view | {"layer": layers}
 

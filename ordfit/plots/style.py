@@ -77,7 +77,7 @@ CONFIG: dict[str, Any] = {
         "labelPadding": 6,
         "titleOrient": "bottom",
         "titleFontWeight": "normal",
-        "titlePadding": 0,
+        "titlePadding": 5,
     },
     "title": {
         "anchor": "start",

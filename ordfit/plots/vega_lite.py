@@ -78,10 +78,10 @@ def labels_on_y(name: str, title: str | None = None, **axis: Any) -> Spec:
     return _label_axis(name, title, labelOffset=lift, **axis)
 
 
-def labels_above_rows(name: str, title: str | None) -> Spec:
+def labels_above_rows(name: str, title: str | None, thickness: int) -> Spec:
     """`_label_axis` along y, where each label lies above its row and so takes none of the width."""
-    lift = {"expr": f"-3 - {LINE} * (length({label_lines(name)}) - 1)"}
-    place = {"labelAlign": "left", "labelBaseline": "bottom", "labelPadding": 0, "bandPosition": 0}
+    lift = {"expr": f"{-3 - thickness / 2} - {LINE} * (length({label_lines(name)}) - 1)"}
+    place = {"labelAlign": "left", "labelBaseline": "bottom", "labelPadding": 0}
     return _label_axis(name, title, labelOffset=lift, **place)
 
 

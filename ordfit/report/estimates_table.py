@@ -74,6 +74,11 @@ def estimates_table(fit: StoredFit, options: TableOptions) -> Table:
     tests = {} if method.has_draws else _joint_tests(fit.result, terms)
     lines = []
     for term in terms:
+        if term.kind != "threshold" and [row.label.startswith("per ") for row in term.rows] == [True]:
+            cells = _cells(term.rows[0], options.digits)  # a number's one slope needs no heading
+            label = f"{term.heading}, {term.rows[0].label}"
+            lines.append(Line(label, [cells.get(key, "") for key in headings], is_heading=True))
+            continue
         cells = {"p": format_p_value(tests[term.term].p_value)} if term.term in tests else {}
         lines.append(Line(term.heading, [cells.get(key, "") for key in headings], is_heading=True))
         for row in term.rows:
@@ -155,6 +160,6 @@ def _notes(
     if has_tests:
         is_wald = all(test.method == "wald" for test in result.term_tests)
         test = "Wald" if is_wald else "likelihood-ratio"
-        yield f"A heading's p-value is the whole term's, by a Type II {test} test."
+        yield f"A p-value without an estimate is the whole term's, by a Type II {test} test."
     if not model.prior_only:
         yield f"{short_interval_name(model).split()[-1]}: {interval_name(model).partition(' ')[2]}."

@@ -29,7 +29,10 @@ _CLASSES = {
     "cor": "the correlations of the random effects",
     "cor_disc": "the correlations of the discrimination's random effects",
 }
-_INDUCED = "the category probabilities that the thresholds imply"
+_JOINT = {  # the priors that are not on single parameters
+    ("threshold", "dirichlet"): "the category probabilities that the thresholds imply",
+    ("threshold", "spacing"): "the thresholds (ordfit's joint prior on their centre and their gaps)",
+}
 _MOST_PRIORS = 6  # of one class, that are named
 
 
@@ -114,6 +117,8 @@ def _sampling(fit: StoredFit, works: Bibliography) -> Iterator[str]:
     centred = model.center and (model.b or model.b_cs)
     where = " The thresholds' prior applied at the predictors' means." if centred else ""
     yield f"The priors were {'; '.join(_priors(fit))}.{where}"
+    if any(group.has_centred_priors for group in model.groups):
+        yield "Those of correlated random effects applied with their predictors centred."
     *earlier, run = found.runs
     source = "The prior alone, without the likelihood," if model.prior_only else "The posterior"
     yield (
@@ -148,8 +153,7 @@ def _priors(fit: StoredFit) -> Iterator[str]:
     for kind, priors in classes.items():
         if len(priors) == 1:
             [prior] = priors
-            is_induced = kind == "threshold" and prior.startswith("dirichlet")
-            yield f"{prior} for {_INDUCED if is_induced else _CLASSES[kind]}"
+            yield f"{prior} for {_JOINT.get((kind, prior.partition('(')[0]), _CLASSES[kind])}"
         elif len(priors) <= _MOST_PRIORS:
             yield from (f"{prior} for {few(names)}" for prior, names in priors.items())
         else:

@@ -157,4 +157,5 @@ def _sections(
     [(entry, label)] = entries.items()
     for place, items in groupby(answer.items, where):
         rows = [ForestRow(pair(item), estimate(item, entry)) for item in items]
-        yield ForestSection(label[0].upper() + label[1:] + place, rows)
+        is_axis_title = MEASURES[quantity.measure].is_of_distributions and not place
+        yield ForestSection("" if is_axis_title else label[0].upper() + label[1:] + place, rows)

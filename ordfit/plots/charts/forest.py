@@ -10,13 +10,13 @@ import numpy as np
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.estimates import Estimate
 from ordfit.plots.figure import Spec
-from ordfit.plots.labels import fitted, line_count, longest_line
+from ordfit.plots.labels import fitted, line_count, longest_line, wrap
 from ordfit.plots.layout import Layout, letters_above
 from ordfit.plots.rounding import Rounded
 from ordfit.plots.style import ACCENT, FAINT, LETTER, LINE, MUTED
 
 _NARROWEST = 140  # pixels, of the intervals' axis
-_FEWEST_LETTERS, _MOST_LINES = 12, 4  # of a row's label
+_FEWEST_LETTERS, _LINES_BESIDE = 12, 2  # of a row's label
 _FIGURE_LETTER = 6.3  # pixels: points, spaces and brackets are narrow
 _INDENT, _MARGIN, _ROW_SPACE, _SECTION_SPACE = 8, 12, 5, 9  # pixels
 _REACH = 2  # an interval is cut short so many times the estimates' span beyond them
@@ -61,8 +61,11 @@ def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: Layout) 
     ]
     right = _MARGIN + _FIGURE_LETTER * longest_line(figures)
     room = min(int((layout.inner_width - right - _NARROWEST - _MARGIN) / LETTER), layout.label_letters)
-    labels = fitted([row.label for row in rows], max(room, _FEWEST_LETTERS), _MOST_LINES)
-    left = _INDENT + LETTER * longest_line(labels) + _MARGIN
+    texts, room = [row.label for row in rows], max(room, _FEWEST_LETTERS)
+    # Labels that would crowd their column lie above their intervals instead, across the whole figure.
+    is_above = any(len(wrap(text, room)) > _LINES_BESIDE for text in texts)
+    labels = fitted(texts, int((layout.inner_width - _INDENT) / LETTER) if is_above else room)
+    left = _INDENT + _MARGIN + (0 if is_above else LETTER * longest_line(labels))
     width = max(int(layout.inner_width - left - right), _NARROWEST)
     headings = fitted([section.heading for section in sections], letters_above(layout.inner_width) - 2, 4)
 
@@ -73,13 +76,14 @@ def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: Layout) 
         if section.heading:
             data += vl.rows(heading=place, top=top + _SECTION_SPACE / 2)
             top += _SECTION_SPACE + LINE * line_count([headings[place]])
-        first = top
         for row in section.rows:
-            height = LINE * line_count([labels[index]]) + _ROW_SPACE
+            lines = LINE * line_count([labels[index]])
+            start = top + (lines + _ROW_SPACE if is_above else 0)
+            end = start + (LINE if is_above else lines) + _ROW_SPACE
             marks = _marks(row.estimate, low, high) if row.estimate else {"reference": axis.neutral}
-            data += vl.rows(row=index, top=top + _ROW_SPACE / 2, middle=top + height / 2, **marks)
-            top, index = top + height, index + 1
-        data += vl.rows(neutral=axis.neutral, top=first, bottom=top)
+            data += vl.rows(row=index, top=top + _ROW_SPACE / 2, middle=(start + end) / 2, **marks)
+            data += vl.rows(neutral=axis.neutral, top=start, bottom=end)
+            top, index = end, index + 1
 
     layers = _layers(_x(axis, low, high, width), top + 4, -left, width + right)
     above = {"x": {"value": width + right}, "y": {"value": -8}, "align": "right", "color": MUTED}
