@@ -18,8 +18,9 @@ class Limits(BaseModel):
     table_columns: PositiveInt = 5_000
     table_cells: PositiveInt = 50_000_000  # rows × columns of the data
     observations: PositiveInt = 10**12  # the sum of the weights
-    categories: PositiveInt = 200
+    categories: PositiveInt = 500
     continuous_values: PositiveInt = 100_000  # distinct, of a continuous response
+    thresholds: PositiveInt = 2_000  # of all the levels of `thresholds_by` together
     design_columns: PositiveInt = 500
     design_cells: PositiveInt = 60_000_000  # rows × design columns
     coefficients: PositiveInt = 5_000  # a cs() column has one at each threshold

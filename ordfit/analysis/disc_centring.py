@@ -35,12 +35,16 @@ def centre_rows(parameters: Parameters, predictors: Predictors) -> tuple[Paramet
         return parameters, predictors
     centre = predictors.disc.mean(axis=0)
     d = np.exp(parameters.b_disc @ centre)
-    rescaled = Parameters(
-        (parameters.thresholds - predictors.offset[0]) * d[:, None],
-        parameters.b * d[:, None],
-        parameters.b_cs * d[:, None, None],
-        parameters.b_disc,
-        tuple(replace(group, effects=(group.effects * d).astype(np.float32)) for group in parameters.groups),
+    groups = tuple(
+        replace(group, effects=(group.effects * d).astype(np.float32)) if rows.target == "location" else group
+        for group, rows in zip(parameters.groups, predictors.groups, strict=True)
+    )
+    rescaled = replace(
+        parameters,
+        thresholds=(parameters.thresholds - predictors.offset[0]) * d[:, None],
+        b=parameters.b * d[:, None],
+        b_cs=parameters.b_cs * d[:, None, None],
+        groups=groups,
     )
     return rescaled, replace(predictors, disc=predictors.disc - centre, offset=np.zeros(len(predictors)))
 

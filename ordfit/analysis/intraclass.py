@@ -18,11 +18,7 @@ _AT_MEANS = "It changes with the predictors of the random slopes or of `disc`, a
 def intraclass_correlations(fit: StoredFit) -> list[IntraclassCorrelation]:
     """For each grouping that has an intercept."""
     model = fit.model
-    terms = {
-        term: group
-        for term, group in enumerate(model.groups)
-        if getattr(group, "target", "location") == "location"
-    }
+    terms = {term: group for term, group in enumerate(model.groups) if group.target == "location"}
     names = list(dict.fromkeys(g.name for g in terms.values() if any(not c.components for c in g.columns)))
     if not names:
         return []

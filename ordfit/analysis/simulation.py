@@ -20,6 +20,7 @@ from ordfit.families.structure import Structure
 from ordfit.likelihood.coordinates import threshold_basis
 from ordfit.likelihood.probabilities import category_probabilities
 from ordfit.likelihood.replicates import draw_counts, draw_effects
+from ordfit.likelihood.threshold_sets import neighbours
 from ordfit.likelihood.values import GroupParameters, Parameters, Predictors
 from ordfit.limits import Limits
 from ordfit.model.design.assembly import assemble
@@ -29,6 +30,8 @@ from ordfit.model.parameters import (
     effect_names,
     model_parameters,
     parameter_names,
+    smooth_sds,
+    step_shares,
     unflatten,
     variance_components,
 )
@@ -208,21 +211,29 @@ def _naming_faults(model: Model, stated: Mapping[str, float], effects: list[list
     # A term whose effects are all given has no need of their distribution.
     settled = {term for term, names in enumerate(effects) if all(name in stated for name in names)}
     optional = {component.name for component in variance_components(model) if component.term in settled}
+    optional |= {sd.name for sd in smooth_sds(model)}  # a curve is given by its coefficients
     if absent := [name for name in own if name not in stated and name not in optional]:
         yield Fault(_POINTER, f"Give a value for {listing(absent, most=30)}.")
 
 
 def _value_faults(model: Model, parameters: Parameters, used: Mapping[str, float]) -> Iterator[Fault]:
     structure, thresholds = model.structure, parameters.thresholds[0]
-    falling = np.flatnonzero(np.diff(thresholds) < 0) + 1
+    names, (below, above) = parameter_names(model), neighbours(structure)
+    falling = np.flatnonzero(thresholds[above] < thresholds[below])
     if family_of(structure).has_ordered_thresholds and not model.b_cs and len(falling):
-        lower, upper = (f"threshold[{falling[0] + k}]" for k in (0, 1))
+        lower, upper = names[below[falling[0]]], names[above[falling[0]]]
         yield Fault(child(_POINTER, upper), f"{upper} is below {lower}. Cumulative thresholds must increase.")
+    for effect in model.monotonic:
+        shares = {share.name: used[share.name] for share in step_shares(model) if share.effect == effect}
+        if shares and (
+            min(shares.values()) < 0 or abs(sum(shares.values()) - 1) > _TYPED_DIGITS * len(shares)
+        ):
+            yield Fault(_POINTER, f"{listing(list(shares))} are shares: none is negative, and they sum to 1.")
     if structure.thresholds != "flexible" and not _have_structure(structure, thresholds):
         advice = "Change them, or leave `thresholds` flexible."
         yield Fault(_POINTER, f"The thresholds are not {structure.thresholds}. {advice}")
     for parameter in model_parameters(model):
-        if parameter.kind == "sd" and used.get(parameter.name, 0) < 0:
+        if parameter.block.constraint == "positive" and used.get(parameter.name, 0) < 0:
             yield Fault(child(_POINTER, parameter.name), f"{parameter.name} is negative, which no SD is.")
     for group, values in zip(model.groups, parameters.groups, strict=True):
         if np.linalg.eigvalsh(values.cor[0])[0] < -_ROUNDING:

@@ -17,6 +17,7 @@ from ordfit.analysis import disc_centring, intervals
 from ordfit.analysis.intervals import Estimates
 from ordfit.arrays import Floats, Ints, chunks, keep_freed_memory
 from ordfit.likelihood.probabilities import MOST_DRAWS
+from ordfit.likelihood.threshold_sets import cut_of_threshold
 from ordfit.likelihood.values import UNSEEN, Parameters, Predictors
 from ordfit.model.parameters import flatten, unflatten
 from ordfit.model.spec import Model
@@ -175,7 +176,9 @@ class Uncertainty(ABC):
         if not self.is_centred:
             return draws
         parameters, (x, cs) = unflatten(self.model, draws), self._means
-        at_means = (parameters.b @ x)[:, None] + cs @ parameters.b_cs
+        at_means = (parameters.b @ x)[:, None] + (cs @ parameters.b_cs)[
+            :, cut_of_threshold(self.model.structure)
+        ]
         return flatten(self.model, replace(parameters, thresholds=parameters.thresholds - at_means - shift))
 
     def _with_effects(self, levels: list[Ints]) -> Parameters:

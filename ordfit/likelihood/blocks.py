@@ -6,8 +6,10 @@ from typing import Literal
 from ordfit.arrays import Floats
 from ordfit.likelihood.values import Predictors
 
-ParameterClass = Literal["threshold", "b", "b_cs", "b_disc", "sd", "cor"]
-Constraint = Literal["thresholds", "real", "positive", "correlation"]
+ParameterClass = Literal[
+    "threshold", "b", "b_cs", "b_disc", "simplex", "sd", "sd_disc", "cor", "cor_disc", "sd_smooth"
+]
+Constraint = Literal["thresholds", "real", "simplex", "positive", "correlation"]
 Target = Literal["location", "thresholds", "discrimination"]  # what a term adds to: η, each τₖ, or log d
 
 
@@ -46,6 +48,22 @@ SLOPE_BLOCKS = (
     SlopeBlock("b_cs", "real", "cs", "thresholds"),
     SlopeBlock("b_disc", "real", "disc", "discrimination"),
 )
-GROUP_SDS = Block("sd", "positive")
-GROUP_CORRELATIONS = Block("cor", "correlation")
-BLOCKS = {block.kind: block for block in (THRESHOLDS, *SLOPE_BLOCKS, GROUP_SDS, GROUP_CORRELATIONS)}
+SIMPLEXES = Block("simplex", "simplex")
+GROUP_SDS = {"location": Block("sd", "positive"), "discrimination": Block("sd_disc", "positive")}  # by target
+GROUP_CORRELATIONS = {
+    "location": Block("cor", "correlation"),
+    "discrimination": Block("cor_disc", "correlation"),
+}
+EFFECT_CLASSES = {"location": "r", "discrimination": "r_disc"}  # of the single random effects
+SMOOTH_SDS = Block("sd_smooth", "positive")
+BLOCKS = {
+    block.kind: block
+    for block in (
+        THRESHOLDS,
+        *SLOPE_BLOCKS,
+        SIMPLEXES,
+        *GROUP_SDS.values(),
+        *GROUP_CORRELATIONS.values(),
+        SMOOTH_SDS,
+    )
+}

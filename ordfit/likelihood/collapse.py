@@ -52,6 +52,8 @@ def _columns(predictors: Predictors) -> Iterator[NDArray[Any]]:
     for matrix in predictors.matrices:
         yield from matrix.T
     yield predictors.offset
+    if predictors.threshold_set is not None:
+        yield predictors.threshold_set
 
 
 def _ranks(values: NDArray[Any]) -> tuple[Ints, int]:

@@ -5,7 +5,7 @@ theta = [alpha, b, b_cs (column, then threshold), b_disc], with thresholds = `th
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from math import prod
 from typing import Self
@@ -16,15 +16,41 @@ from ordfit.arrays import Floats, Ints, chunks
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock
+from ordfit.likelihood.threshold_sets import (
+    cut_of_threshold,
+    fitted_cuts,
+    nearest_below,
+    neighbours,
+    submodels,
+    threshold_count,
+)
 from ordfit.likelihood.values import Cells, Parameters, Predictors
 
 
-@cache
+@lru_cache(maxsize=256)
 def threshold_basis(structure: Structure) -> Floats:
-    """(categories − 1, free), read-only. The first column is a location, and the others are gaps.
+    """(thresholds, free), read-only. A set's first column is a location, and its others are gaps.
 
     A cumulative model's gaps must be positive. Other families' flexible thresholds are their own basis.
     """
+    basis = np.zeros((threshold_count(structure), alpha_of_sets(structure)[-1].stop))
+    for one, alpha in zip(submodels(structure), alpha_of_sets(structure), strict=True):
+        if len(one.fitted):
+            basis[one.thresholds, alpha] = _basis_of_one_set(one.structure)[one.repeats]
+    basis.flags.writeable = False
+    return basis
+
+
+@lru_cache(maxsize=256)
+def alpha_of_sets(structure: Structure) -> tuple[slice, ...]:
+    """Where each set's free thresholds lie in theta."""
+    counts = (one.structure.categories - 1 for one in submodels(structure))
+    free = [{"flexible": n, "equidistant": min(n, 2), "symmetric": min(n, n // 2 + 1)} for n in counts]
+    ends = accumulate((sizes[structure.thresholds] for sizes in free), initial=0)
+    return tuple(slice(*pair) for pair in pairwise(ends))
+
+
+def _basis_of_one_set(structure: Structure) -> Floats:
     count = structure.categories - 1
     index = np.arange(count)
     from_centre = index - (count - 1) / 2
@@ -39,14 +65,13 @@ def threshold_basis(structure: Structure) -> Floats:
         gaps = [np.where(index <= k, -1, 0) for k in range(middle)]
         gaps += [np.where(index > k, 1, 0) for k in range(middle, count - 1)]
     is_free = structure.thresholds == "flexible" and not family_of(structure).has_ordered_thresholds
-    basis = np.eye(count) if is_free else np.column_stack([np.ones(count), *gaps]).astype(np.float64)
-    basis.flags.writeable = False
-    return basis
+    return np.eye(count) if is_free else np.column_stack([np.ones(count), *gaps]).astype(np.float64)
 
 
 def gap_elements(structure: Structure) -> Ints:
     """For each gap between neighbouring thresholds, the element of theta that widens it."""
-    return np.diff(threshold_basis(structure), axis=0).argmax(axis=1)
+    basis, (lower, upper) = threshold_basis(structure), neighbours(structure)
+    return (basis[upper] - basis[lower]).argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -60,7 +85,7 @@ class Layout:
 
     @classmethod
     def of(cls, structure: Structure, predictors: Predictors) -> Self:
-        cuts, free = threshold_basis(structure).shape
+        cuts, free = len(fitted_cuts(structure)), alpha_of_sets(structure)[-1].stop
         sizes = [prod(block.shape(block.design(predictors).shape[1], cuts)) for block in SLOPE_BLOCKS]
         return cls(*(slice(*ends) for ends in pairwise(accumulate([0, free, *sizes]))))
 
@@ -80,10 +105,14 @@ class Layout:
 def unpack(structure: Structure, theta: Floats, predictors: Predictors) -> Parameters:
     """`theta` is one vector, which gives one draw, or (draws, size)."""
     theta, layout = np.atleast_2d(theta), Layout.of(structure, predictors)
+    cuts = fitted_cuts(structure)
+    b_cs = theta[:, layout.b_cs].reshape(len(theta), predictors.cs.shape[1], len(cuts))
+    if len(cuts) < structure.categories - 1:  # a slope that no probability reads repeats its neighbour
+        b_cs = b_cs[..., nearest_below(cuts, np.arange(structure.categories - 1))]
     return Parameters(
         thresholds=theta[:, layout.alpha] @ threshold_basis(structure).T,
         b=theta[:, layout.b],
-        b_cs=theta[:, layout.b_cs].reshape(len(theta), predictors.cs.shape[1], structure.categories - 1),
+        b_cs=b_cs,
         b_disc=theta[:, layout.b_disc],
     )
 
@@ -91,6 +120,7 @@ def unpack(structure: Structure, theta: Floats, predictors: Predictors) -> Param
 def pack(structure: Structure, point: Parameters) -> Floats:
     """The inverse of `unpack`, for one draw."""
     alpha = np.linalg.lstsq(threshold_basis(structure), point.thresholds[0])[0]
+    point = replace(point, b_cs=point.b_cs[..., fitted_cuts(structure)])
     return np.concatenate([alpha, *(getattr(point, block.kind)[0].ravel() for block in SLOPE_BLOCKS)])
 
 
@@ -102,7 +132,20 @@ def unit_parameters(structure: Structure, predictors: Predictors) -> Parameters:
 def gap_map(structure: Structure, predictors: Predictors) -> Floats:
     """(gaps, 1 + cs columns, theta): at a row, neighbouring thresholds are [1, −cs] @ this @ theta apart."""
     unit = unit_parameters(structure, predictors)
-    return np.diff(np.concatenate([unit.thresholds[:, None], unit.b_cs], axis=1).T, axis=0)
+    by_threshold = np.concatenate(
+        [unit.thresholds[:, None], unit.b_cs[..., cut_of_threshold(structure)]], 1
+    ).T
+    lower, upper = neighbours(structure)
+    return by_threshold[upper] - by_threshold[lower]
+
+
+def theta_of_set(structure: Structure, predictors: Predictors, number: int) -> Ints:
+    """The elements of theta that make up the theta of that set's submodel."""
+    layout, cuts = Layout.of(structure, predictors), fitted_cuts(structure)
+    places = np.arange(layout.size)
+    b_cs = places[layout.b_cs].reshape(-1, len(cuts))[:, cuts.searchsorted(submodels(structure)[number].cuts)]
+    alpha = alpha_of_sets(structure)[number]
+    return np.concatenate([places[alpha], places[layout.b], b_cs.ravel(), places[layout.b_disc]])
 
 
 @dataclass(frozen=True)
@@ -114,6 +157,7 @@ class Scaling:
     cs_mean: Floats
     cs_scale: Floats
     disc_scale: Floats
+    cuts: Ints  # of each threshold
 
     @classmethod
     def of(cls, cells: Cells, structure: Structure) -> Self:
@@ -130,6 +174,7 @@ class Scaling:
             cs_mean,
             _root_mean_square(predictors.cs, cs_mean, shares),
             _root_mean_square(predictors.disc, shares @ predictors.disc, shares),
+            cut_of_threshold(structure),
         )
 
     def apply(self, cells: Cells) -> Cells:
@@ -142,8 +187,12 @@ class Scaling:
     def undo(self, working: Parameters) -> Parameters:
         """The same model in the user's units: a linear map. Group parameters pass through."""
         b, b_cs = working.b / self.x_scale, working.b_cs / self.cs_scale[:, None]
-        thresholds = working.thresholds + (b @ self.x_mean)[:, None] + self.cs_mean @ b_cs
-        return Parameters(thresholds, b, b_cs, working.b_disc / self.disc_scale, working.groups)
+        slopes = replace(working, b=b, b_cs=b_cs, b_disc=working.b_disc / self.disc_scale)
+        return replace(slopes, thresholds=working.thresholds + self.eta_at_means(slopes))
+
+    def eta_at_means(self, user: Parameters) -> Floats:
+        """(draws, thresholds): what centring takes from each threshold."""
+        return (user.b @ self.x_mean)[:, None] + (self.cs_mean @ user.b_cs)[:, self.cuts]
 
 
 def _root_mean_square(columns: Floats, centre: Floats, shares: Floats) -> Floats:

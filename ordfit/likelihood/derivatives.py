@@ -21,12 +21,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock, Target
-from ordfit.likelihood.coordinates import Layout, threshold_basis, unpack
-from ordfit.likelihood.values import Cells, Parameters
+from ordfit.likelihood.coordinates import Layout, theta_of_set, threshold_basis, unpack
+from ordfit.likelihood.threshold_sets import rows_by_set, submodels
+from ordfit.likelihood.values import Cells, GroupTarget, Parameters
 
 _CHUNK_ENTRIES = 16_384  # of (thresholds, points, rows), so that a chunk's temporaries stay in the cache
 _FEWEST_ROWS = 256  # matrix products over fewer rows run far below their speed
@@ -54,16 +55,29 @@ class Derivatives:
 
 
 @dataclass(frozen=True)
-class LocationDerivatives:
-    """Each cell's derivatives by its own η. Those by random effects are Z′ times these."""
+class CellDerivatives:
+    """Each cell's derivatives by its own η, and perhaps by its log d. Those by random effects follow by Z.
 
-    score: Floats  # (cells,)
-    information: Floats  # (cells,)
-    cross: Floats  # (cells, size): −∂²/∂η ∂theta
+    With log d, every information leaves out s·∂²u, as the Gauss–Newton method does, and so cannot be negative
+    where the family is log-concave.
+    """
+
+    targets: tuple[GroupTarget, ...]
+    score: Floats  # (targets, cells)
+    information: Floats  # (targets, targets, cells)
+    cross: Floats  # (targets, cells, size): the information between each target and theta
 
 
 def scores(structure: Structure, thetas: Floats, cells: Cells) -> tuple[Floats, Floats]:
     """Values (points,) and gradients (points, size) at `thetas` (points, size), in one pass."""
+    if structure.sets:
+        values, gradients = np.zeros(len(thetas)), np.zeros_like(thetas)
+        for own_structure, own_cells, _, at in _each_set(structure, cells):
+            value, gradient = scores(own_structure, thetas[:, at], own_cells)
+            with np.errstate(all="ignore"):
+                values += value
+                gradients[:, at] += gradient
+        return values, gradients
     totals = _Totals(structure, cells, len(thetas))
     with np.errstate(all="ignore"):
         for chunk in _chunks(structure, thetas, cells):
@@ -73,6 +87,11 @@ def scores(structure: Structure, thetas: Floats, cells: Cells) -> tuple[Floats, 
 
 def cell_scores(structure: Structure, theta: Floats, cells: Cells) -> Floats:
     """(cells, size): each cell's part of the gradient."""
+    if structure.sets:
+        by_cell = np.zeros((len(cells), len(theta)))
+        for own_structure, own_cells, rows, at in _each_set(structure, cells):
+            by_cell[np.arange(len(cells))[rows, None], at] = cell_scores(own_structure, theta[at], own_cells)
+        return by_cell
     totals = _Totals(structure, cells, 1)
     found = np.zeros((totals.size, len(cells)))
     with np.errstate(all="ignore"):
@@ -84,24 +103,29 @@ def cell_scores(structure: Structure, theta: Floats, cells: Cells) -> Floats:
     return totals.to_theta(found.T)
 
 
-def with_location(
-    structure: Structure, theta: Floats, cells: Cells
-) -> tuple[Derivatives, LocationDerivatives]:
-    """`relaxed_derivatives`, and in the same pass those by each cell's η."""
-    count = len(cells)
-    by_location = LocationDerivatives(np.empty(count), np.empty(count), np.empty((count, len(theta))))
-    return relaxed_derivatives(structure, theta, cells, by_location), by_location
+def with_cell_derivatives(
+    structure: Structure, theta: Floats, cells: Cells, targets: tuple[GroupTarget, ...] = ("location",)
+) -> tuple[Derivatives, CellDerivatives]:
+    """`relaxed_derivatives`, and in the same pass those by each cell's own targets."""
+    shape = len(targets), len(cells)
+    arrays = np.zeros(shape), np.zeros((len(targets), *shape)), np.zeros((*shape, len(theta)))
+    by_cell = CellDerivatives(targets, *arrays)
+    return relaxed_derivatives(structure, theta, cells, by_cell), by_cell
 
 
 def relaxed_derivatives(
-    structure: Structure, theta: Floats, cells: Cells, by_location: LocationDerivatives | None = None
+    structure: Structure, theta: Floats, cells: Cells, by_cell: CellDerivatives | None = None
 ) -> Derivatives:
-    """The same pass fills in `by_location`."""
+    """The same pass fills in `by_cell`."""
+    if structure.sets:
+        return _sum_over_sets(structure, theta, cells, by_cell)
+    is_exact = by_cell is None or "discrimination" not in by_cell.targets
     totals = _Totals(structure, cells, 1)
     upper = np.zeros((totals.size, totals.size))  # only its upper triangle is right
     with np.errstate(all="ignore"):
         for chunk in _chunks(structure, theta, cells):
             totals.add_scores(chunk)
+            chunk.is_exact = is_exact
             own = totals.thresholds(chunk)
             _add_between_thresholds(upper[own, own], chunk)
             for number, (block, place) in enumerate(totals.shared):
@@ -110,11 +134,37 @@ def relaxed_derivatives(
                 for earlier, earlier_place in totals.shared[: number + 1]:
                     weights = chunk.information(earlier.target, block.target)
                     upper[earlier_place, place] += (chunk.columns(earlier).T * weights) @ columns
-            if by_location is not None:
-                _fill_location(by_location, totals, chunk)
+            if by_cell is not None:
+                _fill_cells(by_cell, totals, chunk)
         symmetric = np.where(np.tri(totals.size, dtype=bool), upper.T, upper)
         information = totals.to_theta(totals.to_theta(symmetric).T)
         return Derivatives(float(totals.values[0]), totals.to_theta(totals.gradients)[0], information)
+
+
+def _each_set(structure: Structure, cells: Cells) -> Iterator[tuple[Structure, Cells, slice | Ints, Ints]]:
+    """Each submodel with its cells, their places, and its elements of theta. One category is certain."""
+    for number, rows in rows_by_set(structure, cells.predictors):
+        if len((one := submodels(structure)[number]).fitted):
+            at = theta_of_set(structure, cells.predictors, number)
+            yield one.structure, one.cells(cells[rows]), rows, at
+
+
+@np.errstate(all="ignore")
+def _sum_over_sets(
+    structure: Structure, theta: Floats, cells: Cells, by_cell: CellDerivatives | None
+) -> Derivatives:
+    value, gradient, information = 0.0, np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
+    for own_structure, own_cells, rows, at in _each_set(structure, cells):
+        if by_cell is None:
+            found = relaxed_derivatives(own_structure, theta[at], own_cells)
+        else:
+            found, own = with_cell_derivatives(own_structure, theta[at], own_cells, by_cell.targets)
+            by_cell.score[:, rows], by_cell.information[..., rows] = own.score, own.information
+            by_cell.cross[:, np.arange(len(cells))[rows, None], at] = own.cross
+        value += found.value
+        gradient[at] += found.gradient
+        information[np.ix_(at, at)] += found.information
+    return Derivatives(value, gradient, information)
 
 
 class _Chunk:
@@ -138,6 +188,7 @@ class _Chunk:
         if disc.shape[1]:  # capping d changes nothing for a row that is already certain; no other may pass
             found.value[(log_d > _LARGEST_LOG_DISC) & (found.value < -_CERTAIN)] = -np.inf
         self.threshold_scores = found.score * (self.d * self.counts)
+        self.is_exact = True  # whether the information has s·∂²u
         self._crosses: dict[Target, Floats] = {}
 
     def columns(self, block: SlopeBlock) -> Floats:
@@ -161,11 +212,14 @@ class _Chunk:
             if target == "location":
                 self._crosses[target] = found.information_times(np.ones_like(self._u)) * (weights * -self.d)
             else:
-                self._crosses[target] = (found.information_times(self._u) - found.score) * weights
+                second = found.score if self.is_exact else 0
+                self._crosses[target] = (found.information_times(self._u) - second) * weights
         return self._crosses[target]
 
     def information(self, first: Target, second: Target) -> Floats:
-        """Between two shared targets, (rows,). If either is the discrimination, `second` must be."""
+        """Between two shared targets, (rows,)."""
+        if second == "location":
+            first, second = second, first
         return self.along(first, self.cross(second))[0]
 
 
@@ -233,11 +287,12 @@ def _add_between_thresholds(block: Floats, chunk: _Chunk) -> None:
         block += np.where(threshold[:, None] < threshold, products, 0)
 
 
-def _fill_location(out: LocationDerivatives, totals: _Totals, chunk: _Chunk) -> None:
-    cross = np.zeros((totals.size, len(chunk.counts)))
-    cross[totals.thresholds(chunk)] = chunk.by_column(chunk.cross("location"))
-    for block, place in totals.shared:
-        cross[place] = chunk.columns(block).T * chunk.information("location", block.target)
-    out.cross[chunk.rows] = totals.to_theta(cross.T)
-    out.score[chunk.rows] = chunk.along("location", chunk.threshold_scores)[0]
-    out.information[chunk.rows] = chunk.information("location", "location")
+def _fill_cells(out: CellDerivatives, totals: _Totals, chunk: _Chunk) -> None:
+    for number, target in enumerate(out.targets):
+        cross = np.zeros((totals.size, len(chunk.counts)))
+        cross[totals.thresholds(chunk)] = chunk.by_column(chunk.cross(target))
+        for block, place in totals.shared:
+            cross[place] = chunk.columns(block).T * chunk.information(target, block.target)
+        out.cross[number, chunk.rows] = totals.to_theta(cross.T)
+        out.score[number, chunk.rows] = chunk.along(target, chunk.threshold_scores)[0]
+        out.information[number, :, chunk.rows] = [chunk.information(target, other) for other in out.targets]

@@ -5,8 +5,10 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
-from ordfit.likelihood.values import UNSEEN, Parameters, Predictors
+from ordfit.likelihood.threshold_sets import nearest_below, rows_by_set, submodels
+from ordfit.likelihood.values import UNSEEN, GroupTarget, Parameters, Predictors
 
+_ENDLESS = 1e100  # a distance as good as infinite, yet it can be squared
 _WIDEST_SPAN = 300.0  # of thresholds whose odds can be had from each other's with no overflow that matters
 
 
@@ -18,9 +20,21 @@ def eta(parameters: Parameters, predictors: Predictors) -> Floats:
     total = np.dot(predictors.x, parameters.b.T)
     if predictors.offset.any():
         total += predictors.offset[:, None]
+    return _add_effects(total, parameters, predictors, "location")
+
+
+def discrimination(parameters: Parameters, predictors: Predictors) -> Floats:
+    """d, (rows, draws). Group terms count as they do in `eta`."""
+    log_d = np.dot(predictors.disc, parameters.b_disc.T)
+    return np.exp(_add_effects(log_d, parameters, predictors, "discrimination"))
+
+
+def _add_effects(
+    total: Floats, parameters: Parameters, predictors: Predictors, target: GroupTarget
+) -> Floats:
     for rows, term in zip(predictors.groups, parameters.groups, strict=False):
         known = rows.level != UNSEEN
-        if not known.any():
+        if rows.target != target or not known.any():
             continue
         for column, z in enumerate((rows.z * known[:, None]).T):
             effects = term.effects[rows.level, column]
@@ -28,18 +42,16 @@ def eta(parameters: Parameters, predictors: Predictors) -> Floats:
     return total
 
 
-def discrimination(parameters: Parameters, predictors: Predictors) -> Floats:
-    """d, (rows, draws)."""
-    return np.exp(np.dot(predictors.disc, parameters.b_disc.T))
-
-
 class Distances:
-    """The distances uₖ = d(τₖ − ηₖ) of some rows at every draw, one (rows, draws) array at a time."""
+    """The distances uₖ = d(τₖ − ηₖ) of some rows at every draw, one (rows, draws) array at a time.
+
+    The structure has no threshold sets.
+    """
 
     def __init__(self, structure: Structure, parameters: Parameters, predictors: Predictors) -> None:
         self._family, self._parameters, self._cs = family_of(structure), parameters, predictors.cs
         self._eta = eta(parameters, predictors)
-        self._d = discrimination(parameters, predictors) if predictors.disc.shape[1] else None
+        self._d = discrimination(parameters, predictors) if predictors.has_discrimination else None
         self._is_proportional = structure.link == "logit" and self._d is None and not self._cs.shape[1]
         self._anchor: tuple[int, Floats] | None = None
 
@@ -76,9 +88,23 @@ class Distances:
 
 
 def threshold_distances(structure: Structure, parameters: Parameters, predictors: Predictors) -> Floats:
-    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws)."""
-    distances = Distances(structure, parameters, predictors)
+    """uₖ = d(τₖ − ηₖ), (categories − 1, rows, draws).
+
+    At a cut where a row's set has no threshold, it is the limit that empties the categories which it lacks.
+    """
     u = np.empty((structure.categories - 1, len(predictors), len(parameters)))
-    for k, out in enumerate(u):
-        distances.at(k, out)
+    if not structure.sets:
+        distances = Distances(structure, parameters, predictors)
+        for k, out in enumerate(u):
+            distances.at(k, out)
+        return u
+    cuts = np.arange(len(u))
+    for number, rows in rows_by_set(structure, predictors):
+        one = submodels(structure)[number]
+        own = threshold_distances(one.structure, one.parameters(parameters), predictors[rows])
+        filled = np.full((len(u), *own.shape[1:]), -_ENDLESS)
+        if family_of(structure).has_ordered_thresholds and len(own):
+            filled[one.cuts[0] :] = own[nearest_below(one.cuts, cuts[one.cuts[0] :])]
+        filled[one.cuts], filled[one.categories[-1] :] = own, _ENDLESS
+        u[:, rows] = filled
     return u

@@ -12,11 +12,14 @@ from ordfit.arrays import Floats
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import Distances
+from ordfit.likelihood.threshold_sets import IMPOSSIBLE, rows_by_set, submodels
 from ordfit.likelihood.values import Cells, Parameters
 
 
 def log_likelihood(structure: Structure, parameters: Parameters, cells: Cells) -> Floats:
-    """Of one observation in each cell, (cells, draws). It is −∞ where the cell's own two thresholds cross."""
+    """Of one observation in each cell, (cells, draws). It is −∞ where the cell's own two thresholds cross,
+    or its threshold set lacks its category.
+    """
     return _pointwise(structure, parameters, cells, log=True)
 
 
@@ -27,11 +30,20 @@ def likelihood(structure: Structure, parameters: Parameters, cells: Cells) -> Fl
 
 def _pointwise(structure: Structure, parameters: Parameters, cells: Cells, log: bool) -> Floats:
     values = np.empty((len(cells), len(parameters)))
+    if structure.sets:
+        for number, rows in rows_by_set(structure, cells.predictors):
+            one = submodels(structure)[number]
+            values[rows] = _pointwise(one.structure, one.parameters(parameters), one.cells(cells[rows]), log)
+        return values
     family = family_of(structure)
     floor = family.exact_above
     with np.errstate(all="ignore"):
-        for start, stop in pairwise([*np.flatnonzero(np.diff(cells.y, prepend=-1)), len(cells)]):
+        for start, stop in pairwise([*np.flatnonzero(np.diff(cells.y, prepend=np.inf)), len(cells)]):
             y, run = int(cells.y[start]), values[start:stop]
+            if y == IMPOSSIBLE or structure.categories == 1:
+                probability = float(y != IMPOSSIBLE)
+                run.fill(np.log(probability) if log else probability)
+                continue
             distances = Distances(structure, parameters, cells.predictors[start:stop])
             family.likelihood(distances.odds, y, run)
             doubtful = None if run.min() >= floor else np.flatnonzero(~(run >= floor))  # NaN is doubtful too

@@ -11,8 +11,9 @@ from ordfit.families import family_of
 from ordfit.families.base import UNDERFLOWS_BELOW, running_sum
 from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import discrimination, eta, threshold_distances
-from ordfit.likelihood.quadrature import averaged, sharpness
-from ordfit.likelihood.values import UNSEEN, GroupRows, Parameters, Predictors
+from ordfit.likelihood.quadrature import averaged, averaged_over_scale, sharpness
+from ordfit.likelihood.threshold_sets import rows_by_set, submodels
+from ordfit.likelihood.values import UNSEEN, GroupRows, GroupTarget, Parameters, Predictors
 
 Scale = Literal["probability", "cumulative", "conditional", "latent"]
 Groups = Literal["conditional", "zero", "marginal"]
@@ -62,8 +63,17 @@ def unknown_z(term: GroupRows) -> Floats:
 
 def costs(structure: Structure, predictors: Predictors) -> Floats:
     """About how many probabilities each row takes at each draw."""
-    averaging = unknown_terms(predictors).any(axis=1)
-    return structure.categories * np.where(averaging, QUADRATURE_COST * sharpness(structure), 1)
+    shifted, scaled = _is_averaged(predictors, "location"), _is_averaged(predictors, "discrimination")
+    nodes = np.where(shifted, QUADRATURE_COST * sharpness(structure), 1) * np.where(
+        scaled, QUADRATURE_COST, 1
+    )
+    return structure.categories * nodes
+
+
+def _is_averaged(predictors: Predictors, target: GroupTarget) -> NDArray[np.bool_]:
+    """(rows,): whether some group term of that target has an unknown effect."""
+    own = [number for number, term in enumerate(predictors.groups) if term.target == target]
+    return np.logical_or.reduce(unknown_terms(predictors)[:, own], axis=1)
 
 
 def predict(
@@ -104,6 +114,8 @@ def category_probabilities(
     structure: Structure, parameters: Parameters, predictors: Predictors
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """The probabilities (categories, rows, draws), and where cumulative curves crossed (rows, draws)."""
+    if structure.sets:
+        return _probabilities_by_set(structure, parameters, predictors)
     distances, crossed = _ordered_distances(structure, parameters, predictors)
     unknown = unknown_terms(predictors).any(axis=1)
     if not unknown.any():
@@ -111,10 +123,44 @@ def category_probabilities(
     out = np.empty((structure.categories, *crossed.shape))
     if not unknown.all():
         out[:, ~unknown] = family_of(structure).probabilities(distances[:, ~unknown])
-    sd = _unknown_sd(parameters, predictors[np.flatnonzero(unknown)])
+    rows = predictors[np.flatnonzero(unknown)]
+    sd = np.fmin(_unknown_sd(parameters, rows, "location") * discrimination(parameters, rows), _LARGEST)
     bounded = np.clip(distances[:, unknown].reshape(len(distances), -1), -_LARGEST, _LARGEST)
-    out[:, unknown] = averaged(structure, bounded, sd.ravel()).reshape(-1, *sd.shape)
+    if _is_averaged(rows, "discrimination").any():
+        log_d_sd = _unknown_sd(parameters, rows, "discrimination")
+        found = averaged_over_scale(structure, bounded, sd.ravel(), log_d_sd.ravel())
+    else:
+        found = averaged(structure, bounded, sd.ravel())
+    out[:, unknown] = found.reshape(-1, *sd.shape)
     return out, crossed
+
+
+def _probabilities_by_set(
+    structure: Structure, parameters: Parameters, predictors: Predictors
+) -> tuple[Floats, NDArray[np.bool_]]:
+    out = np.zeros((structure.categories, len(predictors), len(parameters)))
+    crossed = np.zeros(out.shape[1:], bool)
+    for number, rows in rows_by_set(structure, predictors):
+        one = submodels(structure)[number]
+        at = one.categories[:, None], np.arange(len(predictors))[rows]
+        if len(one.fitted):
+            own = one.parameters(parameters)
+            out[at], crossed[rows] = category_probabilities(one.structure, own, predictors[rows])
+        else:
+            out[at] = 1
+    return out, crossed
+
+
+def probabilities_at(structure: Structure, predictors: Predictors, distances: Floats) -> Floats:
+    """(categories, rows, ...), from these rows' `threshold_distances` or from others near them."""
+    if not structure.sets:
+        return family_of(structure).probabilities(distances)
+    out = np.zeros((structure.categories, *distances.shape[1:]))
+    for number, rows in rows_by_set(structure, predictors):
+        one = submodels(structure)[number]
+        own = family_of(one.structure).probabilities(distances[:, rows][one.cuts]) if len(one.cuts) else 1
+        out[one.categories[:, None], np.arange(len(predictors))[rows]] = own
+    return out
 
 
 def _ordered_distances(
@@ -131,15 +177,15 @@ def _ordered_distances(
     return distances, crossed
 
 
-def _unknown_sd(parameters: Parameters, predictors: Predictors) -> Floats:
-    """(rows, draws): the SD of what the unknown effects add to each distance. The terms are independent."""
+def _unknown_sd(parameters: Parameters, predictors: Predictors, target: GroupTarget) -> Floats:
+    """(rows, draws): the SD of what the unknown effects add to η, or to log d. The terms are independent."""
     variance = np.zeros((len(predictors), len(parameters)))
     for rows, term in zip(predictors.groups, parameters.groups, strict=True):
-        z = unknown_z(rows)
+        z = unknown_z(rows) * (rows.target == target)
         for column in np.flatnonzero(z.any(axis=0)):
             covariance = term.cor[:, column] * term.sd * term.sd[:, column, None]
             variance += z[:, column, None] * np.dot(z, covariance.T)
-    return np.fmin(np.sqrt(np.maximum(variance, 0)) * discrimination(parameters, predictors), _LARGEST)
+    return np.sqrt(np.maximum(variance, 0))
 
 
 def _latent(parameters: Parameters, predictors: Predictors) -> Floats:

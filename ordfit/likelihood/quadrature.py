@@ -1,4 +1,4 @@
-"""Category probabilities averaged over a normal shift of the linear predictor.
+"""Category probabilities averaged over a normal shift of the linear predictor, or of log d.
 
 The trapezoid rule converges geometrically on a smooth integrand that dies away (Trefethen and Weideman 2014),
 and its nodes nest. So each entry gets a rule fitted to its own SD, which is halved in step until two answers
@@ -24,6 +24,10 @@ _MOST_REFINED = 8192
 _SHARPEST = 6  # anything steeper is rare, and is left to the refinement
 _MARGIN = 3  # in the link's units beyond the outer thresholds, where the probabilities still change
 _CHUNK_VALUES = 2**17
+# A probability is analytic in log d within π/4 of the real axis, so this step errs by exp(−π²/2 step) = 1e-7.
+_LOG_D_STEP = 0.3
+_FINE_NORMAL_STEP = 1.0  # at which one rule, unrefined, meets that for the density alone
+_LARGEST_LOG_D = 100.0  # keeps the distances finite; by then every probability has reached its limit
 
 Rule = Callable[[Floats, Floats, Floats], tuple[Floats, Floats]]
 """Takes places in [−1, 1], distances and SDs, and returns the shifts and their unnormalised weights."""
@@ -49,6 +53,24 @@ def averaged(structure: Structure, distances: Floats, sd: Floats) -> Floats:
                 some = entries[chunk]
                 out[:, some] = _refined(structure, rule, intervals, distances[:, some], sd[some])
     return out
+
+
+def averaged_over_scale(structure: Structure, distances: Floats, sd: Floats, log_d_sd: Floats) -> Floats:
+    """`averaged`, and then the mean over changes of log d from normal(0, log_d_sd)."""
+    needed = 2 * _REACH * np.hypot(1 / _FINE_NORMAL_STEP, log_d_sd / _LOG_D_STEP)
+    rung = np.minimum(np.searchsorted(_INTERVALS, needed), len(_INTERVALS) - 1)
+    out = np.zeros((structure.categories, len(sd)))
+    for one in np.unique(rung):
+        entries, nodes = np.flatnonzero(rung == one), np.linspace(-_REACH, _REACH, _INTERVALS[one] + 1)
+        for some in (entries[chunk] for chunk in chunks(len(entries), len(nodes) * len(out), _CHUNK_VALUES)):
+            d = np.exp(np.minimum(np.outer(nodes, log_d_sd[some]), _LARGEST_LOG_D))
+            scaled = (distances[:, None, some] * d).reshape(len(distances), -1)
+            if sd[some].any():
+                at_nodes = averaged(structure, scaled, (sd[some] * d).ravel())
+            else:
+                at_nodes = family_of(structure).probabilities(scaled)
+            out[:, some] = np.exp(-0.5 * nodes**2) @ at_nodes.reshape(len(out), *d.shape)
+    return out / out.sum(axis=0)
 
 
 def sharpness(structure: Structure) -> float:

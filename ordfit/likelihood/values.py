@@ -1,7 +1,7 @@
 """The data and the parameter values of a likelihood. Categories and group levels count from zero."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from ordfit.arrays import Floats, Ints
 
 UNSEEN = -1
 """The level of a new row whose group the fit did not see."""
+
+GroupTarget = Literal["location", "discrimination"]  # what random effects add to: η, or log d
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class GroupRows:
     z: Floats  # (rows, coefficients); an intercept is a column of ones
     levels: int
     correlated: bool
+    target: GroupTarget = "location"
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return type(self)(self.level[rows], self.z[rows], self.levels, self.correlated, self.target)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Predictors:
     disc: Floats  # (rows, discrimination columns)
     offset: Floats  # (rows,)
     groups: tuple[GroupRows, ...] = ()
+    threshold_set: Ints | None = None  # (rows,): each one's level of `thresholds_by`, if the model has that
 
     def __len__(self) -> int:
         return len(self.offset)
@@ -39,14 +46,28 @@ class Predictors:
     def matrices(self) -> tuple[Floats, ...]:
         return self.x, self.cs, self.disc, *(term.z for term in self.groups)
 
+    @property
+    def has_discrimination(self) -> bool:
+        """Whether d can be other than 1."""
+        return self.disc.shape[1] > 0 or any(term.target == "discrimination" for term in self.groups)
+
+    @property
+    def set_of_row(self) -> Ints:
+        """`threshold_set`, or zeros without it."""
+        return np.zeros(len(self), np.int64) if self.threshold_set is None else self.threshold_set
+
     def __getitem__(self, rows: slice | Ints) -> Self:
-        groups = tuple(GroupRows(g.level[rows], g.z[rows], g.levels, g.correlated) for g in self.groups)
-        return type(self)(self.x[rows], self.cs[rows], self.disc[rows], self.offset[rows], groups)
+        groups = tuple(term[rows] for term in self.groups)
+        sets = None if self.threshold_set is None else self.threshold_set[rows]
+        return type(self)(self.x[rows], self.cs[rows], self.disc[rows], self.offset[rows], groups, sets)
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The occupied cells of the table of predictors by response, with their counts, sorted by category."""
+    """The occupied cells of the table of predictors by response, with their counts.
+
+    They are sorted by threshold set, and then by category.
+    """
 
     predictors: Predictors
     y: Ints  # (cells,)
@@ -74,16 +95,17 @@ class GroupParameters:
 class Parameters:
     """Parameter values at each draw, chain after chain. A point estimate is one draw."""
 
-    thresholds: Floats  # (draws, categories − 1)
+    thresholds: Floats  # (draws, categories − 1); with threshold sets, each set's side by side
     b: Floats  # (draws, slopes)
     b_cs: Floats  # (draws, category-specific columns, categories − 1)
     b_disc: Floats  # (draws, discrimination columns)
     groups: tuple[GroupParameters, ...] = ()
+    smooth_sds: tuple[Floats, ...] = ()  # each (draws,): of the penalised coefficients of one s()
 
     def __len__(self) -> int:
         return len(self.thresholds)
 
     def __getitem__(self, draws: slice | Ints) -> Self:
-        blocks = {name: block[draws] for name, block in vars(self).items() if name != "groups"}
+        blocks = {name: block[draws] for name, block in vars(self).items() if not isinstance(block, tuple)}
         groups = tuple(GroupParameters(g.sd[draws], g.cor[draws], g.effects[..., draws]) for g in self.groups)
-        return replace(self, **blocks, groups=groups)
+        return replace(self, **blocks, groups=groups, smooth_sds=tuple(sd[draws] for sd in self.smooth_sds))

@@ -142,8 +142,17 @@ class ModelRequest(Request):
     survey: SurveyRequest | None = Field(
         None, description="With `ml`: sampling weights, strata and clusters."
     )
-    disc: str | None = Field(None, description="Terms of the discrimination model, such as `temperature`.")
+    disc: str | None = Field(
+        None, description="Terms of the discrimination model, such as `temperature` or `(1 | item)`."
+    )
     thresholds: ThresholdStructure = "flexible"
+    thresholds_by: str | None = Field(None, description="A column whose every level has its own thresholds.")
+    levels_by: Annotated[dict[str, Levels], FailFast()] = Field(
+        default_factory=dict,
+        max_length=MAX_KEYS,
+        description="Level of `thresholds_by` → its categories, where it has only some of the response's. "
+        "The others have probability zero there.",
+    )
     missing: Literal["refuse", "drop"] = Field("refuse", description="What to do with incomplete rows.")
     missing_values: Annotated[dict[str, Markers], FailFast()] = Field(
         default_factory=dict,

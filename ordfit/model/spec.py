@@ -1,6 +1,7 @@
 """A checked model: all that is needed to name its parameters and to encode new rows. It holds no rows."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -9,12 +10,15 @@ from typing import Any
 from ordfit.data.labels import Label, spell
 from ordfit.families.structure import Structure
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock
+from ordfit.likelihood.values import GroupTarget
 from ordfit.model.frame import Variable
 from ordfit.model.methods import MethodName, TermTestName
 from ordfit.model.survey import Survey
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import sum_coded
 from ordfit.model.terms.group import Members
+from ordfit.model.terms.monotonic import Monotonic
+from ordfit.model.terms.smooth import Smooth
 
 DEFAULT_CHAINS = 4
 DEFAULT_DRAWS = 1000
@@ -38,6 +42,33 @@ class DesignColumn:
     def is_spline(self) -> bool:
         return any(component.is_spline for component in self.components)
 
+    @property
+    def is_penalised(self) -> bool:
+        return any(isinstance(one, Smooth) and one.is_penalised for one in self.components)
+
+
+@dataclass(frozen=True)
+class SmoothCurve:
+    """The penalised columns of one curve of s(). Their coefficients are normal, with mean 0 and one SD."""
+
+    name: str  # such as `s(age)` or `s(age):arm=new`
+    block: SlopeBlock
+    columns: tuple[int, ...]  # among the block's
+
+
+@dataclass(frozen=True)
+class MonotonicEffect:
+    """The columns of one mo(), or of its product with other columns. Their coefficients have one sign."""
+
+    column: DesignColumn  # their sum, whose slope is the average step
+    block: SlopeBlock
+    steps: tuple[int, ...]  # among the block's columns
+
+    @property
+    def ordered(self) -> str:
+        """The name of the ordered predictor."""
+        return next(one.variable for one in self.column.components if isinstance(one, Monotonic))
+
 
 @dataclass(frozen=True)
 class Group:
@@ -50,6 +81,7 @@ class Group:
     columns: tuple[DesignColumn, ...]
     correlated: bool  # false with `||`, and with one coefficient
     has_centred_priors: bool = False  # its `sd` and `cor` priors are about its centred columns
+    target: GroupTarget = "location"
 
     @cached_property
     def level_of(self) -> dict[tuple[int, ...], int]:
@@ -128,6 +160,8 @@ class Model:
     # A continuous response's `categories` are intervals, which end at these; see `design.continuous`.
     cuts: tuple[float, ...] = ()
     distinct_values: int | None = None
+    extremes: tuple[float, ...] = ()  # a continuous response's lowest and highest value
+    thresholds_by: str | None = None  # the variable whose levels are the structure's threshold sets
 
     @property
     def design_df(self) -> float:
@@ -140,7 +174,7 @@ class Model:
 
     @property
     def threshold_labels(self) -> list[str]:
-        """Such as `unlikely|somewhat likely`."""
+        """Of each cut, such as `unlikely|somewhat likely`."""
         labels = [spell(category) for category in self.categories]
         return [f"{below}|{above}" for below, above in pairwise(labels)]
 
@@ -148,6 +182,38 @@ class Model:
     def groupings(self) -> list[str]:
         """The names of the group terms, each once."""
         return list(dict.fromkeys(group.name for group in self.groups))
+
+    @property
+    def has_discrimination(self) -> bool:
+        """Whether d can be other than 1."""
+        return bool(self.b_disc) or any(group.target == "discrimination" for group in self.groups)
+
+    @cached_property
+    def smooths(self) -> tuple[SmoothCurve, ...]:
+        places = defaultdict(list)
+        for block in SLOPE_BLOCKS:
+            for j, column in enumerate(self.columns(block)):
+                if isinstance(smooth := column.components[0], Smooth) and smooth.is_penalised:
+                    places[smooth.curve_name, block].append(j)
+        return tuple(SmoothCurve(name, block, tuple(own)) for (name, block), own in places.items())
+
+    @cached_property
+    def monotonic(self) -> tuple[MonotonicEffect, ...]:
+        places = defaultdict(list)
+        for block in SLOPE_BLOCKS:
+            for j, column in enumerate(self.columns(block)):
+                whole = tuple(
+                    one.all_steps if isinstance(one, Monotonic) else one for one in column.components
+                )
+                if whole != column.components:
+                    places[whole, block].append(j)
+        effects = []
+        for (components, block), own in places.items():
+            steps, name = [self.columns(block)[j] for j in own], ":".join(one.name for one in components)
+            mean, most_sd = sum(step.mean for step in steps), sum(step.sd for step in steps)
+            column = DesignColumn(name, steps[0].term, components, mean, most_sd)
+            effects.append(MonotonicEffect(column, block, tuple(own)))
+        return tuple(effects)
 
     def columns(self, block: SlopeBlock) -> tuple[DesignColumn, ...]:
         return getattr(self, block.kind)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
+from ordfit.likelihood.threshold_sets import threshold_count
 from ordfit.model.parameters import spline_coefficients
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.vega_lite import evenly_spaced
@@ -36,7 +37,7 @@ def _least_mixed(fit: StoredFit, among: Ints, count: int) -> Ints:
 
 
 def _clearest(fit: StoredFit, among: Ints, count: int) -> Ints:
-    thresholds = fit.model.structure.categories - 1  # they come first, and keep up to a quarter of the room
+    thresholds = threshold_count(fit.model.structure)  # they come first, and keep up to a quarter of the room
     by_z = np.argsort([-fit.result.parameters[index].absolute_z() for index in among[thresholds:]])
     others = by_z[: count - min(thresholds, count // 4)]
     return np.r_[evenly_spaced(thresholds, count - len(others)), among[thresholds + others]]

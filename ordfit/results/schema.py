@@ -42,6 +42,7 @@ class ModelSummary(Record):
     family: FamilyName
     link: LinkName
     thresholds: ThresholdStructure
+    thresholds_by: str | None = None
     method: str
     prior_only: bool = False
     interval: float
@@ -106,7 +107,8 @@ class ParameterSummary(Summary):
     """One parameter other than a random effect."""
 
     label: str | None = None
-    """For a threshold, the categories on either side of it, as `unlikely|somewhat likely`."""
+    """For a threshold or a `b_cs`, the categories on either side, as `unlikely|somewhat likely`. For a
+    `simplex`, the levels on either side of its step."""
     infinite: Literal["+", "-"] | None = None
     """Under separation, the infinity at which the likelihood is highest. `estimate` and `se` are then null,
     as is the interval's end on that side. All are null, with this, where the data leave it free."""

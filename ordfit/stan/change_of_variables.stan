@@ -26,13 +26,22 @@ vector widened_jacobian(vector raw_theta, array[] real sds, data vector sd_at_mo
   return raw_theta ./ sqrt(precision);
 }
 
+// Step 3. After a monotonic effect's b, `free` holds the logarithm of each later step over the first.
+vector log_shares_jacobian(vector free) {
+  vector[rows(free)] log_ratios = free .* (1 - one_hot_vector(rows(free), 1));
+  vector[rows(free)] log_shares = fma(log_ratios, 1.0, -log_sum_exp(log_ratios));
+  jacobian += sum(log_shares);
+  return log_shares;
+}
+
 // Step 3. What each element of alpha must exceed for the thresholds to be in order at every observed row.
-array[] real gap_floors(vector theta, int n_alpha, array[] int gap_of, array[,] int cs_at,
-                        data matrix extreme_rows) {
+array[] real gap_floors(vector theta, int n_alpha, array[] int gap_of, array[] int below_gap,
+                        array[,] int cs_at, data matrix extreme_rows) {
   array[n_alpha] real floors = rep_array(cols(extreme_rows) > 0 ? negative_infinity() : 0, n_alpha);
   if (cols(extreme_rows) > 0) {
     for (k in 1:size(gap_of)) {
-      real narrowing = max(extreme_rows * (theta[cs_at[k + 1]] - theta[cs_at[k]]));
+      int below = below_gap[k];
+      real narrowing = max(extreme_rows * (theta[cs_at[below + 1]] - theta[cs_at[below]]));
       floors[gap_of[k]] = fmax(floors[gap_of[k]], narrowing);
     }
   }

@@ -16,9 +16,20 @@ data {
   int<lower=1, upper=5> link;
   int<lower=2> K;
 
-  // Cells, sorted by category, with standardised predictors. There are none when sampling the prior.
+  // Each level of `thresholds_by` has a set of thresholds: set s is threshold_edge[s] + 1 to
+  // threshold_edge[s + 1]. Most models have one set.
+  int<lower=1> n_sets;
+  array[n_sets + 1] int threshold_edge;
+  int<lower=1> n_thresholds;
+  array[n_thresholds] int cut_of;  // which of the K - 1 slopes of a `cs` column moves it
+
+  // Cells, sorted by set and category, with standardised predictors. There are none when sampling the prior.
+  // A chunk is a run of one set's cells, short enough for its intermediate vectors to stay in the cache.
   int<lower=0> N;
-  array[K + 1] int edge;  // category k is cells edge[k] + 1 to edge[k + 1]
+  int<lower=0> n_chunks;
+  array[n_chunks] int set_of;
+  array[n_chunks] int cells_before;
+  array[n_chunks, K + 1] int edge;  // the set's category k is the chunk's cells edge[k] + 1 to edge[k + 1]
   vector[N] count;
   int<lower=0> n_b;
   int<lower=0> n_cs;
@@ -32,16 +43,26 @@ data {
   // theta = (alpha, b, b_cs by column and then threshold, b_disc), and the thresholds are basis * alpha.
   int<lower=1> n_alpha;
   int<lower=1> P;
-  matrix[K - 1, n_alpha] basis;
+  matrix[n_thresholds, n_alpha] basis;
 
-  // Cumulative models: alpha[gap_of[k]] is the gap between thresholds k and k + 1. It must exceed what
+  // Cumulative models: alpha[gap_of[k]] is the gap above threshold below_gap[k]. It must exceed what
   // the `cs` slopes take from that gap at each of the outermost observed rows.
   int<lower=0> n_gaps;
   array[n_gaps] int gap_of;
+  array[n_gaps] int below_gap;
   int<lower=0> n_extreme_rows;
   matrix[n_extreme_rows, n_cs] extreme_rows;
 
-  // Group terms. Their random effects lie in one vector: by term, then coefficient, then level.
+  // Monotonic effects. Effect m has the steps step_edge[m] + 1 to step_edge[m + 1], whose slopes are
+  // theta[step_at] = b * step_size * shares, where the shares have a Dirichlet prior.
+  int<lower=0> n_monotonic;
+  array[n_monotonic + 1] int step_edge;
+  int<lower=0> n_steps;
+  array[n_steps] int step_at;
+  vector[n_steps] step_size;
+  vector[n_steps] step_concentration;
+
+  // Random terms. Their effects lie in one vector: by term, then coefficient, then level.
   int<lower=0> n_terms;
   array[n_terms] int n_levels;
   array[n_terms] int n_coefficients;
@@ -49,9 +70,19 @@ data {
   int<lower=0> n_sd;
   int<lower=0> n_cor;
   int<lower=0> n_effects;
-  array[n_sd, N] int effect_of;
+
+  // The first terms are smooths, whose "levels" are their columns: those of eta, and then those of log d.
+  int<lower=0> n_smooth;
+  int<lower=0> n_disc_smooth;
+  matrix[N, n_smooth] x_smooth;
+  matrix[N, n_disc_smooth] x_disc_smooth;
+
+  // The others are group terms, of which a cell has one effect for each column: those of eta come first.
+  int<lower=0> n_group_columns;
+  int<lower=0> n_eta_columns;
+  array[n_group_columns, N] int effect_of;
   int<lower=0> n_slopes;
-  array[n_sd] int slope_of;  // 0 for an intercept
+  array[n_group_columns] int slope_of;  // 0 for an intercept
   array[n_slopes] vector[N] x_slope;
 
   // Independent priors on prior_map * theta, and then on the SDs.
@@ -62,6 +93,8 @@ data {
   real<lower=0> concentration;  // of the Dirichlet-induced threshold prior, or 0
   int<lower=0> n_spaced;  // gaps under the spacing prior, which are gap_map * theta
   matrix[n_spaced, P] gap_map;
+  int<lower=0> n_spaced_sets;
+  array[n_spaced_sets + 1] int spaced_edge;
   real<lower=0> log_gap_sd;
   array[n_terms] real<lower=0> lkj_shape;
 
@@ -101,30 +134,21 @@ data {
   matrix[n_estimates, P] to_estimates;
 }
 transformed data {
-  // A chunk's intermediate vectors stay in the processor's cache, on the way out and on the way back.
-  int chunk_size = 1024;
-  int n_chunks = (N + chunk_size - 1) %/% chunk_size;
-  array[n_chunks + 1] int chunk_edge = rep_array(0, n_chunks + 1);
-  array[n_chunks, K + 1] int edge_in_chunk;
+  int has_disc = n_disc + n_disc_smooth + n_group_columns - n_eta_columns > 0;
+  int plain_logit = link == 1 && n_cs == 0 && !has_disc;
+  vector[N] power_of_u = zeros_vector(N);
   for (c in 1:n_chunks) {
-    chunk_edge[c + 1] = min(N, c * chunk_size);
-    for (k in 1:(K + 1)) {
-      edge_in_chunk[c, k] = min(max(edge[k], chunk_edge[c]), chunk_edge[c + 1]) - chunk_edge[c];
+    for (k in 1:K) {
+      for (i in (cells_before[c] + edge[c, k] + 1):(cells_before[c] + edge[c, k + 1])) {
+        power_of_u[i] = count[i] * (family == 1 ? k > 1 : k - 1);
+      }
     }
   }
 
-  int plain_logit = link == 1 && n_cs == 0 && n_disc == 0;
-  vector[N] power_of_u;
-  for (k in 1:K) {
-    for (i in (edge[k] + 1):edge[k + 1]) {
-      power_of_u[i] = count[i] * (family == 1 ? k > 1 : k - 1);
-    }
-  }
-
-  array[K - 1, n_cs] int cs_at;
-  for (k in 1:(K - 1)) {
+  array[n_thresholds, n_cs] int cs_at;
+  for (k in 1:n_thresholds) {
     for (j in 1:n_cs) {
-      cs_at[k, j] = n_alpha + n_b + (j - 1) * (K - 1) + k;
+      cs_at[k, j] = n_alpha + n_b + (j - 1) * (K - 1) + cut_of[k];
     }
   }
 
@@ -153,6 +177,7 @@ transformed parameters {
   vector[n_effects] effects;
   vector[P] theta_linear;  // before the gaps are made positive
   array[n_sd] real prior_sds;  // on the columns that the priors are about
+  real step_prior = 0;  // the log density of the monotonic effects' shares
   real group_prior = 0;  // the log density of the correlations and the random effects
   {
     // Steps 1 and 2.
@@ -170,10 +195,18 @@ transformed parameters {
     }
 
     // Step 3.
+    for (m in 1:n_monotonic) {
+      int first = step_edge[m] + 1;
+      int last = step_edge[m + 1];
+      vector[last - first + 1] free = theta_linear[step_at[first:last]];
+      vector[last - first + 1] log_shares = log_shares_jacobian(free);
+      step_prior += dot_product(step_concentration[first:last] - 1, log_shares);
+      theta_linear[step_at[first:last]] = element(free, 1) * (step_size[first:last] .* exp(log_shares));
+    }
     for (i in 1:P) {
       theta[i] = element(theta_linear, i);
     }
-    array[n_alpha] real floors = gap_floors(theta, n_alpha, gap_of, cs_at, extreme_rows);
+    array[n_alpha] real floors = gap_floors(theta, n_alpha, gap_of, below_gap, cs_at, extreme_rows);
     for (i in 1:n_alpha) {
       if (gap_bend[i] > 0) {
         real room = (theta[i] - floors[i]) / gap_bend[i];
@@ -230,28 +263,41 @@ model {
   for (i in 1:n_priors) {
     target += prior_lupdf(value[i] | prior_kind[i], prior_arguments[i]);
   }
-  if (concentration > 0) {
-    target += dirichlet_thresholds(to_array_1d(value[1:(K - 1)]), family, link, concentration);
+  for (s in 1:(concentration > 0 ? n_sets : 0)) {
+    if (threshold_edge[s + 1] > threshold_edge[s]) {
+      target += dirichlet_thresholds(to_array_1d(value[(threshold_edge[s] + 1):threshold_edge[s + 1]]),
+                                     family, link, concentration);
+    }
   }
   if (n_spaced > 0) {
-    target += log_normal_shares(to_array_1d(gap_map * theta), log_gap_sd);
+    array[n_spaced] real gaps = to_array_1d(gap_map * theta);
+    for (s in 1:n_spaced_sets) {
+      target += log_normal_shares(gaps[(spaced_edge[s] + 1):spaced_edge[s + 1]], log_gap_sd);
+    }
   }
   for (s in 1:n_sd) {
     target += prior_lupdf(prior_sds[s] | prior_kind[n_priors + s], prior_arguments[n_priors + s]);
   }
-  target += group_prior;
+  target += step_prior + group_prior;
 
-  array[K - 1] real tau = to_array_1d(basis * theta[1:n_alpha]);
+  array[n_thresholds] real thresholds = to_array_1d(basis * theta[1:n_alpha]);
   vector[n_b] slopes = theta_linear[(n_alpha + 1):(n_alpha + n_b)];
   for (c in 1:n_chunks) {
-    int first = chunk_edge[c] + 1;
-    int last = chunk_edge[c + 1];
-    int n = last - first + 1;
+    int n = edge[c, K + 1];
+    int first = cells_before[c] + 1;
+    int last = cells_before[c] + n;
+    int before = threshold_edge[set_of[c]];
+    int n_tau = threshold_edge[set_of[c] + 1] - before;
+    array[n_tau] real tau = segment(thresholds, before + 1, n_tau);
+
     vector[n] eta = x[first:last] * slopes;
     if (has_offset) {
       eta += x_offset[first:last];
     }
-    for (s in 1:n_sd) {
+    if (n_smooth > 0) {
+      eta += x_smooth[first:last] * effects[1:n_smooth];
+    }
+    for (s in 1:n_eta_columns) {
       if (slope_of[s] == 0) {
         eta += effects[effect_of[s, first:last]];
       } else {
@@ -265,19 +311,30 @@ model {
     }
     if (is_plain) {
       target += dot_product(power_of_u[first:last], eta)
-                + logit_log_likelihood(family, edge_in_chunk[c], count[first:last], eta, tau);
+                + logit_log_likelihood(family, edge[c], count[first:last], eta, tau);
     } else {
-      array[K - 1] vector[n_cs] b_cs;
+      array[n_tau] vector[n_cs] b_cs;
       if (n_cs > 0) {
-        for (k in 1:(K - 1)) {
-          b_cs[k] = theta_linear[cs_at[k]];
+        for (k in 1:n_tau) {
+          b_cs[k] = theta_linear[cs_at[before + k]];
         }
       }
-      vector[n_disc > 0 ? n : 0] d;
-      if (n_disc > 0) {
-        d = exp(x_disc[first:last] * tail(theta_linear, n_disc));
+      vector[has_disc * n] d;
+      if (has_disc) {
+        vector[n] log_d = x_disc[first:last] * tail(theta_linear, n_disc);
+        if (n_disc_smooth > 0) {
+          log_d += x_disc_smooth[first:last] * effects[(n_smooth + 1):(n_smooth + n_disc_smooth)];
+        }
+        for (s in (n_eta_columns + 1):n_group_columns) {
+          if (slope_of[s] == 0) {
+            log_d += effects[effect_of[s, first:last]];
+          } else {
+            log_d += effects[effect_of[s, first:last]] .* x_slope[slope_of[s], first:last];
+          }
+        }
+        d = exp(log_d);
       }
-      target += log_likelihood(family, link, edge_in_chunk[c], count[first:last], eta, tau,
+      target += log_likelihood(family, link, edge[c], count[first:last], eta, tau,
                                x_cs[first:last], b_cs, d);
     }
   }

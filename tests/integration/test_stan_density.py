@@ -36,7 +36,7 @@ def likelihood_probe(cache, tmp_path):
         size = density.layout.size
         data |= {"theta_centre": np.zeros(size), "theta_factor": np.eye(size)}
         data |= {"gap_bend": 0 * data["gap_bend"], "prior_kind": [0] * data["n_priors"]}
-        data |= {"n_spaced": 0, "gap_map": []}
+        data |= {"n_spaced": 0, "gap_map": [], "n_spaced_sets": 0, "spaced_edge": [0]}
         return Probe(ensure_program(cache), data, tmp_path)
 
     return probe

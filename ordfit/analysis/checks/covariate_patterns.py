@@ -44,6 +44,7 @@ class CovariatePatterns:
         }
         cost = np.minimum(sizes, categories)
         coefficients = MOST_INTERACTION_COLUMNS + sum(map(_coefficients, model.variables)) + len(model.b)
+        coefficients += directions * len(model.structure.sets)
         affordable_rows = _PROBABILITIES // (categories * directions)
         most = min(affordable_rows, _COLUMN_VALUES // coefficients)
         rarity = np.ones(count)

@@ -79,7 +79,9 @@ def misfit(fit: StoredFit) -> Misfit:
         for some in chunks(len(rows), size, _CHUNK_VALUES):
             distances = threshold_distances(structure, parameters, predictors[some])
             moves = directions.at(parameters, predictors[some])
-            yield row_scores(structure, distances, moves, rows.counts[:, some], each_draw, random)
+            yield row_scores(
+                structure, predictors[some], distances, moves, rows.counts[:, some], each_draw, random
+            )
 
     estimated = _estimated(predictors, directions, has_offset=bool(fit.model.offsets))
     if fit.model.survey is None:
@@ -87,7 +89,9 @@ def misfit(fit: StoredFit) -> Misfit:
         found = score_tests(scores(), estimated, additions, effects, observations, random)
     else:
         distances = threshold_distances(structure, parameters, predictors)
-        probability, each = category_scores(structure, distances, directions.at(parameters, predictors))
+        probability, each = category_scores(
+            structure, predictors, distances, directions.at(parameters, predictors)
+        )
         found = survey_score_tests(fit.design, rows, probability[..., 0], each[..., 0], estimated, additions)
     made, tests = np.flatnonzero(found.df), []
     if len(made):
@@ -141,10 +145,11 @@ def _additions(fit: StoredFit, rows: CovariatePatterns, directions: Directions) 
 
 
 def _estimated(predictors: Predictors, directions: Directions, has_offset: bool) -> list[Coefficients]:
-    ones = np.ones((len(predictors), 1))
+    sets = predictors.set_of_row
     return [
+        Coefficients(directions.free, (sets[:, None] == np.unique(sets)).astype(float)),
         # Stretching every threshold and slope alike stays within the model, unless an offset fixes the scale.
-        Coefficients(directions.free + ([] if has_offset else directions.dispersion), ones),
+        Coefficients(directions.dispersion, np.ones((len(sets), 0 if has_offset else 1))),
         Coefficients([LOCATION], predictors.x),
         Coefficients(directions.degrees, predictors.cs),
         Coefficients(directions.dispersion, predictors.disc),

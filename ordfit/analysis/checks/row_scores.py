@@ -11,9 +11,9 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ordfit.arrays import Floats, Ints
-from ordfit.families import family_of
 from ordfit.families.structure import Structure
-from ordfit.likelihood.distances import eta
+from ordfit.likelihood.distances import discrimination, eta, threshold_distances
+from ordfit.likelihood.probabilities import probabilities_at
 from ordfit.likelihood.values import Parameters, Predictors
 from ordfit.model.design.design import Design
 from ordfit.results.summaries.overview import category_counts
@@ -33,7 +33,7 @@ class Directions:
     """
 
     def __init__(self, design: Design) -> None:
-        structure = design.model.structure
+        self._structure = structure = design.model.structure
         cuts = structure.categories - 1
         position = np.linspace(-1, 1, cuts)
         if structure.thresholds == "flexible":  # by the share below, so that rare categories lie close
@@ -57,16 +57,25 @@ class Directions:
 
         A direction that followed their mean would follow the responses, and bias its test.
         """
-        d = np.exp(predictors.disc @ parameters.b_disc.mean(axis=0))
-        thresholds = parameters.thresholds.mean(axis=0) - predictors.cs @ parameters.b_cs.mean(axis=0)
-        distances = d * (thresholds.T - predictors.x @ parameters.b.mean(axis=0) - predictors.offset)
+        means = {
+            name: getattr(parameters, name).mean(axis=0)[None]
+            for name in ("thresholds", "b", "b_cs", "b_disc")
+        }
+        mean, without_effects = Parameters(**means), replace(parameters, groups=())
+        d, distances = (
+            discrimination(mean, predictors)[:, 0],
+            threshold_distances(self._structure, mean, predictors)[..., 0],
+        )
         near = np.clip(distances, -_FARTHEST, _FARTHEST)
         tails = np.square([np.minimum(near, 0), np.maximum(near, 0)]) / _FARTHEST
         polynomials = -self._polynomials[:, :, None] * d
         directions = [each[..., None] for each in (*polynomials, distances, *tails)]
         if self.within:
-            effects = eta(parameters, predictors) - eta(replace(parameters, groups=()), predictors)
+            effects = eta(parameters, predictors) - eta(without_effects, predictors)
             directions.append(distances[..., None] - d[:, None] * effects)
+        if any(term.target == "discrimination" for term in predictors.groups):
+            own_d = discrimination(parameters, predictors) / discrimination(without_effects, predictors)
+            directions = [direction * own_d for direction in directions]
         return directions
 
 
@@ -80,20 +89,21 @@ class RowScores:
 
 
 def category_scores(
-    structure: Structure, distances: Floats, directions: Sequence[Floats]
+    structure: Structure, rows: Predictors, distances: Floats, directions: Sequence[Floats]
 ) -> tuple[Floats, Floats]:
     """Each category's probability, and its score in each direction."""
-    probability = family_of(structure).probabilities(distances)
+    probability = probabilities_at(structure, rows, distances)
     inverse = np.divide(1 / _STEP, probability, np.zeros_like(probability), where=probability > _IMPOSSIBLE)
     scores = np.empty((len(directions), *probability.shape))  # (directions, categories, rows, draws)
     for score, direction in zip(scores, directions, strict=True):
-        np.subtract(family_of(structure).probabilities(distances + _STEP * direction), probability, score)
+        np.subtract(probabilities_at(structure, rows, distances + _STEP * direction), probability, score)
         score *= inverse
     return probability, scores
 
 
 def row_scores(
     structure: Structure,
+    predictors: Predictors,
     distances: Floats,
     directions: Sequence[Floats],
     counts: Floats,
@@ -103,7 +113,7 @@ def row_scores(
     """`distances` is (thresholds, rows, draws), and each direction broadcasts to that. `counts` is
     (categories, rows). Each draw gets `replicates` simulated data sets.
     """
-    probability, scores = category_scores(structure, distances, directions)
+    probability, scores = category_scores(structure, predictors, distances, directions)
     sizes, draws = counts.sum(axis=0).astype(np.int64), distances.shape[-1]
     by_row = (scores * np.sqrt(probability)).transpose(2, 0, 1, 3).reshape(len(sizes), len(directions), -1)
     information = (by_row @ by_row.swapaxes(1, 2)).transpose(1, 2, 0) * (sizes / draws)

@@ -65,6 +65,8 @@ def standardise_effects(parameters: Parameters, predictors: Predictors) -> Stand
     """Of the levels that these rows show. Their covariance is the mean square of the draws."""
     matrices, draws = [], []
     for rows, term in zip(predictors.groups, parameters.groups, strict=True):
+        if rows.target != "location":  # those of log d are averaged over, as their draws stand
+            continue
         shown, level = np.unique(rows.level, return_inverse=True)
         effects, width = term.effects.astype(float), rows.z.shape[1]
         # In coordinates where that covariance is the identity, whatever the origin of a slope's column.

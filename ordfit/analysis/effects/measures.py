@@ -58,8 +58,7 @@ def why_meaningless(model: Model, measure: Measure, scale: Scale, interaction: b
     elif measure == "ratio" and scale not in PROBABILITY_SCALES and scores_of(model).min() < 0:
         return f"The response takes negative values, so its {scale}s have no ratio. Use `difference`."
     elif measure == "odds_ratio" and scale == "latent":
-        has_disc = model.b_disc or any(getattr(g, "target", "") == "discrimination" for g in model.groups)
-        if model.structure.link != "logit" or has_disc:
+        if model.structure.link != "logit" or model.has_discrimination:
             return "η is in log odds only under the logit link, without `disc`. Use the scale `exceedance`."
     elif measure == "odds_ratio" and scale not in PROBABILITY_SCALES:
         return f"A {scale} has no odds. Use `difference` or `ratio`, or a scale of probabilities."

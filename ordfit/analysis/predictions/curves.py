@@ -29,8 +29,10 @@ _CHUNK_VALUES = 2**13  # rows × draws at once
 
 def shared_curves(predictors: Predictors, fewest: float) -> tuple[list[Ints], Ints]:
     """The rows on each curve that at least `fewest` lie on, and all other rows."""
-    matrices = predictors.cs, predictors.disc, *map(unknown_z, predictors.groups)
-    curve, _ = rank_rows((column for matrix in matrices for column in matrix.T), len(predictors))
+    columns = [*predictors.cs.T, *predictors.disc.T, predictors.set_of_row]
+    for term in predictors.groups:
+        columns += [*unknown_z(term).T] if term.target == "location" else [term.level - UNSEEN, *term.z.T]
+    curve, _ = rank_rows(columns, len(predictors))
     is_shared = np.bincount(curve) >= fewest
     sharing = [np.flatnonzero(curve == one) for one in np.flatnonzero(is_shared)]
     return sharing, np.flatnonzero(~is_shared[curve])
@@ -40,7 +42,10 @@ def at_etas(predictors: Predictors, etas: Floats) -> Predictors:
     """Rows on the first one's curve, with these values of η at every draw."""
     copies = predictors[np.zeros(len(etas), np.int64)]
     unseen = np.full(len(etas), UNSEEN)
-    groups = tuple(replace(term, level=unseen, z=unknown_z(term)) for term in copies.groups)
+    groups = tuple(
+        replace(term, level=unseen, z=unknown_z(term)) if term.target == "location" else term
+        for term in copies.groups
+    )
     return replace(copies, x=np.zeros_like(copies.x), offset=etas, groups=groups)
 
 

@@ -23,7 +23,10 @@ def dependence(model: Model, table: Table, rows: Predictors, groups: Groups, is_
         return np.zeros((len(table), 0))
     found = departures(model, read_frame(model, RequestTable(table, "")))
     for values, one in zip(found.T, model.left_out, strict=True):
-        if (is_latent and one.kind == "b_disc") or (groups == "zero" and one.term is not None):
+        in_disc = one.kind == "b_disc" or (
+            one.term is not None and model.groups[one.term].target != "location"
+        )
+        if (is_latent and in_disc) or (groups == "zero" and one.term is not None):
             values[:] = 0
         elif is_latent and one.term is not None:
             values[rows.groups[one.term].level == UNSEEN] = 0

@@ -63,8 +63,8 @@ def _sharing_a_curve(predictors: Predictors) -> list[Ints]:
 def _curve(uncertainty: Uncertainty, predictors: Predictors, parts: Sequence[Ints]) -> Curve | None:
     etas = (eta(*uncertainty.at_rows(predictors[part])) for part in parts)
     ends = np.array([(values.min(), values.max()) for values in etas])
-    parameters, _ = uncertainty.at_rows(predictors[:0])
-    rows = uncertainty.centre(predictors[np.concatenate(parts)])
+    parameters, first = uncertainty.at_rows(predictors[parts[0][:1]])
+    rows = first[np.zeros(sum(map(len, parts)), np.int64)]  # the curve is the first row's
     with np.errstate(all="ignore"):
         return Curve.through(uncertainty.model.structure, parameters, rows, ends.min(), ends.max())
 

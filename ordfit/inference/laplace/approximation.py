@@ -53,6 +53,7 @@ class JointParameters:
     theta: Floats
     effects: Floats
     covariances: list[GroupCovariance]
+    eta_losses: Floats | None = None  # (cells,): see `joint_derivatives`
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ class _Point(Iterate):
         if design is None:
             likelihood = relaxed_derivatives(model.structure, position.theta, model.cells)
         else:
-            joint = joint_derivatives(model.structure, model.cells, design, position.theta, position.effects)
+            joint = joint_derivatives(
+                model.structure, model.cells, design, position.theta, position.effects, position.eta_losses
+            )
             likelihood = joint.by_theta
         return cls(model, check, position, penalty, likelihood + penalty, joint)
 
@@ -161,7 +164,15 @@ class _Point(Iterate):
             own, conditional = covariance.term.by_level(responses), covariance.conditional(information)
             moments = np.einsum("jak,jbk->ab", own, own) + conditional.sum(axis=0)
             covariances.append(covariance.improved(moments, conditional, penalty))
-        return replace(self, position=replace(self.position, covariances=covariances))
+        position = replace(self.position, covariances=covariances)
+        if self.joint is None or self.joint.unit_information is None:
+            return replace(self, position=position)
+        z = random.design.z[0]
+        pairs = zip(covariances, random.information, strict=True)
+        conditional_covariance = random.design.block_diagonal([each.conditional(own) for each, own in pairs])
+        eta_variances = (z @ conditional_covariance).multiply(z).sum(axis=1)
+        position = replace(position, eta_losses=self.joint.unit_information * eta_variances)
+        return self.at(self.model, position, self.check)
 
     @cached_property
     def log_volume(self) -> float:
@@ -170,6 +181,7 @@ class _Point(Iterate):
     @property
     def log_mass(self) -> float:
         total, penalties = self.value + self.log_volume, self.model.covariance_penalties
+        total += self.joint.variance_loss if self.joint else 0  # the determinants below stand for that
         if random := self.mode.random:
             for each, information, penalty in zip(
                 random.covariances, random.information, penalties, strict=True

@@ -4,13 +4,13 @@ A level with few rows, or under the cauchit link, has heavier tails than its cur
 over the levels, and is larger at a mode with large SDs, so it matters when modes are compared.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.approximation import Mode, PenalisedModel
+from ordfit.inference.laplace.joint_likelihood import given_effects
+from ordfit.inference.laplace.random_effects import SmoothTerm
 from ordfit.likelihood.coordinates import unpack
 from ordfit.likelihood.pointwise import log_likelihood
 
@@ -22,18 +22,20 @@ _NODES, _LOG_WEIGHTS = np.sinh(_STEPS), np.log(_SPACING * np.cosh(_STEPS) / np.s
 @np.errstate(all="ignore")
 def log_mass_correction(model: PenalisedModel, mode: Mode) -> float:
     """By quadrature over each level of the last term, which has the most, one coefficient at a time."""
-    if (random := mode.random) is None:
+    if (random := mode.random) is None or isinstance(random.design.terms[-1], SmoothTerm):
         return 0.0
     cells, covariance = model.cells, random.covariances[-1]
     rows, effects = covariance.term.rows, covariance.term.by_level(random.effects)
-    point = unpack(model.structure, mode.theta, cells.predictors)
-    offset = cells.predictors.offset + random.design.z @ random.effects
 
     def log_densities(change: Floats) -> Floats:
         """(levels,), with their effects moved by `change` (levels, coefficients)."""
-        predictors = replace(cells.predictors, offset=offset + (rows.z * change[rows.level]).sum(axis=1))
-        by_cell = log_likelihood(model.structure, point, replace(cells, predictors=predictors))[:, 0]
-        moved = effects + change
+        every = random.effects.copy()
+        moved = covariance.term.by_level(every)
+        moved += change
+        given, theta = given_effects(cells, random.design, mode.theta, every)
+        by_cell = log_likelihood(model.structure, unpack(model.structure, theta, given.predictors), given)[
+            :, 0
+        ]
         prior = -(moved @ covariance.precision * moved).sum(axis=1) / 2
         return prior + np.bincount(rows.level, cells.counts * np.fmax(by_cell, -np.inf), rows.levels)
 

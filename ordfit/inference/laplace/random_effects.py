@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import product
+from operator import add
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ordfit.arrays import Floats, Ints
-from ordfit.likelihood.values import GroupRows
+from ordfit.likelihood.values import GroupRows, GroupTarget
 
 Sparse = sparse.csr_array
 Number = TypeVar("Number", np.float64, np.int64)
@@ -23,13 +25,17 @@ _CG_TOLERANCE = 1e-12  # of the squared residual, relative to the first: six dig
 
 @dataclass(frozen=True)
 class RandomTerm:
-    """Adds `matrix @ r` to η, where each level's effects r are normal with one covariance.
+    """Adds `matrix @ r` to η or to log d, where each level's effects r are normal with one covariance.
 
     Its effects lie by coefficient, then by level.
     """
 
     rows: GroupRows
     effects: slice  # among those of all the terms
+
+    @property
+    def target(self) -> GroupTarget:
+        return self.rows.target
 
     @property
     def levels(self) -> int:
@@ -68,13 +74,33 @@ class RandomTerm:
         return values[self.effects].reshape(self.size, self.levels, *values.shape[1:]).swapaxes(0, 1)
 
 
+class SmoothTerm(RandomTerm):
+    """A smooth's penalised columns, which are `rows.z`. Each counts as a level with one coefficient."""
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    @property
+    def matrix(self) -> Sparse:
+        return Sparse(self.rows.z)
+
+    @cached_property
+    def column_sizes(self) -> Floats:
+        squares = np.square(self.rows.z).sum() / max(len(self.rows.z), 1)
+        return np.sqrt([squares or 1])
+
+
 class RandomDesign:
-    """The matrix Z of all the random terms, side by side."""
+    """For each target, the matrix Z of all the random terms side by side, with zeros for the other's."""
 
     def __init__(self, terms: Sequence[RandomTerm]) -> None:
         self.terms, self.size = terms, terms[-1].effects.stop
-        self.z = Sparse(sparse.hstack([term.matrix for term in terms], format="csr"))
-        self._z_transposed = self.z.T.tocsr()
+        self.targets: tuple[GroupTarget, ...] = ("location",)
+        if any(term.target == "discrimination" for term in terms):
+            self.targets += ("discrimination",)
+        self.z = [_side_by_side(terms, target) for target in self.targets]
+        self._z_transposed = [z.T.tocsr() for z in self.z]
         places = self.by_level(np.arange(self.size))
         # Where the levels' own blocks lie in an (effects, effects) matrix.
         self._rows = np.concatenate([at.repeat(at.shape[1], axis=1).ravel() for at in places])
@@ -82,9 +108,13 @@ class RandomDesign:
         self._term_of: Ints = np.repeat(np.arange(len(places)), [at.size for at in places])
 
     def information(self, weights: Floats) -> Sparse:
-        """Z′ diag(weights) Z."""
-        scaled = self.z.data * weights.repeat(np.diff(self.z.indptr))
-        return self._z_transposed @ Sparse((scaled, self.z.indices, self.z.indptr), shape=self.z.shape)
+        """Σ Zₐ′ diag(weightsₐᵦ) Zᵦ over pairs of targets. `weights` is (targets, targets, cells)."""
+        parts = []
+        for a, b in product(range(len(self.z)), repeat=2):
+            z = self.z[b]
+            scaled = z.data * weights[a, b].repeat(np.diff(z.indptr))
+            parts.append(self._z_transposed[a] @ Sparse((scaled, z.indices, z.indptr), shape=z.shape))
+        return reduce(add, parts)
 
     def by_level(self, values: NDArray[Number]) -> list[NDArray[Number]]:
         return [term.by_level(values) for term in self.terms]
@@ -120,6 +150,14 @@ class RandomDesign:
         earlier = self._term_of[entries.col] < self._term_of[entries.row]
         rows, columns = entries.row[earlier], entries.col[earlier]
         return Sparse((entries.data[earlier] * shares[rows], (rows, columns)), shape=information.shape)
+
+
+def _side_by_side(terms: Sequence[RandomTerm], target: GroupTarget) -> Sparse:
+    cells = len(terms[0].rows.z)
+    blocks = [
+        term.matrix if term.target == target else Sparse((cells, term.size * term.levels)) for term in terms
+    ]
+    return Sparse(sparse.hstack(blocks, format="csr"))
 
 
 def conjugate_gradients(matrix: Sparse, preconditioner: Sparse, right: Floats) -> Floats:

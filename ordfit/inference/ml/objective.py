@@ -140,7 +140,7 @@ class Objective:
         """The inverse of `parameters`."""
         scaling = self.scaling
         working = Parameters(
-            point.thresholds - point.b @ scaling.x_mean - scaling.cs_mean @ point.b_cs,
+            point.thresholds - scaling.eta_at_means(point),
             np.linalg.solve(self.whitening, point.b[0] * scaling.x_scale)[None],
             point.b_cs * scaling.cs_scale[:, None],
             point.b_disc * scaling.disc_scale,

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
+from ordfit.families.structure import Structure
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.optimiser import OptimiseResult
 from ordfit.likelihood.coordinates import gap_map, unpack
+from ordfit.likelihood.threshold_sets import cut_of_threshold, fitted_cuts, neighbours
 
 MEETING = 1e-9  # a gap between thresholds, on the link's scale, that is 0 but for rounding
 
@@ -29,15 +31,22 @@ Function = Callable[[Floats], tuple[float, Floats]]
 
 def can_cross(objective: Objective) -> bool:
     structure = objective.structure
-    has_gaps = family_of(structure).has_ordered_thresholds and structure.categories > 2
+    has_gaps = family_of(structure).has_ordered_thresholds and len(neighbours(structure)[0]) > 0
     return has_gaps and objective.cells.predictors.cs.shape[1] > 0
+
+
+def cuts_of_gaps(structure: Structure) -> Ints:
+    """(2, gaps): the cuts below and above each. The second is also the category that lies in the gap."""
+    return cut_of_threshold(structure)[np.array(neighbours(structure))]
 
 
 def narrowest_gaps(objective: Objective, theta: Floats) -> tuple[Floats, Floats]:
     """Each gap at its least over the cells, (gaps,), and the `cs()` columns there, (gaps, columns)."""
     predictors = objective.cells.predictors
     point = unpack(objective.structure, theta, predictors)
-    gaps, narrowing = np.diff(point.thresholds[0]), np.diff(point.b_cs[0]).T
+    (lower, upper), (below, above) = neighbours(objective.structure), cuts_of_gaps(objective.structure)
+    gaps = point.thresholds[0, upper] - point.thresholds[0, lower]
+    narrowing = point.b_cs[0].T[above] - point.b_cs[0].T[below]
     worst = predictors.cs[[int(np.argmax(predictors.cs @ slopes)) for slopes in narrowing]]
     return gaps - (worst * narrowing).sum(axis=1), worst
 
@@ -50,7 +59,7 @@ def crosses(objective: Objective, theta: Floats) -> bool:
 def with_parallel_slopes(objective: Objective, theta: Floats) -> Floats:
     """Each `cs()` column takes the median of its slopes, and so moves no gap."""
     theta = theta.copy()
-    slopes = theta[objective.layout.b_cs].reshape(-1, objective.structure.categories - 1)
+    slopes = theta[objective.layout.b_cs].reshape(-1, len(fitted_cuts(objective.structure)))
     slopes[:] = np.median(slopes, axis=1, keepdims=True)
     return theta
 

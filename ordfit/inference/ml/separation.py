@@ -13,9 +13,8 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.inference.ml.maximum import FAR_OUT, Maximum, local_maximum
 from ordfit.inference.ml.objective import Objective
-from ordfit.inference.ml.ordering import MEETING, can_cross, narrowest_gaps
+from ordfit.inference.ml.ordering import MEETING, can_cross, cuts_of_gaps, narrowest_gaps
 from ordfit.likelihood.outliers import OUTLYING, column_outlyingness
-from ordfit.likelihood.values import Predictors
 
 _MOST_SUSPECTS = 12  # terms that are tried one by one
 _ALL_BUT_CONSTANT = 1e-4  # the range of a column whose root mean square is 1
@@ -28,7 +27,7 @@ class NoEstimate:
     """What stands in the way of an estimate.
 
     `separation`: the likelihood rises for ever with these slopes; with no terms, with some thresholds.
-    `disc`: likewise with d. `crossing`: the maximum lies where `cs()` makes threshold `gap` meet the next.
+    `disc`: likewise with d. `crossing`: the maximum lies where `cs()` closes the gap that is this `category`.
     `distant`: these `cs()` columns lie too far from 0, where structured thresholds have their structure.
     `far`: a few values of these terms lie so far from the others that rounding hides the maximum.
     `uneven`: a few outlying values of these `disc` terms give their rows a vast discrimination.
@@ -37,7 +36,7 @@ class NoEstimate:
 
     kind: Literal["separation", "disc", "crossing", "distant", "far", "uneven", "stalled"]
     terms: list[str]
-    gap: int = 0
+    category: int = 0
 
 
 def diagnose(found: Maximum, terms: Sequence[str]) -> NoEstimate | None:
@@ -88,8 +87,9 @@ def _crossing(found: Maximum, terms: Sequence[str]) -> NoEstimate | None:
     gap = int(gaps.argmin())
     if gaps[gap] > MEETING:
         return None
-    narrowing = worst[gap] * np.diff(objective.scaled(theta).b_cs[0])[:, gap]
-    return NoEstimate("crossing", _leading(_cs_terms(objective, terms), narrowing), gap)
+    cuts = cuts_of_gaps(objective.structure)[:, gap]
+    narrowing = worst[gap] * np.diff(objective.scaled(theta).b_cs[0][:, cuts])[:, 0]
+    return NoEstimate("crossing", _leading(_cs_terms(objective, terms), narrowing), int(cuts[1]))
 
 
 def _distant_cs(objective: Objective, terms: Sequence[str]) -> NoEstimate | None:
@@ -146,7 +146,9 @@ def _logit_fit(objective: Objective, terms: Sequence[str], chosen: Sequence[str]
     """Of the chosen terms, in the model that shows separation most plainly: logit, with no offset."""
     cells, raw = objective.raw_cells, objective.raw_cells.predictors
     in_x, in_cs = np.split(np.isin(terms, chosen), [raw.x.shape[1]])
-    plain = replace(cells, predictors=Predictors(raw.x[:, in_x], raw.cs[:, in_cs], raw.disc, 0 * raw.offset))
+    plain = replace(
+        cells, predictors=replace(raw, x=raw.x[:, in_x], cs=raw.cs[:, in_cs], offset=0 * raw.offset)
+    )
     return local_maximum(Objective.of(replace(objective.structure, link="logit"), plain, objective.map))
 
 

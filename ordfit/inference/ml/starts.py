@@ -19,9 +19,10 @@ from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.ordering import crosses, with_parallel_slopes
 from ordfit.inference.optimiser import maximise
 from ordfit.likelihood import outliers
-from ordfit.likelihood.coordinates import Layout, threshold_basis, unpack
+from ordfit.likelihood.coordinates import Layout, alpha_of_sets, threshold_basis, unpack
 from ordfit.likelihood.derivatives import Derivatives, relaxed_derivatives
 from ordfit.likelihood.pointwise import log_likelihood
+from ordfit.likelihood.threshold_sets import counts_by_set, fitted_cuts, possible_cells, submodels
 from ordfit.likelihood.values import Cells, Parameters, Predictors
 
 _EMPTY_COUNT = 0.5  # stands in for an empty category, as in the empirical logit
@@ -76,13 +77,15 @@ def dispersed_starts(structure: Structure, cells: Cells, map: Map) -> list[Param
 
 def starting_point(structure: Structure, cells: Cells) -> Floats:
     """A theta with no slopes, whose thresholds give the observed shares."""
-    counts = np.maximum(np.bincount(cells.y, cells.counts, structure.categories), _EMPTY_COUNT)
-    lower, upper = family_of(structure).sides(counts)
-    thresholds = family_of(structure).link.quantile(lower / (lower + upper))
-    thresholds += cells.predictors.offset @ cells.counts / cells.counts.sum()
-    layout = Layout.of(structure, cells.predictors)
-    theta = np.zeros(layout.size)
-    theta[layout.alpha] = np.linalg.lstsq(threshold_basis(structure), thresholds)[0]
+    theta = np.zeros(Layout.of(structure, cells.predictors).size)
+    offset = cells.predictors.offset @ cells.counts / cells.counts.sum()
+    each = zip(submodels(structure), alpha_of_sets(structure), counts_by_set(structure, cells), strict=True)
+    for one, alpha, counts in each:
+        if len(one.fitted):
+            family, own = family_of(one.structure), counts[one.categories]
+            lower, upper = family.sides(np.where(own > 0, own, _EMPTY_COUNT))
+            thresholds = family.link.quantile(lower / (lower + upper)) + offset
+            theta[alpha] = np.linalg.lstsq(threshold_basis(one.structure), thresholds)[0]
     return theta
 
 
@@ -112,9 +115,9 @@ def start_without_slopes(objective: Objective) -> Floats:
 def usual_scale(objective: Objective) -> Floats:
     """The root of each coordinate's information in an ordinary fit. A rare category's gap has far more."""
     structure, cells = objective.structure, objective.cells
-    counts = np.bincount(cells.y, cells.counts, structure.categories).astype(float)
-    none = np.zeros((len(counts), 0))
-    margin = Cells(Predictors(none, none, none, np.zeros(len(counts))), np.arange(len(counts)), counts)
+    sets, y = possible_cells(structure)
+    counts, none = counts_by_set(structure, cells)[sets, y], np.zeros((len(y), 0))
+    margin = Cells(Predictors(none, none, none, np.zeros(len(y)), threshold_set=sets), y, counts)
     alpha = relaxed_derivatives(structure, starting_point(structure, margin), margin).information.diagonal()
     information = np.full(objective.layout.size, counts.sum())
     information[objective.layout.alpha] = np.fmax(np.abs(alpha), 1)
@@ -252,7 +255,7 @@ def random_starts(objective: Objective, outlyingness: Floats) -> Iterator[Floats
         theta[layout.alpha] *= 1 + size
         theta[layout.b] += random.normal(0, size, layout.b.stop - layout.b.start)
         cs_slopes = random.normal(0, size, objective.cells.predictors.cs.shape[1])
-        theta[layout.b_cs] = np.repeat(cs_slopes, objective.structure.categories - 1)
+        theta[layout.b_cs] = np.repeat(cs_slopes, len(fitted_cuts(objective.structure)))
         theta[layout.b_disc] = random.normal(0, _DISC_SLOPE, len(objective.disc_mean))
         yield _made_possible(objective, theta)
 
@@ -279,14 +282,18 @@ def _pilot_fit(objective: Objective, rows: NDArray[np.bool_], start: Floats | No
 
 def _with_every_category(objective: Objective, cells: Cells) -> Cells:
     """Each empty category gets a cell at the centre of the columns, which keeps its thresholds apart."""
-    empty = np.setdiff1d(np.arange(objective.structure.categories), cells.y)
-    if not len(empty):
+    structure, columns, (sets, y) = objective.structure, cells.predictors, possible_cells(objective.structure)
+    if not (is_empty := counts_by_set(structure, cells)[sets, y] == 0).any():
         return cells
-    columns, places = cells.predictors, np.searchsorted(cells.y, empty)
+    sets, y = sets[is_empty], y[is_empty]
+    places = np.searchsorted(
+        columns.set_of_row * structure.categories + cells.y, sets * structure.categories + y
+    )
     x, cs, disc = (np.insert(part, places, 0, axis=0) for part in (columns.x, columns.cs, columns.disc))
-    predictors = Predictors(x, cs, disc, np.insert(columns.offset, places, np.median(columns.offset)))
+    offset = np.insert(columns.offset, places, np.median(columns.offset))
+    predictors = Predictors(x, cs, disc, offset, threshold_set=np.insert(columns.set_of_row, places, sets))
     counts = np.insert(cells.counts.astype(float), places, _EMPTY_COUNT)
-    return Cells(predictors, np.insert(cells.y, places, empty), counts)
+    return Cells(predictors, np.insert(cells.y, places, y), counts)
 
 
 def is_hopeless(value: float, usual: float) -> bool:

@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.approximation import Mode, RandomEffectsMode
 from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.likelihood.threshold_sets import counts_by_set, submodels
 
 StanData = dict[str, Any]
 
@@ -28,10 +29,14 @@ _MOST_PRIOR_SHARE, _MOST_SD_SHARE, _LEAST_SD_SHARE = 0.999, 0.9999, 1e-12  # kee
 def change_of_variables(density: PosteriorDensity, mode: Mode) -> StanData:
     centre, stretch, bends = _before_the_gaps(density, mode)
     directions, prior_share, variance_share = _directions(mode)
+    free_centre, factor = centre.copy(), stretch @ directions
+    for steps in density.monotonic:  # step 3 again, backwards
+        free_centre[steps.at] = steps.free(mode.theta)
+        factor[steps.at] = steps.free_jacobian(mode.theta) @ factor[steps.at]
     return {
         **_covariance_map(mode.random),
-        "theta_centre": centre,
-        "theta_factor": stretch @ directions,
+        "theta_centre": free_centre,
+        "theta_factor": factor,
         "prior_share": prior_share,
         "variance_share": variance_share,
         "gap_bend": bends,
@@ -99,14 +104,15 @@ def _before_the_gaps(density: PosteriorDensity, mode: Mode) -> tuple[Floats, Flo
     """Step 3, backwards from the mode: `theta_linear` there, its derivative by theta, and each gap's bend."""
     ordering, centre, stretch = density.ordering, mode.theta.copy(), np.eye(len(mode.theta))
     bends = np.zeros(density.layout.alpha.stop)
-    cells_between = np.bincount(density.cells.y, minlength=density.structure.categories)[1:-1]
+    pairs = zip(submodels(density.structure), counts_by_set(density.structure, density.cells), strict=True)
+    cells_between = np.concatenate([counts[one.categories[1:-1]] for one, counts in pairs])
     for element in np.unique(ordering.gap_of):
         is_own = ordering.gap_of == element
         widths = ordering.gaps[is_own] @ mode.theta @ ordering.extreme_rows.T
         gap, row = np.unravel_index(widths.argmin(), widths.shape)
         narrowest = ordering.extreme_rows[row] @ ordering.gaps[is_own][gap]  # as a function of theta
         bends[element] = np.linalg.norm(narrowest @ mode.root)
-        if len(density.prior.spaced_gaps) and not cells_between[is_own].any():
+        if density.prior.spaced_gaps and not cells_between[is_own].any():
             bends[element] *= _EMPTY_BEND if len(density.cells) else _PRIOR_BEND
         linear, slope = _inverse_softplus(widths.min(), bends[element])
         centre[element] += linear - widths.min()

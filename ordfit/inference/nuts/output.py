@@ -4,6 +4,7 @@ import errno
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from ordfit.arrays import Floats
 from ordfit.inference.nuts.draws import STATISTICS, Posterior, Tuning
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.group_terms import SampledTerm, recoded
+from ordfit.likelihood.blocks import SIMPLEXES
 from ordfit.likelihood.coordinates import unpack
-from ordfit.likelihood.values import GroupParameters
+from ordfit.likelihood.values import GroupParameters, Parameters
+from ordfit.model.spec import SmoothCurve
 
 _NUMBERS_AT_ONCE = 500_000
 _FEWEST_LINES = 16
@@ -61,18 +64,25 @@ class Output:
         density, terms = self._density, self._density.terms
         statistics, theta, *covariances = self._parts()
         groups, log_priors = {}, density.prior.log_densities(theta)
+        for steps in (steps for steps in density.monotonic if (steps.concentrations != 1).any()):
+            log_priors[SIMPLEXES.kind] = log_priors.get(SIMPLEXES.kind, 0) + steps.log_densities(theta)
+        parameters = density.scaling.undo(unpack(density.structure, theta, density.cells.predictors))
         for position, term in enumerate(terms):
             sds, cor = covariances[position], np.tile(np.eye(term.random.size), (len(theta), 1, 1))
             if term.random.pairs:
                 below, above = np.tril_indices(term.random.size, -1)
                 cor[:, below, above] = cor[:, above, below] = covariances[len(terms) + position]
-            groups[term.index] = GroupParameters(*recoded(term.to_user, sds, cor), self._effects[position])
+            if term.curve is None:
+                groups[term.index] = GroupParameters(
+                    *recoded(term.to_user, sds, cor), self._effects[position]
+                )
+            else:
+                parameters = _with_smooth(parameters, term.curve, self._effects[position][:, 0].T, sds[:, 0])
             for kind, values in term.prior.log_densities(sds, cor).items():
                 log_priors[kind] = log_priors.get(kind, 0) + values
-        parameters = density.scaling.undo(unpack(density.structure, theta, density.cells.predictors))
         by_chain = statistics.T.reshape(len(STATISTICS), self._tuning.chains, -1)
         return Posterior(
-            replace(parameters, groups=tuple(groups[index] for index in range(len(terms)))),
+            replace(parameters, groups=tuple(groups[index] for index in range(len(groups)))),
             self._tuning,
             dict(zip(STATISTICS, by_chain, strict=True)),
             density.ordering.boundary_share(theta),
@@ -82,6 +92,13 @@ class Output:
     def _parts(self) -> list[Floats]:
         """The sampler's statistics, theta, each term's SDs and each term's correlations."""
         return np.split(self._main, np.cumsum(self._widths)[:-1], axis=1)
+
+
+def _with_smooth(parameters: Parameters, curve: SmoothCurve, coefficients: Floats, sd: Floats) -> Parameters:
+    """With its penalised coefficients among the slopes. Its columns are a run, and earlier ones are in."""
+    before, after = np.split(getattr(parameters, curve.block.kind), [curve.columns[0]], axis=1)
+    slopes: dict[str, Any] = {curve.block.kind: np.hstack([before, coefficients, after])}
+    return replace(parameters, **slopes, smooth_sds=(*parameters.smooth_sds, sd))
 
 
 def _precision(term: SampledTerm) -> type[np.floating]:

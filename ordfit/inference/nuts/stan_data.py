@@ -1,9 +1,12 @@
 """The Stan program's data: the posterior, and the map from the sampler's coordinates onto it."""
 
+from collections.abc import Iterable, Sized
+
 import numpy as np
 import orjson
 from scipy.linalg import block_diag
 
+from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
 from ordfit.families.links import LINKS
 from ordfit.inference.laplace.approximation import Mode
@@ -11,13 +14,22 @@ from ordfit.inference.nuts.change_of_variables import StanData, change_of_variab
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.theta_prior import LOG_GAP_SD
 from ordfit.likelihood.coordinates import threshold_basis
+from ordfit.likelihood.threshold_sets import (
+    cut_of_threshold,
+    neighbours,
+    rows_by_set,
+    submodels,
+    threshold_count,
+)
+from ordfit.likelihood.values import GroupTarget
 
 _LINKS = [LINKS[name] for name in ("logit", "probit", "cloglog", "loglog", "cauchit")]  # as in links.stan
+_CHUNK_CELLS = 1024  # its intermediate vectors stay in the processor's cache, on the way out and back
 
 
 def stan_data(density: PosteriorDensity, mode: Mode) -> StanData:
     """Every variable of the program's data block, whose comments say what they mean."""
-    model = _observations(density) | _terms(density) | _priors(density)
+    model = _observations(density) | _chunks(density) | _steps(density) | _terms(density) | _priors(density)
     return model | change_of_variables(density, mode) | {"n_estimates": 0, "to_estimates": []}
 
 
@@ -36,7 +48,10 @@ def _observations(density: PosteriorDensity) -> StanData:
         "link": _LINKS.index(family_of(structure).link) + 1,
         "K": structure.categories,
         "N": len(cells),
-        "edge": np.searchsorted(cells.y, np.arange(structure.categories + 1)),
+        "n_sets": len(submodels(structure)),
+        "threshold_edge": _edges(one.fitted for one in submodels(structure)),
+        "n_thresholds": threshold_count(structure),
+        "cut_of": cut_of_threshold(structure) + 1,
         "count": cells.counts,
         "n_b": predictors.x.shape[1],
         "n_cs": predictors.cs.shape[1],
@@ -51,24 +66,70 @@ def _observations(density: PosteriorDensity) -> StanData:
         "basis": threshold_basis(structure),
         "n_gaps": len(density.ordering.gaps),
         "gap_of": density.ordering.gap_of + 1,
+        "below_gap": neighbours(structure)[0][: len(density.ordering.gaps)] + 1,
         "n_extreme_rows": len(density.ordering.extreme_rows),
         "extreme_rows": -density.ordering.extreme_rows[:, 1:],
     }
 
 
+def _chunks(density: PosteriorDensity) -> StanData:
+    """The cells of a set with one category are in none, since they are certain."""
+    structure, sets, starts, edges = density.structure, [], [], []
+    for number, rows in rows_by_set(structure, density.cells.predictors):
+        assert isinstance(rows, slice)
+        one = submodels(structure)[number]
+        for start in range(rows.start, rows.stop, _CHUNK_CELLS) if len(one.fitted) else ():
+            y = one.place[density.cells.y[start : min(start + _CHUNK_CELLS, rows.stop)]]
+            sets.append(number + 1)
+            starts.append(start)
+            edges.append(np.searchsorted(y, np.arange(structure.categories + 1)))
+    return {"n_chunks": len(sets), "set_of": sets, "cells_before": starts, "edge": edges}
+
+
+def _steps(density: PosteriorDensity) -> StanData:
+    effects = density.monotonic
+    return {
+        "n_monotonic": len(effects),
+        "step_edge": _edges(steps.at for steps in effects),
+        "n_steps": sum(len(steps.at) for steps in effects),
+        "step_at": [place + 1 for steps in effects for place in steps.at],
+        "step_size": [size for steps in effects for size in steps.sizes],
+        "step_concentration": [value for steps in effects for value in steps.concentrations],
+    }
+
+
+def _edges(runs: Iterable[Sized]) -> Ints:
+    return np.cumsum([0, *map(len, runs)])
+
+
 def _terms(density: PosteriorDensity) -> StanData:
     terms = [term.random for term in density.terms]
-    columns = [column for term in terms for column in term.rows.z.T]
+    groups = sorted(
+        (term.random for term in density.terms if not term.curve), key=lambda term: term.target != "location"
+    )
+    columns = [column for term in groups for column in term.rows.z.T]
     is_slope = np.array([(column != 1).any() for column in columns], dtype=bool)
+
+    def smooth_columns(target: GroupTarget) -> Floats:
+        own = [term.random.rows.z for term in density.terms if term.curve and term.random.target == target]
+        return np.hstack([np.zeros((len(density.cells), 0)), *own])
+
+    x_smooth, x_disc_smooth = smooth_columns("location"), smooth_columns("discrimination")
     return {
         "n_terms": len(terms),
         "n_levels": [term.levels for term in terms],
         "n_coefficients": [term.size for term in terms],
         "correlated": [int(term.pairs > 0) for term in terms],
-        "n_sd": len(columns),
+        "n_sd": sum(term.size for term in terms),
         "n_cor": sum(term.pairs for term in terms),
         "n_effects": density.effects,
-        "effect_of": [term.effects.start + effect + 1 for term in terms for effect in term.effect_of.T],
+        "n_smooth": x_smooth.shape[1],
+        "n_disc_smooth": x_disc_smooth.shape[1],
+        "x_smooth": x_smooth,
+        "x_disc_smooth": x_disc_smooth,
+        "n_group_columns": len(columns),
+        "n_eta_columns": sum(term.size for term in groups if term.target == "location"),
+        "effect_of": [term.effects.start + effect + 1 for term in groups for effect in term.effect_of.T],
         "n_slopes": int(is_slope.sum()),
         "slope_of": np.where(is_slope, np.cumsum(is_slope), 0),
         "x_slope": [column for column, slope in zip(columns, is_slope, strict=True) if slope],
@@ -85,8 +146,10 @@ def _priors(density: PosteriorDensity) -> StanData:
         "prior_kind": kinds,
         "prior_arguments": arguments,
         "concentration": prior.concentration,
-        "n_spaced": len(prior.spaced_gaps),
-        "gap_map": prior.spaced_gaps,
+        "n_spaced": sum(map(len, prior.spaced_gaps)),
+        "gap_map": [row for gaps in prior.spaced_gaps for row in gaps],
+        "n_spaced_sets": len(prior.spaced_gaps),
+        "spaced_edge": _edges(prior.spaced_gaps),
         "log_gap_sd": LOG_GAP_SD,
         "lkj_shape": [term.lkj_shape for term in terms],
         "has_other_prior_columns": [int(term.has_other_columns) for term in terms],

@@ -3,10 +3,9 @@
 from dataclasses import asdict, replace
 from math import erfc, sqrt
 
-import numpy as np
-
 from ordfit.inference.nuts.draws import Tuning
 from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.likelihood.threshold_sets import counts_by_set, possible_cells
 from ordfit.model.spec import DEFAULT_CHAINS, DEFAULT_DRAWS, SamplerSettings
 
 # The first run trusts the Gaussian approximation and tunes only the step size. The others learn a metric.
@@ -46,10 +45,12 @@ def tuning_for(density: PosteriorDensity, requested: SamplerSettings, effort: in
 
 def _nearly_gaussian(density: PosteriorDensity) -> bool:
     """Whether every parameter has so much data behind it that long steps are safe."""
-    counts = np.bincount(density.cells.y, density.cells.counts, density.structure.categories)
+    counts = counts_by_set(density.structure, density.cells)[possible_cells(density.structure)]
     return bool(
         counts.min() >= _ROWS_PER_PARAMETER
         and counts.sum() >= _ROWS_PER_PARAMETER * density.layout.size + _ROWS_PER_EFFECT * density.effects
+        and not density.monotonic
+        and all(term.random.target == "location" for term in density.terms)
         and all(term.random.levels >= _MANY_LEVELS and term.random.size == 1 for term in density.terms)
     )
 

@@ -1,5 +1,6 @@
 """The posterior to be sampled, in working coordinates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,13 +9,15 @@ from ordfit.arrays import Floats
 from ordfit.families.structure import Structure
 from ordfit.inference.laplace.random_effects import RandomDesign
 from ordfit.inference.posterior.group_terms import CovariancePrior, SampledTerm
+from ordfit.inference.posterior.monotonic import MonotonicSteps
 from ordfit.inference.posterior.ordering import Ordering
 from ordfit.inference.posterior.theta_prior import ThetaPrior
 from ordfit.likelihood.coordinates import Layout, Scaling, unit_parameters
 from ordfit.likelihood.derivatives import Derivatives
 from ordfit.likelihood.values import Cells
 from ordfit.model.design.design import Design
-from ordfit.model.parameters import flatten
+from ordfit.model.free_columns import drop_penalised
+from ordfit.model.parameters import flatten_coefficients
 
 
 @dataclass(frozen=True)
@@ -25,26 +28,38 @@ class PosteriorDensity:
     scaling: Scaling
     cells: Cells  # centred and scaled; none when sampling the prior
     observed: Cells  # the same, and always there
-    terms: tuple[SampledTerm, ...]  # the one with most effects last, since it alone is conditioned exactly
+    terms: tuple[SampledTerm, ...]  # smooths first; the largest last, as it alone is conditioned exactly
     to_user: Floats  # (parameters, theta): the thresholds and slopes in the user's units
     prior: ThetaPrior
     ordering: Ordering
+    monotonic: tuple[MonotonicSteps, ...]  # those with more than one step
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        model, structure, predictors = design.model, design.model.structure, design.cells.predictors
-        scaling = Scaling.of(design.cells, structure)
-        observed = scaling.apply(replace(design.cells, predictors=replace(predictors, groups=())))
-
+        """The penalised coefficients of smooths are random effects here, and so are no part of theta."""
         terms: list[SampledTerm] = []
-        sizes = [rows.levels * rows.z.shape[1] for rows in predictors.groups]
+        for index in range(len(design.model.smooths)):
+            terms.append(SampledTerm.of_smooth(design, index, _effects(terms)))
+        sizes = [rows.levels * rows.z.shape[1] for rows in design.cells.predictors.groups]
         for index in sorted(range(len(sizes)), key=sizes.__getitem__):
-            terms.append(SampledTerm.of(design, index, terms[-1].random.effects.stop if terms else 0))
+            terms.append(SampledTerm.of(design, index, _effects(terms)))
 
-        to_user = flatten(replace(model, groups=()), scaling.undo(unit_parameters(structure, predictors))).T
-        prior, ordering = ThetaPrior.of(design, scaling, to_user), Ordering.of(structure, observed.predictors)
-        cells = observed[:0] if model.prior_only else observed
-        return cls(structure, scaling, cells, observed, tuple(terms), to_user, prior, ordering)
+        model, cells = drop_penalised(design.model, design.cells)
+        structure, scaling = model.structure, Scaling.of(cells, model.structure)
+        observed = scaling.apply(replace(cells, predictors=replace(cells.predictors, groups=())))
+        to_user = flatten_coefficients(model, scaling.undo(unit_parameters(structure, cells.predictors))).T
+        layout, effects = Layout.of(structure, cells.predictors), model.monotonic
+        return cls(
+            structure,
+            scaling,
+            observed[:0] if model.prior_only else observed,
+            observed,
+            tuple(terms),
+            to_user,
+            ThetaPrior.of(model, cells, scaling, to_user),
+            Ordering.of(structure, observed.predictors),
+            tuple(MonotonicSteps.of(model, one, layout, scaling) for one in effects if len(one.steps) > 1),
+        )
 
     @cached_property
     def layout(self) -> Layout:
@@ -52,7 +67,7 @@ class PosteriorDensity:
 
     @property
     def effects(self) -> int:
-        return self.terms[-1].random.effects.stop if self.terms else 0
+        return _effects(self.terms)
 
     @cached_property
     def random_design(self) -> RandomDesign | None:
@@ -63,7 +78,21 @@ class PosteriorDensity:
         return [term.prior for term in self.terms]
 
     def penalty(self, theta: Floats) -> Derivatives:
-        return self.prior.derivatives(theta) + self.ordering.barrier(theta)
+        shares = (steps.derivatives(theta) for steps in self.monotonic)
+        return sum(shares, self.prior.derivatives(theta) + self.ordering.barrier(theta))
 
     def moved(self, theta: Floats, step: Floats) -> Floats:
-        return self.ordering.moved(theta, step)
+        moved = self.ordering.moved(theta, step)
+        for steps in self.monotonic:
+            moved[steps.at] = steps.moved(theta, step)
+        return moved
+
+    def made_monotonic(self, theta: Floats) -> Floats:
+        theta = theta.copy()
+        for steps in self.monotonic:
+            theta[steps.at] = steps.nearest(theta)
+        return theta
+
+
+def _effects(terms: Sequence[SampledTerm]) -> int:
+    return terms[-1].random.effects.stop if terms else 0

@@ -1,4 +1,4 @@
-"""A group term as it is sampled: its working columns, and the prior of its SDs and correlations."""
+"""A group term or a smooth as it is sampled: its working columns, and the prior of its covariance."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,11 +7,14 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.covariance import GroupCovariance
-from ordfit.inference.laplace.random_effects import RandomTerm
+from ordfit.inference.laplace.random_effects import RandomTerm, SmoothTerm
 from ordfit.inference.posterior.distributions import IndependentPriors
+from ordfit.likelihood.blocks import GROUP_CORRELATIONS, GROUP_SDS, SMOOTH_SDS
+from ordfit.likelihood.values import GroupRows, GroupTarget
 from ordfit.model.design.design import Design
-from ordfit.model.parameters import priors_of
+from ordfit.model.parameters import group_priors, priors_of
 from ordfit.model.priors.standardising import centring, robust_weights
+from ordfit.model.spec import SmoothCurve
 
 _NEAR_ORIGIN = 2.0  # the most that a column may shrink by centring, for its origin to count as near
 
@@ -23,6 +26,8 @@ class CovariancePrior:
     sds: IndependentPriors
     lkj_shape: float
     to_prior: Floats  # (coefficients, coefficients), with determinant 1
+    sd_class: str
+    cor_class: str = ""
 
     @property
     def has_other_columns(self) -> bool:
@@ -31,9 +36,9 @@ class CovariancePrior:
     def log_densities(self, sds: Floats, correlations: Floats) -> dict[str, Floats]:
         """By class, at each draw of the working SDs and correlations; with no Jacobian."""
         sds, correlations = recoded(self.to_prior, sds, correlations)
-        found = {"sd": self.sds.log_densities(sds).sum(axis=1)}
+        found = {self.sd_class: self.sds.log_densities(sds).sum(axis=1)}
         if self.lkj_shape != 1:
-            found["cor"] = (self.lkj_shape - 1) * np.linalg.slogdet(correlations)[1]
+            found[self.cor_class] = (self.lkj_shape - 1) * np.linalg.slogdet(correlations)[1]
         return found
 
     def value(self, covariance: GroupCovariance) -> float:
@@ -71,10 +76,11 @@ class CovariancePrior:
 
 @dataclass(frozen=True)
 class SampledTerm:
-    index: int  # among the model's group terms
+    index: int  # among the model's group terms, or among its smooths
     random: RandomTerm  # on the working columns
     prior: CovariancePrior
     to_user: Floats  # (coefficients, coefficients): takes a level's effects to those on the user's columns
+    curve: SmoothCurve | None = None
 
     @classmethod
     def of(cls, design: Design, index: int, first_effect: int) -> Self:
@@ -93,12 +99,26 @@ class SampledTerm:
         cells = slice(0 if model.prior_only else None)
         working = replace(rows, level=rows.level[cells], z=rows.z[cells] @ to_user)
         prior = CovariancePrior(
-            IndependentPriors(priors_of(model, "sd", index)),
-            priors_of(model, "cor", index)[0].arguments[0] if group.correlated else 1.0,
+            IndependentPriors(group_priors(model, index, "positive")),
+            group_priors(model, index, "correlation")[0].arguments[0] if group.correlated else 1.0,
             identity if group.has_centred_priors else to_user,
+            GROUP_SDS[group.target].kind,
+            GROUP_CORRELATIONS[group.target].kind,
         )
         effects = slice(first_effect, first_effect + rows.levels * len(identity))
         return cls(index, RandomTerm(working, effects), prior, to_user)
+
+    @classmethod
+    def of_smooth(cls, design: Design, index: int, first_effect: int) -> Self:
+        model, curve = design.model, design.model.smooths[index]
+        z = curve.block.design(design.cells.predictors)[: 0 if model.prior_only else None, curve.columns]
+        target: GroupTarget = "location" if curve.block.target == "location" else "discrimination"
+        rows = GroupRows(np.zeros(len(z), np.int64), z, len(curve.columns), False, target)
+        sds = IndependentPriors([priors_of(model, SMOOTH_SDS.kind)[index]])
+        prior = CovariancePrior(sds, 1.0, np.eye(1), SMOOTH_SDS.kind)
+        return cls(
+            index, SmoothTerm(rows, slice(first_effect, first_effect + rows.levels)), prior, np.eye(1), curve
+        )
 
 
 def recoded(matrix: Floats, sds: Floats, correlations: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,9 @@ tried for each thing that can make a second mode, and a model with none of them 
 - a narrow, heavy-tailed prior, which has a mode at its own centre and another where the data point. Under
   such priors collinear slopes have a mode for each set of them that can carry the effect;
 - a group term that can absorb a conflict: either of those, or one between a slope within its levels and the
-  slope across them.
+  slope across them;
+- a smooth, which may follow a weak, quick wave or leave it to noise;
+- a monotonic effect where the data both rise and fall.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,8 +39,10 @@ _ROUGH_MASS = 100.0  # the factor by which a mass may be understated where a lev
 # error, and its centre over 2√2 standard errors from the estimate. The margins are for other likelihoods.
 _NARROW_PRIOR, _CONFLICT = 4.0, 2.0
 _STAND_IN = 2.0  # one slope can stand in for another if freeing it multiplies the other's variance by this
+_REVERSED_STEP = 1.0  # standard errors: a smaller step against a monotonic effect makes no mode
 _LEAST_DATA_SHARE = 1e-12  # of a precision, which keeps it positive
 _SMALL_SD, _LARGE_SD = 1e-3, 4.0  # starts, on the link's scale
+_LARGE_SMOOTH_SD = 30.0  # at which even its quickest wave is about as large as the link's noise
 _SD_GRID = np.array([0.01, 0.1, 1, 3])  # over which the log density of a weak prior
 _WEAK_SD_PRIOR = 4.0  # varies by less than this
 # In a linear model the SD has two modes only if some slope has under a ninth of its variance within levels.
@@ -52,9 +56,13 @@ def find_modes(
     modes: list[Mode] = []
 
     def add_mode_above(start: JointParameters) -> None:
+        start = replace(start, theta=density.made_monotonic(start.theta))
         if mode := approximate(density, start, check, is_known):
             # The barrier moves the mode, and is no part of the density.
             log_mass = mode.log_mass - density.ordering.barrier(mode.theta).value
+            log_mass += sum(
+                np.linalg.slogdet(steps.free_jacobian(mode.theta))[1] for steps in density.monotonic
+            )
             if np.isfinite(log_mass) or not modes:
                 modes.append(replace(mode, log_mass=log_mass))
 
@@ -64,6 +72,7 @@ def find_modes(
             if mode.log_mass - max(other.log_mass for other in modes) > _WORTH_EXPLORING or not number:
                 yield from _sd_starts(density, mode)
                 yield from _prior_starts(density, mode)
+                yield from _reversed_starts(density, mode)
 
     def is_known(other: Mode) -> bool:
         return any(_sds_apart(other, mode) < _SAME_MODE for mode in modes)
@@ -195,6 +204,19 @@ def _prior_starts(density: PosteriorDensity, mode: Mode) -> Iterator[JointParame
                 yield moved({j: centres[j], k: values[k] + change})
 
 
+def _reversed_starts(density: PosteriorDensity, mode: Mode) -> Iterator[JointParameters]:
+    """Each monotonic effect with the other sign, carried by the steps that the data take that way."""
+    for steps in density.monotonic:
+        prior, size = steps.derivatives(mode.theta), len(mode.theta)
+        shares, axes = np.linalg.eigh(np.eye(size) - mode.root.T @ prior.information @ mode.root)
+        root = mode.root @ axes / np.sqrt(np.maximum(shares, _LEAST_DATA_SHARE))  # without the shares' prior
+        free, sign = mode.theta - prior.gradient @ root @ root.T, -np.sign(mode.theta[steps.at[0]])
+        if (sign * free[steps.at] > _REVERSED_STEP * np.linalg.norm(root[steps.at], axis=1)).any():
+            theta = mode.theta.copy()
+            theta[steps.at] = steps.nearest(free, sign)
+            yield _from_mode(mode, theta)
+
+
 def _sd_starts(density: PosteriorDensity, mode: Mode) -> Iterator[JointParameters]:
     """Each doubtful term with SDs near zero, and with large ones."""
     if mode.random is None:
@@ -203,8 +225,13 @@ def _sd_starts(density: PosteriorDensity, mode: Mode) -> Iterator[JointParameter
     is_doubtful = has_narrow_prior or not is_log_concave(density.structure, density.cells)
     start = _from_mode(mode, mode.theta)
     for number, term in enumerate(density.terms):
-        if is_doubtful or _has_strong_sd_prior(term) or _has_mostly_between_slope(density, term):
-            for size in (_SMALL_SD, _LARGE_SD):
+        if (
+            is_doubtful
+            or term.curve
+            or _has_strong_sd_prior(term)
+            or _has_mostly_between_slope(density, term)
+        ):
+            for size in (_SMALL_SD, _LARGE_SMOOTH_SD if term.curve else _LARGE_SD):
                 covariances, effects = start.covariances.copy(), start.effects.copy()
                 covariances[number] = GroupCovariance.uncorrelated(term.random, size)
                 effects[term.random.effects] = 0
@@ -218,6 +245,8 @@ def _has_strong_sd_prior(term: SampledTerm) -> bool:
 
 def _has_mostly_between_slope(density: PosteriorDensity, term: SampledTerm) -> bool:
     """Whether some combination of the predictors varies within the term's levels, but only a little."""
+    if term.random.target != "location":
+        return False
     cells, level = density.cells, term.random.rows.level
     x = np.hstack([cells.predictors.x, cells.predictors.cs])
     membership = sparse.csr_array((cells.counts, (level, np.arange(len(level)))))

@@ -12,6 +12,7 @@ from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.likelihood.coordinates import gap_elements, gap_map
 from ordfit.likelihood.derivatives import Derivatives
+from ordfit.likelihood.threshold_sets import neighbours
 from ordfit.likelihood.values import Predictors
 
 _HULL_COLUMNS = 3  # in more dimensions, a hull's facets can grow as the square of its points
@@ -31,7 +32,7 @@ class Ordering:
 
     @classmethod
     def of(cls, structure: Structure, predictors: Predictors) -> Self:
-        count = structure.categories - 2 if family_of(structure).has_ordered_thresholds else 0
+        count = len(neighbours(structure)[0]) if family_of(structure).has_ordered_thresholds else 0
         gaps = gap_map(structure, predictors)[:count]
         points = _extreme_points(predictors.cs) if count else predictors.cs[:1]
         return cls(gaps, gap_elements(structure)[:count], np.column_stack([np.ones(len(points)), -points]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ordfit.arrays import Floats
 from ordfit.families import family_of
@@ -14,11 +15,11 @@ from ordfit.likelihood.blocks import SLOPE_BLOCKS
 from ordfit.likelihood.coordinates import Scaling, gap_elements, unit_parameters, unpack
 from ordfit.likelihood.derivatives import Derivatives, relaxed_derivatives
 from ordfit.likelihood.pointwise import log_likelihood
+from ordfit.likelihood.threshold_sets import cut_of_threshold, possible_cells, submodels, threshold_count
 from ordfit.likelihood.values import Cells, Predictors
-from ordfit.model.design.design import Design
 from ordfit.model.parameters import priors_of
 from ordfit.model.priors.defaults import slope_weights
-from ordfit.model.spec import Prior
+from ordfit.model.spec import Model, Prior
 
 # The `spacing` prior's fixed parts. Two gaps may well differ twentyfold, and seldom a thousandfold.
 LOG_GAP_SD = 2.5
@@ -28,40 +29,47 @@ _RANGE_OVER_SCALE = 4.0
 
 @dataclass(frozen=True)
 class ThetaPrior:
-    """Independent priors on linear functions of theta, times at most one joint prior of the thresholds."""
+    """Independent priors on linear functions of theta, times at most a joint prior of each threshold set."""
 
     structure: Structure
     quantities: Floats  # (priors, theta)
     independent: IndependentPriors  # one for each quantity
     classes: list[str]  # of each quantity: `threshold`, `b`, `b_cs` or `b_disc`
-    spaced_gaps: Floats  # (gaps, theta): those whose logarithms the `spacing` prior holds together
+    spaced_gaps: tuple[Floats, ...]  # each (gaps, theta): a set's, whose logarithms `spacing` holds together
     concentration: float  # of the Dirichlet prior, or 0
     anchor: Predictors  # the one row at which the thresholds' prior applies
 
     @classmethod
-    def of(cls, design: Design, scaling: Scaling, to_user: Floats) -> Self:
+    def of(cls, model: Model, cells: Cells, scaling: Scaling, to_user: Floats) -> Self:
         """`to_user` is (parameters, theta): the thresholds and slopes in the user's units."""
-        model, structure, cells = design.model, design.model.structure, design.cells
+        structure = model.structure
         priors: Sequence[Prior] = priors_of(model, "threshold")
         first = priors[0]
         weights = slope_weights(model, cells) if first.distribution == "spacing" else cells.counts
         mean_row = _weighted_row(cells, weights / weights.sum(), scaling)
         anchor = mean_row if model.center else _weighted_row(cells, 0 * weights, scaling)
         quantities = _thresholds_at(structure, anchor)
-        spaced_gaps, concentration = quantities[:0], 0.0
+        spaced_gaps, concentration = list[Floats](), 0.0
         if first.distribution == "dirichlet":
             priors, concentration = (Prior("flat"),) * len(priors), first.arguments[0]
         elif first.distribution == "spacing":
-            gaps = np.diff(_thresholds_at(structure, mean_row), axis=0)
-            quantities, priors, spaced_gaps = _spacing(structure, quantities, gaps, *first.arguments)
+            at_means = _thresholds_at(structure, mean_row)
+            each = [
+                _spacing(one.structure, quantities[one.fitted], at_means[one.fitted], *first.arguments)
+                for one in submodels(structure)
+                if len(one.fitted)
+            ]
+            quantities = np.concatenate([own for own, _, _ in each])
+            priors = [prior for _, own, _ in each for prior in own]
+            spaced_gaps = [own for _, _, own in each if len(own)]
 
         by_class = {"threshold": priors} | {one.kind: priors_of(model, one.kind) for one in SLOPE_BLOCKS}
         return cls(
             structure,
-            np.concatenate([quantities, to_user[structure.categories - 1 :]]),
+            np.concatenate([quantities, to_user[threshold_count(structure) :]]),
             IndependentPriors([prior for own in by_class.values() for prior in own]),
             [name for name, own in by_class.items() for _ in own],
-            spaced_gaps,
+            tuple(spaced_gaps),
             concentration,
             anchor,
         )
@@ -69,8 +77,8 @@ class ThetaPrior:
     @property
     def pseudo_observations(self) -> Cells:
         """A Dirichlet prior is the likelihood of this many observations in each category, at the anchor."""
-        y = np.arange(self.structure.categories)
-        return Cells(self.anchor[0 * y], y, np.full(len(y), self.concentration))
+        sets, y = possible_cells(self.structure)
+        return Cells(replace(self.anchor[0 * y], threshold_set=sets), y, np.full(len(y), self.concentration))
 
     def log_densities(self, thetas: Floats) -> dict[str, Floats]:
         """By class, each (draws,), up to a constant.
@@ -80,8 +88,8 @@ class ThetaPrior:
         """
         each, classes = self.independent.log_densities(thetas @ self.quantities.T), np.array(self.classes)
         found = {name: each[:, classes == name].sum(axis=1) for name in dict.fromkeys(self.classes)}
-        if len(self.spaced_gaps):
-            logs = np.log(np.maximum(thetas @ self.spaced_gaps.T, np.finfo(float).tiny))
+        for gaps in self.spaced_gaps:
+            logs = np.log(np.maximum(thetas @ gaps.T, np.finfo(float).tiny))
             found["threshold"] -= logs.var(axis=1) * logs.shape[1] / (2 * LOG_GAP_SD**2)
         if self.concentration:
             cells, parameters = self.pseudo_observations, unpack(self.structure, thetas, self.anchor)
@@ -97,30 +105,33 @@ class ThetaPrior:
             gradients @ self.quantities,
             (self.quantities.T * curvatures) @ self.quantities,
         )
-        if len(self.spaced_gaps):
+        if self.spaced_gaps:
             total += _log_normal_shares(self.spaced_gaps, theta)
         if self.concentration:
             total += relaxed_derivatives(self.structure, theta, self.pseudo_observations)
         return total
 
 
-def _log_normal_shares(spaced_gaps: Floats, theta: Floats) -> Derivatives:
-    """The function of that name in priors.stan."""
-    gaps = spaced_gaps @ theta
-    logs, total = np.log(gaps), gaps.sum()
-    scores = (logs.mean() - logs) / LOG_GAP_SD**2  # by the logarithms
-    in_logs = (np.eye(len(gaps)) - 1 / len(gaps)) / LOG_GAP_SD**2 + np.diag(np.maximum(scores, 0) - 1)
+def _log_normal_shares(spaced_gaps: Sequence[Floats], theta: Floats) -> Derivatives:
+    """The function of that name in priors.stan, summed over the threshold sets."""
+    value, gradients, informations = 0.0, [], []
+    for gaps in (own @ theta for own in spaced_gaps):
+        logs, total = np.log(gaps), gaps.sum()
+        scores = (logs.mean() - logs) / LOG_GAP_SD**2  # by the logarithms
+        in_logs = (np.eye(len(gaps)) - 1 / len(gaps)) / LOG_GAP_SD**2 + np.diag(np.maximum(scores, 0) - 1)
+        value += float(scores @ logs / 2 + np.log(total) - logs.sum())
+        gradients.append((scores - 1) / gaps + 1 / total)
+        informations.append(in_logs / np.outer(gaps, gaps) + total**-2)
+    to_gaps = np.concatenate(spaced_gaps)
     return Derivatives(
-        float(scores @ logs / 2 + np.log(total) - logs.sum()),
-        ((scores - 1) / gaps + 1 / total) @ spaced_gaps,
-        spaced_gaps.T @ (in_logs / np.outer(gaps, gaps) + total**-2) @ spaced_gaps,
+        value, np.concatenate(gradients) @ to_gaps, to_gaps.T @ block_diag(*informations) @ to_gaps
     )
 
 
 def _spacing(
-    structure: Structure, thresholds: Floats, gaps: Floats, location: float, scale: float
+    structure: Structure, thresholds: Floats, at_means: Floats, location: float, scale: float
 ) -> tuple[Floats, tuple[Prior, ...], Floats]:
-    """Its quantities, their priors, and the gaps whose logarithms it holds together.
+    """For one set: its quantities, their priors, and the gaps whose logarithms it holds together.
 
     A prior on each of many thresholds acts many times over on their common scale, and so on the slopes.
     This one acts on that scale once, through the range; or, where thresholds are not ordered, on the
@@ -130,6 +141,7 @@ def _spacing(
     def student_t(location: float, scale: float) -> Prior:
         return Prior("student_t", (_SPACING_DEGREES_OF_FREEDOM, location, scale))
 
+    gaps = np.diff(at_means, axis=0)
     middle = (thresholds[(len(thresholds) - 1) // 2] + thresholds[len(thresholds) // 2]) / 2
     free = gaps[np.unique(gap_elements(structure), return_index=True)[1]]  # structured ones repeat
     if not family_of(structure).has_ordered_thresholds or not len(gaps):
@@ -149,4 +161,4 @@ def _weighted_row(cells: Cells, shares: Floats, scaling: Scaling) -> Predictors:
 def _thresholds_at(structure: Structure, row: Predictors) -> Floats:
     """(thresholds, theta): each threshold less the row's linear predictor."""
     unit = unit_parameters(structure, row)
-    return (unit.thresholds - unit.b @ row.x.T - row.cs[0] @ unit.b_cs).T
+    return (unit.thresholds - unit.b @ row.x.T - (row.cs[0] @ unit.b_cs)[:, cut_of_threshold(structure)]).T

@@ -18,10 +18,11 @@ from ordfit.limits import Limits
 from ordfit.model.design.coding import CodedTerm, Coder
 from ordfit.model.design.continuous import in_intervals
 from ordfit.model.design.count_columns import stack_counts
-from ordfit.model.design.encoding import total_offset
+from ordfit.model.design.encoding import threshold_set, total_offset
 from ordfit.model.design.fitted_rows import FittedRows, read_rows
 from ordfit.model.design.formulas import read_formulas
 from ordfit.model.design.preparation import prepare
+from ordfit.model.design.threshold_sets import read_threshold_sets
 from ordfit.model.frame import ModelFrame
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import parameter_names
@@ -32,6 +33,7 @@ from ordfit.model.survey_columns import read_survey, survey_columns
 from ordfit.model.terms.category_specific import CategorySpecific
 from ordfit.model.terms.group import GroupTerm
 from ordfit.model.validation.contrasts import check_contrasts
+from ordfit.model.validation.monotonic import check_monotonic
 from ordfit.wording import child, listing, quote
 
 _SEEDS = 2**31  # so that a drawn seed fits a signed 32-bit integer
@@ -69,12 +71,14 @@ def assemble(
     frame, formula = fitted.frame, formulas.formula
 
     check_contrasts(request, formulas.response, data, frame, observed)
+    check_monotonic(request, formulas, fitted, observed)
+    sets = read_threshold_sets(request, formulas, fitted, limits, observed)
     coder = Coder(fitted, request.contrasts)
     terms = [*coder.code(formula.terms, intercept=True), *coder.code(formulas.disc.terms, intercept=True)]
-    group_terms = [coder.code(group.terms, group.intercept) for group in formula.groups]
-    _check_widths(terms, group_terms, formula.groups, fitted, limits)
+    group_terms = [coder.code(group.terms, group.intercept) for group in formulas.groups]
+    _check_widths(terms, group_terms, formulas.groups, fitted, limits)
     if observed:
-        _check_levels(request, frame)
+        _check_levels(request, frame, [*terms, *(coded for own in group_terms for coded in own)])
 
     slopes: dict[str, Any] = {}
     matrices: dict[str, Floats] = {}
@@ -82,17 +86,19 @@ def assemble(
         slopes[block.kind], matrices[block.matrix] = coder.columns(_in_block(terms, block))
     offsets = tuple(coder.learn(offset)[0] for offset in formula.offsets)
     groups, rows = [], []
-    for group, coded in zip(formula.groups, group_terms, strict=True):
+    for group, coded in zip(formulas.groups, group_terms, strict=True):
         level, members, labels = group.learn_levels(frame, limits)
         columns, z = coder.columns(coded, group.intercept)
         correlated = group.correlated and len(columns) > 1
-        groups.append(Group(group.name, group.variables, members, labels, columns, correlated))
-        rows.append(GroupRows(level, z, len(labels), correlated))
+        groups.append(
+            Group(group.name, group.variables, members, labels, columns, correlated, target=group.target)
+        )
+        rows.append(GroupRows(level, z, len(labels), correlated, group.target))
 
     sampler = request.sampler.model_dump()
     sampler["seed"] = secrets.randbelow(_SEEDS) if request.sampler.seed is None else request.sampler.seed
     model = Model(
-        structure=Structure(request.family, request.link, len(fitted.categories), request.thresholds),
+        structure=Structure(request.family, request.link, len(fitted.categories), request.thresholds, sets),
         formula=request.formula,
         disc=request.disc,
         response=formulas.response,
@@ -113,10 +119,17 @@ def assemble(
         priors={},
         missing_values={name: tuple(own) for name, own in request.missing_values.items() if name in used},
         survey=survey,
+        thresholds_by=formulas.thresholds_by,
     )
     model, fitted = in_intervals(request, model, fitted, limits, observed)
     _check_names(model, faults)
-    return model, Predictors(**matrices, offset=total_offset(frame, offsets), groups=tuple(rows)), fitted
+    predictors = Predictors(
+        **matrices,
+        offset=total_offset(frame, offsets),
+        groups=tuple(rows),
+        threshold_set=threshold_set(model, frame),
+    )
+    return model, predictors, fitted
 
 
 def _in_block(terms: Sequence[CodedTerm], block: SlopeBlock) -> list[CodedTerm]:
@@ -152,8 +165,9 @@ def _check_widths(
     limits.check("design_cells", width * fitted.frame.rows, "/formula", subject, advice)
 
 
-def _check_levels(request: ModelRequest, frame: ModelFrame) -> None:
+def _check_levels(request: ModelRequest, frame: ModelFrame, terms: Sequence[CodedTerm]) -> None:
     """A factor needs rows at its reference and at another level. A prior can fill the rest."""
+    with_reference = {one.variable for coded in terms for one in coded.components if one.takes == "levels"}
     faults = Faults()
     for name, variable in frame.variables.items():
         if variable.kind != "category":
@@ -162,7 +176,7 @@ def _check_levels(request: ModelRequest, frame: ModelFrame) -> None:
         if len(variable.levels) - len(variable.empty) == 1:
             detail = f"Column {quote(name)} has only the level {quote(variable.levels[frame.codes[name][0]])}"
             faults.add("/formula", f"{detail}, so it has no effect to estimate. Leave it out of the model.")
-        elif variable.levels[0] in variable.empty:
+        elif name in with_reference and variable.levels[0] in variable.empty:
             detail = f"{absence} {quote(variable.levels[0])}, the reference for all its other levels."
             faults.add(pointer, f"{detail} Put a level that the data show first.")
         elif variable.empty and not METHODS[request.method].has_priors:

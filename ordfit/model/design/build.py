@@ -14,7 +14,8 @@ from ordfit.model.design.empty_cells import leave_out_empty_cells
 from ordfit.model.design.encoding import encode_new_rows
 from ordfit.model.design.folds import keeping_fold_column, plan_folds
 from ordfit.model.design.preparation import in_order
-from ordfit.model.empty_levels import drop_empty_levels
+from ordfit.model.empty_categories import with_empty_categories
+from ordfit.model.free_columns import free_columns
 from ordfit.model.methods import METHODS
 from ordfit.model.priors.stated import parse_priors, with_priors
 from ordfit.model.request import JobRequest, ModelRequest
@@ -49,7 +50,8 @@ def build_design(
     cells = Cells(
         predictors, fitted.y, fitted.counts, response_of(model, fitted.kept.table, fitted.cell_of_row)
     )
-    check_identified(*drop_empty_levels(model, cells), faults)
+    model = with_empty_categories(model, cells)
+    check_identified(*free_columns(model, cells), faults)
     with faults.gathering():
         model = with_priors(model, cells, stated)
         check_priors(model, cells, faults)

@@ -79,6 +79,10 @@ def _obstacles(model: Model) -> Iterator[str]:
         yield "leave `thresholds` flexible"
     if model.b_cs:
         yield f"leave out {CategorySpecific.function}()"
+    if model.thresholds_by is not None:
+        yield "leave out `thresholds_by`"
+    if model.smooths:
+        yield "use ns() or rcs() for s()"
     if model.groups:
         yield "leave out the group terms"
 

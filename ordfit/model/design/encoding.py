@@ -35,6 +35,10 @@ def total_offset(frame: ModelFrame, offsets: Sequence[Component]) -> Floats:
     return design_matrix(frame, [[offset] for offset in offsets]).sum(axis=1)
 
 
+def threshold_set(model: Model, frame: ModelFrame) -> Ints | None:
+    return None if model.thresholds_by is None else frame.codes[model.thresholds_by].astype(np.int64)
+
+
 def encode_new_rows(model: Model, table: Table, pointer: str) -> Predictors:
     """`encode` for a caller's rows, in which the job's `missing_values` are missing too."""
     return encode(model, blank_table(table, model.missing_values), pointer)
@@ -48,11 +52,18 @@ def encode(model: Model, table: Table, pointer: str) -> Predictors:
         return design_matrix(frame, [column.components for column in columns])
 
     groups = tuple(
-        GroupRows(_levels(group, frame), matrix(group.columns), len(group.levels), group.correlated)
+        GroupRows(
+            _levels(group, frame), matrix(group.columns), len(group.levels), group.correlated, group.target
+        )
         for group in model.groups
     )
     slopes = {block.matrix: matrix(model.columns(block)) for block in SLOPE_BLOCKS}
-    return Predictors(**slopes, offset=total_offset(frame, model.offsets), groups=groups)
+    return Predictors(
+        **slopes,
+        offset=total_offset(frame, model.offsets),
+        groups=groups,
+        threshold_set=threshold_set(model, frame),
+    )
 
 
 def read_frame(model: Model, data: RequestTable) -> ModelFrame:

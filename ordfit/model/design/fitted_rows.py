@@ -96,7 +96,8 @@ def read_rows(
         longest = max(len(str(label)) for label in labels)
         limits.check("label_length", longest, data.pointer, f"A label of {quote(name)} has {{}} characters")
 
-    cell, cells = rank_rows([y, *codes.values(), *numbers.values()], rows)
+    sets = [] if formulas.thresholds_by is None else [codes[formulas.thresholds_by]]
+    cell, cells = rank_rows([*sets, y, *codes.values(), *numbers.values()], rows)
     first = representatives(cell, cells)
     if survey is not None:
         weights = weights * survey.relative_weights(kept.table, weights)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from ordfit.data.labels import Label, Meaning, is_label, meaning
 from ordfit.data.request_table import RequestTable
-from ordfit.errors import Faults
+from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.limits import Limits
 from ordfit.model.formula.expansion import Formula, parse_disc, parse_formula, parse_response
 from ordfit.model.request import ModelRequest
 from ordfit.model.survey_columns import survey_columns
 from ordfit.model.terms.base import Input
+from ordfit.model.terms.group import GroupTerm
 from ordfit.wording import child, quote
 
 _NO_TERMS = Formula((), (), (), ())
@@ -20,11 +21,16 @@ _NO_TERMS = Formula((), (), (), ())
 class ModelFormulas:
     response: str
     weights: str | None
+    thresholds_by: str | None
     count_columns: tuple[str, ...]  # those in cbind(), from which the response and the weights are made
     formula: Formula
     disc: Formula
     takes: dict[str, set[Input]]  # each variable of a term or an offset → how its components take it
     grouping: tuple[str, ...]
+
+    @property
+    def groups(self) -> tuple[GroupTerm, ...]:
+        return self.formula.groups + self.disc.groups
 
     @property
     def predictors(self) -> list[str]:
@@ -45,9 +51,11 @@ def read_formulas(request: ModelRequest, data: RequestTable, limits: Limits, obs
     roles[response] = "is the response, so it cannot be a predictor too"
     if weights is not None:
         roles[weights] = "holds the weights, so it cannot be a variable too"
-    others = tuple(
-        name for name in data.table.names if name not in roles and name not in survey_columns(request)
-    )
+    thresholds_by = None
+    with faults.gathering():
+        thresholds_by = _thresholds_by(request, data, limits, roles) if response else None
+    taken = {*roles, *survey_columns(request), thresholds_by}
+    others = tuple(name for name in data.table.names if name not in taken)
     with faults.gathering():
         formula = parse_formula(request.formula, others, limits)
     with faults.gathering():
@@ -70,15 +78,20 @@ def read_formulas(request: ModelRequest, data: RequestTable, limits: Limits, obs
             faults.add(child("/keep", index), f"For `keep`, {data.absence(name)}")
     faults.stop()
 
-    terms = [*formula.terms, *disc.terms, *(term for group in formula.groups for term in group.terms)]
+    groups = formula.groups + disc.groups
+    terms = [*formula.terms, *disc.terms, *(term for group in groups for term in group.terms)]
     takes: dict[str, set[Input]] = {}
     for component in (component for term in terms for component in term.components):
-        for name in component.variables:
-            takes.setdefault(name, set()).add(component.takes)
+        for name, how in component.inputs.items():
+            takes.setdefault(name, set()).add(how)
+    if thresholds_by is not None:
+        takes.setdefault(thresholds_by, set()).add("levels")
     for name in (name for offset in formula.offsets for name in offset.variables):
         takes.setdefault(name, set()).add("numbers")
-    grouping = dict.fromkeys(name for group in formula.groups for name in group.variables)
-    return ModelFormulas(response, weights, count_columns, formula, disc, takes, tuple(grouping))
+    grouping = dict.fromkeys(name for group in groups for name in group.variables)
+    return ModelFormulas(
+        response, weights, thresholds_by, count_columns, formula, disc, takes, tuple(grouping)
+    )
 
 
 def _left_side(
@@ -121,6 +134,26 @@ def _left_side(
                 child("/levels", name), "cbind() lists the categories in order. Leave these levels out."
             )
     return response, weights or _unused("count", [*data.table.names, *names]), names
+
+
+def _thresholds_by(
+    request: ModelRequest, data: RequestTable, limits: Limits, roles: Mapping[str, str]
+) -> str | None:
+    """From the field of that name, or from thres() in the formula."""
+    name, pointer = request.thresholds_by, "/thresholds_by"
+    if (written := parse_response(request.formula, limits).thresholds_by) is not None:
+        if name not in (None, written.name):
+            detail = f"The formula has thresholds by {quote(written.name)}. Leave out `thresholds_by`."
+            raise InvalidInput(Fault(pointer, detail))
+        name, pointer = written.name, "/formula"
+    if name is None and request.levels_by:
+        detail = "`levels_by` lists the categories at each level of a column. Name that in `thresholds_by`."
+        raise InvalidInput(Fault("/levels_by", detail))
+    if name is not None and name in roles:
+        raise InvalidInput(Fault(pointer, f"{quote(name)} {roles[name]}."))
+    if name is not None and name not in data.table:
+        raise InvalidInput(Fault(pointer, f"For the thresholds' groups, {data.absence(name)}"))
+    return name
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

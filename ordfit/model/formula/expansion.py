@@ -8,6 +8,8 @@ from lark import Token
 
 from ordfit.data.request_table import LARGEST
 from ordfit.errors import InvalidInput, Position
+from ordfit.likelihood.blocks import Target
+from ordfit.likelihood.values import GroupTarget
 from ordfit.limits import Limits
 from ordfit.model.formula.arithmetic import ArithmeticReader
 from ordfit.model.formula.grammar import BACKTICKS, BOTH_SIDES, Node, children, parse, sole, start_of, unquote
@@ -25,7 +27,7 @@ _HINTS = {
     **dict.fromkeys(["gr", "mm"], "Name the group's column alone, as in (1 | g)."),
     "weights": "Counts go on the left, as in y | weights(n) ~ x.",
     "cbind": "Columns of counts go on the left, as in cbind(none, mild, severe) ~ x.",
-    "thres": "For thresholds that differ between the levels of g, write cs(g).",
+    "thres": "It goes on the left, as in y | thres(gr = g) ~ x.",
     "c": "Join terms with +. Only knots are listed in c().",
     "Q": BACKTICKS,
 }
@@ -66,7 +68,9 @@ def parse_formula(text: str, others: tuple[str, ...], limits: Limits) -> Formula
 def parse_disc(text: str, others: tuple[str, ...], limits: Limits) -> Formula:
     """The discrimination never has an intercept, so `0 +` and `1 +` change nothing."""
     expansion = _Expansion("/disc", DiscriminationTerm, others, limits)
-    return expansion.formula(expansion.expand(children(_parse(text, "terms", "/disc", limits))[0], 0))
+    return expansion.formula(
+        expansion.expand(children(_parse(text, "terms", "/disc", limits))[0], 0, top=True)
+    )
 
 
 @lru_cache(maxsize=1)  # a formula's two sides are read one after the other
@@ -96,7 +100,10 @@ class _Expansion:
 
     def formula(self, total: _Sum) -> Formula:
         offsets = tuple(component for _, [component] in self.offsets)
-        return Formula(self.ordered(total), offsets, tuple(self.groups), tuple(self.mentions))
+        terms = self.ordered(total)
+        for term in terms:
+            _check_places(term, term.target)
+        return Formula(terms, offsets, tuple(self.groups), tuple(self.mentions))
 
     def ordered(self, total: _Sum) -> tuple[Term, ...]:
         rank = {component: index for index, component in enumerate(self.named)}
@@ -166,12 +173,14 @@ class _Expansion:
         kind = _term_kind(node)
         if kind is None and node.data != "group":
             return self.plain([self.component(node, depth)])
-        if not top:
-            what, hint = (f"{kind.function}()", kind.misplaced) if kind else ("a group term", "")
-            raise self.refusal(node, f"{what} can only be added, as a term of its own, in `formula`.{hint}")
         if kind is None:
+            if not top:
+                raise self.refusal(node, "a group term can only be added, as a term of its own.")
             self.group(node, depth + 1)
             return _Sum()
+        if not top or self.plain_kind is DiscriminationTerm:
+            detail = f"{kind.function}() can only be added, as a term of its own, in `formula`."
+            raise self.refusal(node, detail + kind.misplaced)
         terms: _TermSet = {(kind, components): None for components in kind.read(self.call(node, depth))}
         if not kind.has_coefficients:
             self.offsets |= terms
@@ -261,14 +270,17 @@ class _Expansion:
         intercept, correlated = total.dropped_intercept is None, node.children[2] == "|"
         if not intercept and not total.terms:
             raise self.refusal(left, "this group term has no coefficient. Write (1 | g) or (0 + x | g).")
-        variables: dict[str, None] = {}
+        terms, variables = inner.ordered(total), dict[str, None]()
+        for term in terms:
+            _check_places(term, None)
+        target: GroupTarget = "discrimination" if self.plain_kind is DiscriminationTerm else "location"
         for level in children(nesting):
             for name in children(level) if level.data == "interaction" else [level]:
                 grouping = self.component(name, depth) if name.data in ("column", "call") else None
                 if grouping is None or grouping.takes == "numbers":
                     raise self.refusal(name, "a group is a column, g:h or g/h, as in (1 | g) + (1 | h).")
                 variables[grouping.variable] = None
-            self.groups.append(GroupTerm(tuple(variables), inner.ordered(total), intercept, correlated))
+            self.groups.append(GroupTerm(tuple(variables), terms, intercept, correlated, target))
             subject = "There are at least {} group terms"
             self.limits.check("group_terms", len(self.groups), self.pointer, subject)
 
@@ -312,6 +324,11 @@ class _Argument:
 
     def terms(self) -> list[frozenset[Component]]:
         return [components for _, components in self.expansion.operand(self.node, self.depth)]
+
+
+def _check_places(term: Term, target: Target | None) -> None:
+    for component in term.components:
+        component.check_place(target, [other for other in term.components if other is not component])
 
 
 def _term_kind(node: Node) -> type[Term] | None:

@@ -1,4 +1,4 @@
-"""The left side of a formula: the response, and where its counts are."""
+"""The left side of a formula: the response, where its counts are, and what its thresholds differ by."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,9 @@ from ordfit.errors import Position
 from ordfit.model.formula.grammar import Node, children, sole, start_of, unquote
 
 _AS_LEVELS = ("factor", "ordered", "as.factor", "as.ordered", "C")  # which every response is
-_ADDITIONS = dict.fromkeys(
-    ["thres", "cat"],
-    "List the categories in `levels`. For thresholds that differ between the levels of g, add cs(g).",
+_ADDITIONS = (
+    "only counts and the thresholds' group may follow the response, as in y | weights(n) + thres(gr = g). "
+    "List the categories in `levels`."
 )
 
 
@@ -23,11 +23,12 @@ class Mention:
 @dataclass(frozen=True)
 class Response:
     columns: tuple[Mention, ...]  # the response alone, or with cbind() the counts of each category
-    weights: Mention | None
+    weights: Mention | None = None
+    thresholds_by: Mention | None = None
 
 
 def read_response(left: Node) -> Response:
-    """From `y`, `factor(y)` or `cbind(none, mild, severe)`, and perhaps `| weights(n)`."""
+    """From `y`, `factor(y)` or `cbind(none, mild, severe)`, and perhaps `| weights(n) + thres(gr = g)`."""
     node, *additions = map(sole, children(left))
     if _function(node) == "cbind":
         usage = "cbind() takes a column of counts for each of two or more categories, lowest first."
@@ -37,15 +38,33 @@ def read_response(left: Node) -> Response:
     else:
         usage = "the response is one column, named alone. Give the order of its values in `levels`."
         columns = (_only_column(node, usage) if _function(node) in _AS_LEVELS else _column(node, usage),)
-    if not additions:
-        return Response(columns, None)
-    usage = "only a column of counts may follow the response, as in y | weights(n)."
-    [addition] = additions
-    if _function(addition) != "weights":
-        calls = map(_function, [addition, *children(addition)])
-        hint = next((f" {_ADDITIONS[name]}" for name in calls if name in _ADDITIONS), "")
-        raise _position(addition).refusal(usage + hint)
-    return Response(columns, _only_column(addition, usage))
+    named: dict[str, Mention] = {}
+    for call in _summands(additions[0]) if additions else ():
+        if _function(call) in named or _function(call) not in ("weights", "thres"):
+            raise _position(call).refusal(_ADDITIONS)
+        named[_function(call)] = (
+            _only_column(call, _ADDITIONS) if _function(call) == "weights" else _group(call)
+        )
+    return Response(columns, named.get("weights"), named.get("thres"))
+
+
+def _summands(node: Node) -> list[Node]:
+    if node.data != "sum":
+        return [node]
+    if "-" in node.children:
+        raise _position(node).refusal(_ADDITIONS)
+    return [sole(child) for child in children(node)]
+
+
+def _group(thres: Node) -> Mention:
+    """The column in thres(gr = g)."""
+    arguments = children(thres)
+    if len(arguments) != 1 or arguments[0].children[0] != "gr":
+        usage = (
+            "thres() takes only `gr`, as in thres(gr = g). List the categories in `levels` or `levels_by`."
+        )
+        raise _position(thres).refusal(usage)
+    return _column(sole(children(arguments[0])[0]), _ADDITIONS)
 
 
 def _function(node: Node) -> str:

@@ -9,10 +9,19 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.likelihood.values import Cells
-from ordfit.model.empty_levels import drop_empty_levels
-from ordfit.model.parameters import Parameter, Slope, VarianceComponent, model_parameters, variance_components
+from ordfit.model.free_columns import free_columns
+from ordfit.model.parameters import (
+    Parameter,
+    Slope,
+    SmoothSd,
+    StepShare,
+    VarianceComponent,
+    model_parameters,
+    variance_components,
+)
 from ordfit.model.priors.standardising import centring, partial_sds, robust_weights
-from ordfit.model.spec import DesignColumn, Group, Model, Prior
+from ordfit.model.spec import DesignColumn, Group, Model, Prior, SmoothCurve
+from ordfit.model.terms.smooth import Smooth
 
 # Each scale is on the link's, for one SD of the column.
 _DEGREES_OF_FREEDOM = 3.0
@@ -22,6 +31,7 @@ _DISC_SCALE = 0.5
 _SPACING_SCALE = 5.0
 _SINGLE_THRESHOLD_SCALE = 2.5
 _UNIFORM_CORRELATION = Prior("lkj", (1.0,))
+_UNIFORM_SHARES = Prior("dirichlet", (1.0,))
 
 
 @dataclass(frozen=True)
@@ -29,11 +39,12 @@ class DefaultPriors:
     column_sds: Mapping[tuple[str, int | None], Mapping[DesignColumn, float]]  # by class and group term
     threshold: Prior
     centred: tuple[bool, ...]  # for each group term, whether its priors are about its centred columns
+    curve_sizes: Mapping[SmoothCurve, float]
 
     @classmethod
     def of(cls, model: Model, cells: Cells, stated: Mapping[str, Prior]) -> Self:
         """`stated` holds the caller's prior of each parameter that has one, by name."""
-        sds = _slope_column_sds(*drop_empty_levels(model, cells))
+        sds = _slope_column_sds(*free_columns(model, cells))
         centred = []
         for term, (group, rows) in enumerate(zip(model.groups, cells.predictors.groups, strict=True)):
             weights = robust_weights(group.columns, [rows.z], cells.counts)
@@ -42,7 +53,7 @@ class DefaultPriors:
             # Centring changes the correlations, and the SD of each column that another is centred on.
             changed = list(compress(group.columns, np.count_nonzero(matrix, axis=1) > 1))
             is_uncentred = not changed or any(
-                p.term == term and p.name in stated and (p.kind == "cor" or p.columns[0] in changed)
+                p.term == term and p.name in stated and (len(p.columns) > 1 or p.columns[0] in changed)
                 for p in variance_components(model)
             )
             if is_uncentred:  # the same effects, as large as they are at the columns' origin
@@ -55,7 +66,7 @@ class DefaultPriors:
             threshold = Prior("student_t", (_DEGREES_OF_FREEDOM, location, _SINGLE_THRESHOLD_SCALE))
         else:
             threshold = Prior("spacing", (location, _SPACING_SCALE))
-        return cls(sds, threshold, tuple(centred))
+        return cls(sds, threshold, tuple(centred), {one: _curve_size(model, one) for one in model.smooths})
 
     def prior(self, parameter: Parameter) -> Prior:
         match parameter:
@@ -65,7 +76,19 @@ class DefaultPriors:
                 return Prior("student_t", (_DEGREES_OF_FREEDOM, 0.0, scale / sd))
             case VarianceComponent(coefficients=(column,)):
                 sd = self.column_sds["sd", parameter.term][column]
-                return Prior("student_t", (_DEGREES_OF_FREEDOM, 0.0, _SD_SCALE / sd))
+                return Prior(
+                    "student_t",
+                    (
+                        _DEGREES_OF_FREEDOM,
+                        0.0,
+                        (_DISC_SCALE if parameter.kind == "sd_disc" else _SD_SCALE) / sd,
+                    ),
+                )
+            case SmoothSd(curve=curve):
+                scale = _SD_SCALE if curve.block.target == "location" else _DISC_SCALE
+                return Prior("student_t", (_DEGREES_OF_FREEDOM, 0.0, scale / self.curve_sizes[curve]))
+            case StepShare():
+                return _UNIFORM_SHARES
             case VarianceComponent():
                 return _UNIFORM_CORRELATION
         return self.threshold
@@ -87,6 +110,15 @@ def _slope_column_sds(model: Model, cells: Cells) -> dict[tuple[str, int | None]
         ("b_cs", None): dict(zip(model.b_cs, location[len(model.b) :], strict=True)),
         ("b_disc", None): dict(zip(model.b_disc, disc, strict=True)),
     }
+
+
+def _curve_size(model: Model, curve: SmoothCurve) -> float:
+    """Its columns are standardised, unless a number multiplies them. Then this is that number's size."""
+    smooth = model.columns(curve.block)[curve.columns[0]].components[0]
+    assert isinstance(smooth, Smooth)
+    if not smooth.by or smooth.is_by_factor:
+        return 1.0
+    return float(np.linalg.norm([model.columns(curve.block)[j].sd for j in curve.columns])) or 1.0
 
 
 def _centred_sds(group: Group, z: Floats, weights: Floats) -> Floats:

@@ -18,6 +18,7 @@ from ordfit.wording import child, listing, quote, suggestion
 
 _MAX_LENGTH = 200  # characters, which hold any distribution with its numbers in full
 FLAT = Prior("flat")
+PENALISED = Prior("penalised")  # of a coefficient of s(): normal, with the SD that the fit estimates
 _JOINT = ("dirichlet", "spacing")  # each is one prior on all the thresholds together
 _ANY_NUMBER: tuple[Constraint, ...] = ("thresholds", "real", "positive")  # cut at zero for the last
 
@@ -39,9 +40,17 @@ DISTRIBUTIONS = {
     "lognormal": Distribution(("location", "scale"), ("positive",)),
     "lkj": Distribution(("shape",), ("correlation",)),
     "spacing": Distribution(("location", "scale"), ("thresholds",)),
-    "dirichlet": Distribution(("concentration",), ("thresholds",)),
+    "dirichlet": Distribution(("concentration",), ("thresholds", "simplex")),
 }
-_OTHER_NAMES = {"Intercept": "threshold", "thresholds": "threshold", "sigma": "sd", "L": "cor", "beta": "b"}
+_OTHER_NAMES = {
+    "Intercept": "threshold",
+    "thresholds": "threshold",
+    "sigma": "sd",
+    "L": "cor",
+    "beta": "b",
+    "simo": "simplex",
+    "sds": "sd_smooth",
+}
 
 
 def parse_priors(texts: Mapping[str, str]) -> dict[str, Prior]:
@@ -83,6 +92,7 @@ def with_priors(model: Model, cells: Cells, stated: Mapping[str, Prior]) -> Mode
     if not METHODS[model.method].has_priors:
         return replace(model, priors={parameter.name: FLAT for parameter in parameters})
     own = {p.name: prior for p in parameters if (prior := stated.get(p.name) or stated.get(p.kind))}
+    own |= dict.fromkeys(_penalised(parameters), PENALISED)
     for term in range(len(model.groups)):
         own |= _named_correlations(model, term, stated)
     defaults = DefaultPriors.of(model, cells, own)
@@ -94,9 +104,13 @@ def with_priors(model: Model, cells: Cells, stated: Mapping[str, Prior]) -> Mode
     )
 
 
+def _penalised(parameters: list[Parameter]) -> list[str]:
+    return [p.name for p in parameters if any(column.is_penalised for column in p.columns)]
+
+
 def _named_correlations(model: Model, term: int, stated: Mapping[str, Prior]) -> dict[str, Prior]:
     """An LKJ prior is on a whole matrix, so naming one correlation sets all those of its term."""
-    names = [p.name for p in variance_components(model) if p.kind == "cor" and p.term == term]
+    names = [p.name for p in variance_components(model) if len(p.columns) > 1 and p.term == term]
     named = [name for name in names if name in stated]
     if len({stated[name] for name in named}) > 1:
         detail = f"{listing(named)} are in one correlation matrix, which has one lkj prior. Name only one."
@@ -108,6 +122,7 @@ def _check_keys(model: Model, parameters: list[Parameter], stated: Mapping[str, 
     faults = Faults()
     kinds = {str(p.kind): p.block for p in parameters} | {p.name: p.block for p in parameters}
     thresholds = {stated.get(s.name) or stated.get(s.kind) for s in parameters if s.kind == "threshold"}
+    penalised = _penalised(parameters)
     for key, prior in stated.items():
         pointer = child("/priors", key)
         if key not in kinds and key in left_out_names(model):
@@ -116,10 +131,12 @@ def _check_keys(model: Model, parameters: list[Parameter], stated: Mapping[str, 
             hint = "" if key in BLOCKS else suggestion(_OTHER_NAMES.get(key, key), kinds)
             detail = f"{quote(key)} matches no parameter of this model.{hint}"
             faults.add(pointer, f"{detail} Its classes and parameters are {listing(list(kinds), most=20)}.")
+        elif key in penalised:
+            faults.add(pointer, f'{quote(key)} is a penalised coefficient. Give a prior for "sd_smooth".')
         elif (constraint := kinds[key].constraint) not in DISTRIBUTIONS[prior.distribution].constraints:
             allowed = ", ".join(name for name, row in DISTRIBUTIONS.items() if constraint in row.constraints)
             faults.add(pointer, f"{prior.distribution} is not a prior for {quote(key)}. Use {allowed}.")
-        elif prior.distribution in _JOINT:
+        elif prior.distribution in _JOINT and constraint == "thresholds":
             if thresholds != {prior}:
                 detail = f"{prior.distribution} is one prior on all the thresholds together."
                 faults.add(pointer, f'{detail} Give it for "threshold", and none for a single threshold.')

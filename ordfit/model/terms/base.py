@@ -1,7 +1,8 @@
 """What every kind of term provides. docs/contributing.md walks through adding one.
 
 A term is a product of components: `log(dose):arm` has two. The components say what its design columns hold,
-and the term says where they go. Every kind is linear in its coefficients, so its columns are its Jacobian.
+and the term says where they go. Every kind is linear in its columns' coefficients, so those columns are its
+Jacobian. A kind may tie those coefficients together: mo() gives them one sign, and s() one SD.
 """
 
 from abc import ABC, abstractmethod
@@ -62,6 +63,11 @@ class Component(TermKind, ABC):
         return (self.variable,)
 
     @property
+    def inputs(self) -> dict[str, Input]:
+        """How it reads each of its variables."""
+        return dict.fromkeys(self.variables, self.takes)
+
+    @property
     def is_one_number(self) -> bool:
         return self.takes != "levels" and not self.is_basis
 
@@ -74,6 +80,9 @@ class Component(TermKind, ABC):
     def typed(self, factors: frozenset[str]) -> "Component":
         """What it is, once the data have shown which variables are factors."""
         return self
+
+    def check_place(self, target: Target | None, others: Sequence["Component"]) -> None:
+        """Refuses to stand in a term of this target, or with None in a group term, times those others."""
 
     def in_discrimination(self) -> Self:
         """What it is in `disc`, where the point at which its columns are 0 sets the latent scale."""

@@ -20,7 +20,6 @@ class Categorical(Component):
     hints: ClassVar = {
         **dict.fromkeys(["ordered", "as.ordered"], "Write factor(x)."),
         "relevel": "List the reference first in `levels`.",
-        "mo": "Monotonic effects are not offered; factor(x) gives each level its own coefficient.",
     }
 
     level: Label = ""  # learned

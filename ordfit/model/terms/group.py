@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ordfit.arrays import Ints
 from ordfit.data.labels import Label, spell
 from ordfit.likelihood.collapse import rank_rows, representatives
+from ordfit.likelihood.values import GroupTarget
 from ordfit.limits import Limits
 from ordfit.model.frame import ModelFrame
 from ordfit.model.terms.base import Term
@@ -19,6 +20,7 @@ class GroupTerm:
     terms: tuple[Term, ...]
     intercept: bool
     correlated: bool
+    target: GroupTarget
 
     @property
     def name(self) -> str:

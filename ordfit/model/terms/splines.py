@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from scipy.interpolate import BSpline
 
 MAX_KNOTS = 50  # far beyond any useful curve; it bounds the work
-_DEGREE = 3
+DEGREE = 3
 _RCS_KNOTS = 5  # the default in rms
 _CLOSEST_KNOTS = 1e-12  # of the outer knots' distance; any closer are one knot, but for rounding
 
@@ -61,37 +61,41 @@ class Spline(Transform):
         return self.size - 1
 
     def fit(self, x: Floats, counts: Floats) -> list[Self]:
-        self.require_distinct(x, self.size, " Use fewer knots, or factor().")
-        first, *inner, last = knots = self.place_knots(x, counts)
-        self._check_knots(knots, np.unique(x))
-        placed = replace(self, inner=tuple(inner), outer=(first, last))
-        curvature = placed._curve(np.eye(self.size + 2)[:, 1:])([0, 1], nu=2)  # (ends, B-splines)
-        straight = np.linalg.qr(curvature.T + 0.0, mode="complete").Q[:, 2:]  # −0.0 would turn a reflection
-        columns = []
-        for j, own in enumerate(straight.T.tolist(), 1):
-            column = replace(
-                placed, name=f"{self.name}{j if self.size > 2 else ''}", coefficients=(0.0, *own)
-            )
+        placed, columns = self.with_knots(x, counts), []
+        for j, own in enumerate(placed.natural_basis().T.tolist(), 1):
+            column = replace(placed, name=f"{self.name}{j if self.size > 2 else ''}", coefficients=tuple(own))
             if self.centred:  # the B-splines sum to one
                 mean = moments(column.apply(x), counts)[0]
                 column = replace(column, coefficients=tuple(c - mean for c in column.coefficients))
             columns.append(column)
         return columns
 
+    def with_knots(self, x: Floats, counts: Floats) -> Self:
+        self.require_distinct(x, self.size, " Use fewer knots, or factor().")
+        first, *inner, last = knots = self.place_knots(x, counts)
+        self._check_knots(knots, np.unique(x))
+        return replace(self, inner=tuple(inner), outer=(first, last))
+
+    def natural_basis(self) -> Floats:
+        """(B-splines, knots − 1): the `coefficients` of each column."""
+        curvature = self.curve(np.eye(self.size + 2)[:, 1:])([0, 1], nu=2)  # (ends, B-splines)
+        straight = np.linalg.qr(curvature.T + 0.0, mode="complete").Q[:, 2:]  # −0.0 would turn a reflection
+        return np.vstack([np.zeros(self.size - 1), straight])
+
     def apply(self, x: Floats) -> Floats:
-        curve, place = self._curve(np.array(self.coefficients)), self._place(x)
+        curve, place = self.curve(np.array(self.coefficients)), self.place(x)
         within, (left, right) = np.clip(place, 0, 1), curve([0, 1], nu=1)
         return curve(within) + (place - within) * np.where(place < 0, left, right)
 
-    def _place(self, x: Floats) -> Floats:
+    def place(self, x: Floats) -> Floats:
         """0 at the first knot, and 1 at the last."""
         return (x - self.outer[0]) / (self.outer[1] - self.outer[0])
 
-    def _curve(self, coefficients: Floats) -> "BSpline[np.float64]":
+    def curve(self, coefficients: Floats) -> "BSpline[np.float64]":
         from scipy.interpolate import BSpline  # slow to import, and most models have no spline
 
-        knots = np.r_[np.zeros(_DEGREE + 1), self._place(np.array(self.inner)), np.ones(_DEGREE + 1)]
-        return BSpline(knots, coefficients, _DEGREE)
+        knots = np.r_[np.zeros(DEGREE + 1), self.place(np.array(self.inner)), np.ones(DEGREE + 1)]
+        return BSpline(knots, coefficients, DEGREE)
 
     def _check_knots(self, knots: list[float], values: Floats) -> None:
         name = quote(self.argument.name)
@@ -122,11 +126,7 @@ class Spline(Transform):
 class NaturalSpline(Spline):
     function = "ns"
     hints: ClassVar = {
-        **dict.fromkeys(
-            ["s", "t2", "te", "ti", "gp", "pspline"],
-            "Penalised smooths are not offered; ns(x, 4) fits a curve, and f * ns(x, 4) one for each level.",
-        ),
-        **dict.fromkeys(["bs", "cr", "lsp"], "For a spline write ns(x, 4) or rcs(x, 5)."),
+        **dict.fromkeys(["bs", "cr", "lsp"], "For a spline write ns(x, 4), rcs(x, 5) or s(x)."),
     }
 
     @classmethod

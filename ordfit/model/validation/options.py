@@ -4,20 +4,22 @@ from itertools import combinations
 
 import numpy as np
 
+from ordfit.data.labels import Label
 from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.families import family_of
 from ordfit.likelihood.collapse import distinct_rows
 from ordfit.likelihood.probabilities import MOST_DRAWS, costs
+from ordfit.likelihood.threshold_sets import counts_by_set, submodels
 from ordfit.likelihood.values import Cells, Predictors
 from ordfit.limits import Limits
 from ordfit.model.empty_levels import has_empty_level
 from ordfit.model.methods import METHODS
-from ordfit.model.parameters import model_parameters, parameter_names, priors_of
+from ordfit.model.parameters import group_priors, model_parameters, parameter_names, priors_of
 from ordfit.model.priors.stated import FLAT
 from ordfit.model.request import ModelRequest
 from ordfit.model.spec import DEFAULT_CHAINS, DEFAULT_DRAWS, Model
 from ordfit.model.terms.category_specific import CategorySpecific
-from ordfit.wording import child, listing, quote
+from ordfit.wording import listing, quote
 
 
 def check_options(request: ModelRequest, faults: Faults) -> None:
@@ -44,23 +46,16 @@ def check_options(request: ModelRequest, faults: Faults) -> None:
 
 def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
     """What the data do not determine, a proper prior must."""
-    observed = np.bincount(cells.y, minlength=len(model.categories)) > 0
-    empty = np.flatnonzero(~observed).tolist()
-    named = listing([model.categories[k] for k in empty])
-    problem = f"No observation of {quote(model.response)} is in the category {named}"
     if not METHODS[model.method].has_priors:
-        if empty:
-            advice = (
-                'Leave it out of `levels` or cbind(), merge it with a neighbour, or use "method": "nuts".'
-            )
-            detail = f"{problem}, and maximum likelihood needs some in each. {advice}"
-            faults.add(child("/levels", model.response), detail)
-    elif model.prior_only:
+        return
+    if model.prior_only:
         if flat := [name for name, prior in model.priors.items() if prior == FLAT]:
             detail = f"A flat prior cannot be sampled. With `prior_only`, give {listing(flat)} a proper one."
             faults.add("/priors", detail)
     else:
-        if _unbounded(model, empty):
+        if empty := _unbounding_categories(model, cells):
+            where = "" if model.thresholds_by is None else f" at some level of {quote(model.thresholds_by)}"
+            problem = f"No observation of {quote(model.response)}{where} is in the category {listing(empty)}"
             faults.add(
                 "/priors", f"{problem}, so a flat prior leaves a threshold unbounded. Give a proper one."
             )
@@ -72,16 +67,28 @@ def check_priors(model: Model, cells: Cells, faults: Faults) -> None:
             faults.add("/priors", f"{detail} Give a proper one, or take the level out of `levels`.")
         for term, (group, rows) in enumerate(zip(model.groups, cells.predictors.groups, strict=True)):
             # With two levels in the data, the likelihood falls no faster than 1 / sd.
-            if FLAT in priors_of(model, "sd", term) and np.count_nonzero(np.bincount(rows.level)) < 3:
+            if (
+                FLAT in group_priors(model, term, "positive")
+                and np.count_nonzero(np.bincount(rows.level)) < 3
+            ):
                 detail = f"Two levels of {quote(group.name)} cannot bound their sd under a flat prior."
                 faults.add("/priors", f"{detail} Give a proper one.")
 
 
-def _unbounded(model: Model, empty: list[int]) -> bool:
+def _unbounding_categories(model: Model, cells: Cells) -> list[Label]:
+    """The empty ones of the first threshold set whose flat priors then have no bound."""
     flat = [prior == FLAT for prior in priors_of(model, "threshold")]
+    for one, counts in zip(submodels(model.structure), counts_by_set(model.structure, cells), strict=True):
+        empty = np.flatnonzero(counts[one.categories] == 0).tolist()
+        if len(one.fitted) and _unbounded(model, flat[one.thresholds], empty):
+            return [model.categories[k] for k in one.categories[empty]]
+    return []
+
+
+def _unbounded(model: Model, flat: list[bool], empty: list[int]) -> bool:
     last = len(flat)
     if model.structure.thresholds != "flexible":
-        return all(flat) and len(empty) == last
+        return all(flat) and len(empty) >= last
     # Order holds a cumulative model's inner thresholds between their neighbours. In the other families
     # a category empties as its own threshold runs off, or the last category's as the last threshold does.
     ends = [k for k in empty if k in (0, last) or not family_of(model.structure).has_ordered_thresholds]
@@ -103,7 +110,7 @@ def check_size(model: Model, cells: int, limits: Limits) -> None:
         subject = "The random effects need a matrix of {} values"
         limits.check("design_cells", ties, "/formula", subject, "Use fewer group terms, slopes or levels.")
     elif (points := model.quadrature or 1) > 1:
-        if len(model.groupings) > 1:
+        if len(model.groupings) > 1 or model.smooths:
             detail = (
                 "Adaptive quadrature needs a single grouping and no s(), since other effects do not split "
                 "into small integrals. Set it to 1, or leave it out."

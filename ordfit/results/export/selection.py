@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Ints
 from ordfit.errors import Fault, InvalidInput
+from ordfit.likelihood.blocks import EFFECT_CLASSES
 from ordfit.model.parameters import effect_names, model_parameters, parameter_names
 from ordfit.model.spec import Model
 from ordfit.results.fit import StoredFit
@@ -45,7 +46,7 @@ def select(model: Model, wanted: Sequence[str], pointer: str) -> Selection:
     for term, group in enumerate(model.groups):
         start = len(names)
         names += effect_names(model, term)
-        for key in ("r", f"r[{group.name}]"):
+        for key in (kind := EFFECT_CLASSES[group.target], f"{kind}[{group.name}]"):
             sets.setdefault(key, []).extend(range(start, len(names)))
     if not any(wanted):
         return Selection(names, np.arange(len(names)))

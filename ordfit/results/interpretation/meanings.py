@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.data.labels import spell
 from ordfit.families import family_of
 from ordfit.families.structure import LinkName
 from ordfit.likelihood.blocks import SLOPE_BLOCKS
@@ -14,15 +15,18 @@ from ordfit.model.design.design import Design
 from ordfit.model.parameters import (
     Parameter,
     Slope,
+    SmoothSd,
+    StepShare,
     Threshold,
     VarianceComponent,
     model_parameters,
+    slope_columns,
     stand_ins,
 )
-from ordfit.model.spec import DesignColumn, Model
+from ordfit.model.spec import DesignColumn, Group, Model
 from ordfit.model.terms.categorical import sum_coded
 from ordfit.results.interpretation.changes import Change, Changes
-from ordfit.wording import joined, quoted
+from ordfit.wording import joined, quote, quoted
 
 # The scale on which eta adds to the probability of the upper side, by that side's distribution function.
 _SCALES: dict[LinkName, str] = {
@@ -85,10 +89,10 @@ class _Interpreter:
         self._categories = quoted(model.categories)
         whole, self._stand_ins = model.with_left_out, stand_ins(model)
         self._in_groups = [Changes(model, group.columns) for group in whole.groups]
-        self._in_eta = Changes(model, whole.b + whole.b_cs, model.offsets)
-        self._in_disc = Changes(model, whole.b_disc)
+        b, b_cs, b_disc = ([column for column, _ in slope_columns(whole, block)] for block in SLOPE_BLOCKS)
+        self._in_eta, self._in_disc = Changes(model, b + b_cs, model.offsets), Changes(model, b_disc)
         self._variables = {name for column in model.b + model.b_cs for name in column.variables}
-        self._has_odds = model.structure.link == "logit" and not model.b_disc
+        self._has_odds = model.structure.link == "logit" and not model.has_discrimination
         self._factors_at_zero = _factors_at_zero(model)
         groups = joined(model.groupings)
         self._typical = f" for a typical {groups} (one whose random effects are 0)" if groups else ""
@@ -103,13 +107,22 @@ class _Interpreter:
 
     def _interpret(self, parameter: Parameter, value: float) -> Interpretation:
         match parameter:
-            case Threshold(index=index):
-                return Interpretation(self._threshold(index, value), label=self._labels[index])
+            case Threshold(sides=sides):
+                label = "|".join(spell(self._model.categories[k]) for k in sides)
+                return Interpretation(self._threshold(parameter, value), label=label)
+            case StepShare():
+                return self._step_share(parameter, value)
+            case SmoothSd(curve=curve):
+                return Interpretation(
+                    f"This SD, {value:.3g}, is how freely the curve {curve.name} bends. Near 0 it is a "
+                    "straight line. Read the curve itself from effects or plots."
+                )
             case VarianceComponent(term=term, coefficients=(column,)):
                 step = math.prod(map(self._in_groups[term].unit, column.components))
-                return Interpretation(_sd(self._model.groups[term].name, column, value, step), step=step)
+                return Interpretation(_sd(self._model.groups[term], column, value, step), step=step)
             case VarianceComponent(term=term, coefficients=columns):
                 group, effects = self._model.groups[term].name, " and the ".join(map(_random_effect, columns))
+                effects += " in log d" if parameter.kind == "cor_disc" else ""
                 return Interpretation(
                     f"Across the levels of {group}, the {effects} have a correlation of {value:.2f}."
                 )
@@ -125,29 +138,44 @@ class _Interpreter:
             meaning = _discrimination(parameter.column, change, value * change.size)
         return Interpretation(
             meaning,
+            label=None if parameter.threshold is None else self._labels[parameter.threshold],
             has_odds_ratio=in_eta and self._has_odds and not parameter.column.is_spline,
             step=change.size,
             stands_alone=bool(change.steps) and not change.outside_data,
             is_interaction=len(change.steps) > 1,
         )
 
-    def _event(self, template: str, k: int) -> str:
-        below, above = self._categories[k : k + 2]
+    def _step_share(self, share: StepShare, value: float) -> Interpretation:
+        name = share.effect.ordered
+        levels = self._model.variable(name).levels
+        own = slice(share.step, share.step + 2)
+        below, above = quoted(levels)[own]
+        meaning = f"The step in {name} from {below} to {above} is {value:.0%} of {share.effect.column.name}."
+        return Interpretation(meaning, label="|".join(map(spell, levels[own])))
+
+    def _event(self, template: str, sides: tuple[int, int]) -> str:
+        below, above = (self._categories[k] for k in sides)
         return template.format(y=self._model.response, below=below, above=above)
 
-    def _threshold(self, k: int, value: float) -> str:
+    def _threshold(self, threshold: Threshold, value: float) -> str:
         model = self._model
         with np.errstate(all="ignore"):
             p = float(np.exp(self._link.log_cdf(np.array(value))))
         shown = "over 0.999" if p > 0.999 else "under 0.001" if p < 0.001 else f"{p:.3f}"
         has_terms = model.b or model.b_cs or model.b_disc or model.offsets
         where = f", where every term is 0 ({self._factors_at_zero})" if has_terms else ""
-        event = self._event(self._wording.lower, k)
-        return f"This threshold puts the probability of {event} at {shown}{self._typical}{where}."
+        event = self._event(self._wording.lower, threshold.sides)
+        subject = (
+            "This"
+            if threshold.level is None
+            else f"Where {model.thresholds_by} is {quote(threshold.level)}, this"
+        )
+        return f"{subject} threshold puts the probability of {event} at {shown}{self._typical}{where}."
 
     def _slope(self, column: DesignColumn, change: Change, k: int | None, value: float) -> str:
         model = self._model
-        event = self._event(self._wording.upper_of_any if k is None else self._wording.upper, k or 0)
+        template, cut = (self._wording.upper_of_any, 0) if k is None else (self._wording.upper, k)
+        event = self._event(template, (cut, cut + 1))
         rest = self._typical
         if self._variables - set(column.variables):
             rest += ", other predictors held fixed"
@@ -155,11 +183,11 @@ class _Interpreter:
         if len(change.steps) != 1:
             measure = (
                 f"η (a higher η favours {event})"
-                if model.b_disc
+                if model.has_discrimination
                 else f"{scale}, with p the probability of {event}"
             )
             return _additive(change, column, measure, value, rest)
-        if model.b_disc:
+        if model.has_discrimination:
             claim = f"η is {way} by {size:.3g}, which counts {'for' if value >= 0 else 'against'} {event}"
         elif self._has_odds and _is_readable_ratio(value):
             claim = f"the odds of {event} are {_multiplied(value)}"
@@ -214,11 +242,12 @@ def _multiplied(value: float) -> str:
     return f"multiplied by {float(f'{ratio:.{4 if abs(value) < 0.02 else 3}g}'):g}{percent}"
 
 
-def _sd(group: str, column: DesignColumn, value: float, step: float) -> str:
+def _sd(group: Group, column: DesignColumn, value: float, step: float) -> str:
     per = "" if step == 1 else f" for each {step:,.12g} units"
+    scale = "η" if group.target == "location" else "log d, the log of the discrimination"
     return (
-        f"From one {group} to another, the {_random_effect(column)} varies with a standard deviation of "
-        f"{value * step:.3g}{per} on the scale of η."
+        f"From one {group.name} to another, the {_random_effect(column)} varies with a standard deviation of "
+        f"{value * step:.3g}{per} on the scale of {scale}."
     )
 
 

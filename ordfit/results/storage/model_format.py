@@ -20,11 +20,17 @@ from ordfit.model.spec import DesignColumn, Model, Prior
 from ordfit.model.terms.base import KINDS, Component
 
 
+class _ThresholdSet(msgspec.Struct):
+    categories: list[int]
+    empty: list[int]
+
+
 class _Structure(msgspec.Struct):
     family: str
     link: str
     categories: int
     thresholds: str
+    sets: list[_ThresholdSet] = []
 
 
 class _Sampler(msgspec.Struct):
@@ -73,6 +79,7 @@ class _Group(msgspec.Struct):
     columns: list[_Column]
     correlated: bool
     has_centred_priors: bool = False
+    target: str = "location"
 
 
 class _LeftOut(msgspec.Struct):
@@ -127,6 +134,8 @@ class _Version2(msgspec.Struct):
     survey: _Survey | None = None
     cuts: list[float] = []
     distinct_values: int | None = None
+    extremes: list[float] = []
+    thresholds_by: str | None = None
     version: Literal[2] = 2
 
 

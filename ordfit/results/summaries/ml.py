@@ -12,8 +12,10 @@ from ordfit.inference.ml.maximum import Maximum, local_maximum, maximise_likelih
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.profiles import HigherPoint, profile_intervals
 from ordfit.inference.ml.separation import diagnose
+from ordfit.likelihood.threshold_sets import counts_by_set, fitted_cuts, possible_cells
 from ordfit.model.design.design import Design
-from ordfit.model.empty_levels import drop_empty_levels
+from ordfit.model.empty_categories import without_empty_categories
+from ordfit.model.free_columns import free_columns
 from ordfit.model.parameters import flatten, model_parameters, parameter_names
 from ordfit.model.spec import Model
 from ordfit.results.fit import Fit
@@ -87,14 +89,13 @@ def _fit_survey(design: Design, parallel_map: Map) -> Fit:
 
 def separated(design: Design, parallel_map: Map = map) -> list[str]:
     """The terms whose size the data alone leave unbounded. Group terms and empty categories are ignored."""
-    model, cells = drop_empty_levels(design.model, design.cells)
-    observed, y = np.unique(cells.y, return_inverse=True)
-    if len(observed) < 2 or not (model.b or model.b_cs or model.b_disc):
-        return []
+    model, cells = free_columns(design.model, design.cells)
     structure = model.structure
-    if len(observed) < structure.categories:
-        structure = replace(structure, categories=len(observed), thresholds="flexible")
-    cells = replace(cells, y=y, predictors=replace(cells.predictors, groups=()))
+    if not counts_by_set(structure, cells)[possible_cells(structure)].all():
+        structure = without_empty_categories(replace(structure, thresholds="flexible"), cells)
+    if not len(fitted_cuts(structure)) or not (model.b or model.b_cs or model.b_disc):
+        return []
+    cells = replace(cells, predictors=replace(cells.predictors, groups=()))
     found = diagnose(local_maximum(Objective.of(structure, cells, parallel_map)), terms_of(model))
     return found.terms if found is not None and found.kind in ("separation", "disc") else []
 

@@ -74,7 +74,7 @@ def terms_of(model: Model) -> list[str]:
 def cause(model: Model, found: NoEstimate) -> str:
     return _EXPLANATIONS[found.kind].cause.format(
         terms=listing(found.terms, among=terms_of(model)) or "the thresholds",
-        category=quote(model.categories[found.gap + 1]),
+        category=quote(model.categories[found.category]),
         link=model.structure.link,
     )
 

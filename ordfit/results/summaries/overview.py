@@ -12,6 +12,7 @@ from ordfit.model.parameters import left_out_names
 from ordfit.results.interpretation.equation import equation
 from ordfit.results.interpretation.meanings import interpretations, without_outliers
 from ordfit.results.schema import ModelSummary, OddsRatio, ParameterSummary, SurveySummary
+from ordfit.results.summaries.empty_categories import without_unfitted
 
 
 def category_counts(design: Design) -> list[int]:
@@ -48,6 +49,7 @@ def model_summary(design: Design) -> ModelSummary:
         family=model.structure.family,
         link=model.structure.link,
         thresholds=model.structure.thresholds,
+        thresholds_by=model.thresholds_by,
         method=model.method,
         prior_only=model.prior_only,
         interval=model.interval,
@@ -73,7 +75,7 @@ def parameter_summaries(design: Design, fields: Mapping[str, Floats]) -> list[Pa
     with np.errstate(over="ignore"):
         odds = {key: np.exp(fields[key]) for key in OddsRatio.model_fields}
     by_name = interpretations(without_outliers(design), fields["estimate"])
-    return [
+    summaries = [
         ParameterSummary(
             name=name,
             label=interpretation.label,
@@ -84,6 +86,7 @@ def parameter_summaries(design: Design, fields: Mapping[str, Floats]) -> list[Pa
         )
         for index, (name, interpretation) in enumerate(by_name.items())
     ]
+    return without_unfitted(design.model, summaries)
 
 
 def _row(columns: Mapping[str, Floats], index: int) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ordfit.arrays import Map
 from ordfit.inference.ml.maximum import maximise_likelihood
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.separation import diagnose
+from ordfit.likelihood.threshold_sets import fitted_cuts
 from ordfit.likelihood.values import Parameters
 from ordfit.model.design.design import Design
 from ordfit.results.schema import ParallelTest, with_adjusted_p_values
@@ -34,7 +35,7 @@ def _test(
     model, given = design.model, design.cells.predictors
     freed, thresholds = np.array([column.term == term for column in model.b]), model.structure.categories - 1
     columns = int(freed.sum())
-    df = columns * (thresholds - 1)
+    df = columns * (len(fitted_cuts(model.structure)) - 1)
     if df == 0:
         return _untested(
             term, "With two categories there is one threshold, so there are no slopes to compare."

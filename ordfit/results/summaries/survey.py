@@ -12,6 +12,7 @@ from ordfit.inference.ml.maximum import Maximum
 from ordfit.inference.reference_distributions import critical_value, joint_p_value, two_sided_p_value
 from ordfit.likelihood.collapse import rank_rows, representatives
 from ordfit.likelihood.derivatives import cell_scores
+from ordfit.likelihood.threshold_sets import fitted_cuts
 from ordfit.model.design.design import Design
 from ordfit.model.spec import Model
 from ordfit.results.schema import FitWarning, ParallelTest
@@ -46,7 +47,7 @@ def wald_parallel_test(design: Design, term: str, freed: Maximum, columns: int) 
     """`freed` has the term's columns last among its `cs()` columns."""
     objective, result = freed.objective, linearised(design, freed).result
     points = objective.scaled(np.vstack([result.theta, result.inverse.root.T]))
-    changes = np.diff(points.b_cs[:, -columns:]).reshape(len(points), -1)
+    changes = np.diff(points.b_cs[:, -columns:, fitted_cuts(objective.structure)]).reshape(len(points), -1)
     estimate, root = changes[0], changes[1:].T
     errors = np.linalg.norm(root, axis=1)
     z, _, rank, _ = np.linalg.lstsq(root / errors[:, None], estimate / errors, _SINGULAR)

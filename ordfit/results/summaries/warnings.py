@@ -22,7 +22,7 @@ from ordfit.results.summaries.convergence import (
     MIN_ESS,
     AssessedRun,
 )
-from ordfit.results.summaries.overview import category_counts
+from ordfit.results.summaries.empty_categories import empty_category_warnings
 from ordfit.wording import counted, joined, listing, quote
 
 MIN_EBFMI = 0.3  # as Stan's own diagnostics have it
@@ -55,14 +55,7 @@ def data_warnings(design: Design) -> list[FitWarning]:
             "extreme rating. Unless that is meant, name it in `missing_values`."
         )
         found.append(FitWarning(code="non_answer_category", message=message))
-    empty = [label for label, n in zip(model.categories, category_counts(design), strict=True) if n == 0]
-    if empty and not model.prior_only:
-        message = (
-            f"No observation is in {'category' if len(empty) == 1 else 'categories'} {listing(empty)}, so "
-            "the thresholds there rest on the prior and on the form of the model. Keep a level that could "
-            "have occurred; otherwise take it out of `levels`."
-        )
-        found.append(FitWarning(code="empty_category", message=message))
+    found += empty_category_warnings(design)
     for variable in model.variables:
         if variable.empty and not model.prior_only:
             levels = listing(variable.empty, among=variable.levels)
@@ -192,6 +185,10 @@ def mode_warnings(model: Model, run: AssessedRun) -> Iterator[FitWarning]:
         "contradict, or of a few rows that contradict the rest under the `cauchit` link or `disc`. Widen the "
         "prior or make it normal, or check those rows."
     )
+    if model.monotonic:
+        message += (
+            " It also comes of mo() where the effect both rises and falls: use that column as a factor."
+        )
     yield FitWarning(code="multimodal", message=message)
 
 

@@ -12,7 +12,7 @@ from ordfit.families.structure import Structure
 from ordfit.inference.ml.starts import starting_point
 from ordfit.likelihood import derivatives as chain
 from ordfit.likelihood.coordinates import Scaling, threshold_basis, unpack
-from ordfit.likelihood.derivatives import relaxed_derivatives, scores, with_location
+from ordfit.likelihood.derivatives import relaxed_derivatives, scores, with_cell_derivatives
 from ordfit.likelihood.distances import eta
 from ordfit.likelihood.pointwise import likelihood, log_likelihood
 from ordfit.likelihood.probabilities import category_probabilities
@@ -96,13 +96,13 @@ def test_the_likelihood_is_exact_far_into_the_tails(family, link, offset):
 def test_derivatives_are_exact_far_into_the_tails(family, link, offset):
     structure, thresholds = Structure(family, link, 3), np.array([-1.0, 0.25])
     theta = np.linalg.solve(threshold_basis(structure), thresholds)
-    _, by_eta = with_location(structure, theta, one_row(3, offset))
+    _, by_eta = with_cell_derivatives(structure, theta, one_row(3, offset))
     for y in range(3):
         _, slope, curvature = mp.diffs(
             lambda at, y=y: mp.log(defined(family, link, [t - at for t in thresholds])[y]), offset, 2
         )
-        assert by_eta.score[y] == pytest.approx(float(slope), rel=1e-9, abs=1e-12)
-        assert by_eta.information[y] == pytest.approx(-float(curvature), rel=1e-8, abs=1e-11)
+        assert by_eta.score[0, y] == pytest.approx(float(slope), rel=1e-9, abs=1e-12)
+        assert by_eta.information[0, 0, y] == pytest.approx(-float(curvature), rel=1e-8, abs=1e-11)
 
 
 def test_published_tail_values():
@@ -155,7 +155,7 @@ def test_slopes_offset_cs_and_disc_enter_as_defined(family, link):
 def test_derivatives_agree_with_finite_differences(family, link, categories, thresholds, cs, disc):
     structure = Structure(family, link, categories, thresholds)
     cells, theta = random_problem(structure, cs=cs, disc=disc)
-    found, by_eta = with_location(structure, theta, cells)
+    found, by_eta = with_cell_derivatives(structure, theta, cells)
     pointwise = log_likelihood(structure, unpack(structure, theta, cells.predictors), cells)
     assert found.value == pytest.approx(cells.counts @ pointwise[:, 0])
 
@@ -168,24 +168,26 @@ def test_derivatives_agree_with_finite_differences(family, link, categories, thr
 
     def moved(step):
         offset = cells.predictors.offset + step * (np.arange(len(cells)) == 17)
-        return with_location(
+        return with_cell_derivatives(
             structure, theta, replace(cells, predictors=replace(cells.predictors, offset=offset))
         )
 
     (up, eta_up), (down, eta_down) = moved(1e-5), moved(-1e-5)
-    assert by_eta.score[17] == pytest.approx((up.value - down.value) / 2e-5, abs=1e-6)
-    assert by_eta.information[17] == pytest.approx((eta_down.score - eta_up.score)[17] / 2e-5, abs=1e-6)
-    assert by_eta.cross[17] == pytest.approx((down.gradient - up.gradient) / 2e-5, abs=1e-6)
+    assert by_eta.score[0, 17] == pytest.approx((up.value - down.value) / 2e-5, abs=1e-6)
+    assert by_eta.information[0, 0, 17] == pytest.approx(
+        (eta_down.score - eta_up.score)[0, 17] / 2e-5, abs=1e-6
+    )
+    assert by_eta.cross[0, 17] == pytest.approx((down.gradient - up.gradient) / 2e-5, abs=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_chunks_add_up_to_the_whole(family, monkeypatch):
     structure = Structure(family, "cloglog", 6)
     cells, theta = random_problem(structure, rows=50, cs=1)
-    whole = with_location(structure, theta, cells)
+    whole = with_cell_derivatives(structure, theta, cells)
     monkeypatch.setattr(chain, "_CHUNK_ENTRIES", 12)
     monkeypatch.setattr(chain, "_FEWEST_ROWS", 3)
-    chunked = with_location(structure, theta, cells)
+    chunked = with_cell_derivatives(structure, theta, cells)
     for found, expected in zip(chunked, whole, strict=True):
         for name, values in vars(expected).items():
             assert getattr(found, name) == pytest.approx(values)

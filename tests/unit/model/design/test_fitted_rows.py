@@ -82,10 +82,11 @@ def test_a_text_response_needs_its_order():
     assert model.threshold_labels == ["low|medium", "medium|high"]
 
 
-def test_an_empty_category_is_kept_by_nuts_and_named_by_ml():
+def test_an_empty_category_is_kept_by_nuts_and_impossible_under_ml():
     data, levels = {"y": [1, 2, 4]}, {"y": [1, 2, 3, 4]}
     assert len(parameter_names(design("y ~ 1", data, levels=levels).model)) == 3
-    assert "category 3" in str(refusal("y ~ 1", data, levels=levels, method="ml"))
+    [thresholds] = design("y ~ 1", data, levels=levels, method="ml").model.structure.sets
+    assert (thresholds.categories, thresholds.empty) == ((0, 1, 2, 3), (2,))
 
 
 def test_missing_values_are_named_or_dropped_and_never_a_category():

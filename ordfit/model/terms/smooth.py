@@ -1,0 +1,168 @@
+"""s(x): a cubic spline whose curvature is penalised, by an amount that the data choose.
+
+It is mgcv's cubic regression spline, written as a mixed model (Wood 2017, Generalized Additive Models, 5.4.2
+and 5.8). One column is a straight line. The others are scaled so that the integral of the squared second
+derivative is the sum of their squared coefficients, which are then independent normal effects with one SD.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.data.labels import Label, spell
+from ordfit.likelihood.blocks import Target
+from ordfit.likelihood.outliers import OUTLYING, column_outlyingness
+from ordfit.model.frame import ModelFrame
+from ordfit.model.terms.base import Call, Component, Input
+from ordfit.model.terms.splines import DEGREE, MAX_KNOTS, Spline
+
+_USUAL_KNOTS = 10  # as in mgcv
+_FEWEST_KNOTS = 4  # with three, the SD would be that of a single coefficient
+
+
+@dataclass(frozen=True, kw_only=True)
+class Smooth(Spline):
+    function = "s"
+    hints: ClassVar = {
+        **dict.fromkeys(["gp", "pspline"], "For a penalised curve write s(x)."),
+        **dict.fromkeys(
+            ["t2", "te", "ti"],
+            "For a surface write ns(x, 3) * ns(z, 3), or s(x, by = z) for a varying slope.",
+        ),
+    }
+
+    size: int = 0  # the usual number, unless the formula states one
+    by: str = ""  # the factor whose every level has its own curve, or the number that multiplies the curve
+    is_by_factor: bool = False
+    level: Label | None = None  # learned, as are the next two
+    curve_name: str = ""  # shared by the columns of one curve
+    is_penalised: bool = False
+
+    @classmethod
+    def read(cls, call: Call) -> Self:
+        usage = "one column, and perhaps `k` and `by`, as in s(x), s(x, k = 20) or s(x, by = f)"
+        given = call.bind(["x", "k", "by"], usage, by_position=1)
+        smooth = cls.of_first_argument(replace(call, arguments=[given["x"]]))
+        written = [smooth.argument.name]
+        if "k" in given:
+            smooth = replace(smooth, size=given["k"].whole("`k` in s()", _FEWEST_KNOTS, MAX_KNOTS))
+            written.append(f"k = {smooth.size}")
+        if "by" in given:
+            by = given["by"].component()
+            if by.takes == "numbers" or by.variable in smooth.variables:
+                raise given["by"].position.refusal("`by` in s() is another column, as in s(x, by = f).")
+            smooth = replace(smooth, by=by.variable, is_by_factor=by.takes == "levels")
+            written.append(f"by = {by.name}")
+        return replace(smooth, name=f"{cls.function}({', '.join(written)})")
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.argument.variables, self.by) if self.by else self.argument.variables
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        by: dict[str, Input] = {self.by: "levels" if self.is_by_factor else "either"} if self.by else {}
+        return dict.fromkeys(self.argument.variables, self.takes) | by
+
+    def typed(self, factors: frozenset[str]) -> Self:
+        return replace(self, is_by_factor=True) if self.by in factors else self
+
+    def check_place(self, target: Target | None, others: Sequence[Component]) -> None:
+        if target in (None, "thresholds"):
+            where = "a group term" if target is None else "cs()"
+            raise self.refusal(f"has one curve and one SD, so it cannot stand in {where}. Use ns() there.")
+        if others:
+            raise self.refusal(
+                "takes no interaction. For a curve at each level of f, write f + s(x, by = f)."
+            )
+
+    def width(self, frame: ModelFrame) -> int:
+        """At most. A curve that a number multiplies keeps its constant."""
+        size = self.size or _USUAL_KNOTS
+        if self.is_by_factor:
+            return (size - 1) * len(frame.variables[self.by].levels)
+        return size if self.by else size - 1
+
+    def learn(self, frame: ModelFrame, counts: Floats) -> list[Self]:
+        [argument] = self.argument.learn(frame, counts)
+        x, whole = np.asarray(argument.encode(frame), np.float64), replace(self, argument=argument)
+        if not self.is_by_factor:
+            return whole.fit(x, counts)
+        columns = []
+        for code, level in enumerate(frame.variables[self.by].levels):
+            name, rows = (
+                f"{self.function}({argument.name}):{self.by}={spell(level)}",
+                frame.codes[self.by] == code,
+            )
+            columns += replace(whole, name=name, level=level).fit(x[rows], counts[rows])
+        return columns
+
+    def fit(self, x: Floats, counts: Floats) -> list[Self]:
+        self.require_distinct(x, self.size or _FEWEST_KNOTS, " Use a lower `k`, or factor().")
+        placed = replace(self, size=self.size or min(_USUAL_KNOTS, len(np.unique(x)))).with_knots(x, counts)
+        # An outlier would set every column's centre and scale, and with them the meaning of the SD's prior.
+        is_typical = column_outlyingness(x) <= OUTLYING
+        if len(np.unique(x[is_typical])) >= _FEWEST_KNOTS:
+            x, counts = x[is_typical], counts[is_typical]
+        separator = "" if self.level is None else ","
+        return [
+            replace(
+                placed,
+                name=f"{self.name}{separator}{number}",
+                curve_name=self.name,
+                coefficients=tuple(coefficients.tolist()),
+                is_penalised=is_penalised,
+            )
+            for number, (coefficients, is_penalised) in enumerate(
+                placed._columns(x, counts / counts.sum()), 1
+            )
+        ]
+
+    def place_knots(self, x: Floats, counts: Floats) -> list[float]:
+        """Evenly among the distinct values, so that ties cannot bring two together."""
+        return np.quantile(np.unique(x), np.linspace(0, 1, self.size)).tolist()
+
+    def encode(self, frame: ModelFrame) -> Floats:
+        values = super().encode(frame)
+        if self.level is not None:
+            return np.where(
+                frame.codes[self.by] == frame.variables[self.by].lookup.find(self.level), values, 0
+            )
+        return values * frame.as_numbers(self.by) if self.by else values
+
+    def _columns(self, x: Floats, shares: Floats) -> Iterator[tuple[Floats, bool]]:
+        """The coefficients of each column's B-splines, and whether it is penalised.
+
+        At these rows the columns are centred and uncorrelated (Demmler and Reinsch 1975). The line has
+        variance 1, as have the others together, so the SD is the size of the curve's departure from a line.
+        """
+        splines, place = self.curve(np.eye(self.size + 2)), self.place(x)
+        constant = np.ones(self.size + 2)
+        # B-splines sum to one, and give x itself when each is weighted by the mean of its inner knots.
+        line = np.convolve(splines.t[1:-1], np.full(DEGREE, 1 / DEGREE), "valid") - shares @ place
+        line /= np.sqrt(shares @ np.square(place - shares @ place))
+        if self.by and not self.is_by_factor:
+            yield constant, False
+        yield line, False
+
+        bends, at_rows = self._unit_bends(), splines(place)
+        for other in (constant, line):
+            bends -= np.outer(other, (shares * (at_rows @ other)) @ at_rows @ bends)
+        values = at_rows @ bends
+        variances, rotation = np.linalg.eigh((values.T * shares) @ values)
+        for column in (bends @ rotation[:, ::-1] / np.sqrt(variances.sum())).T:
+            yield column, True
+
+    def _unit_bends(self) -> Floats:
+        """(B-splines, knots − 2): curves whose second derivatives are orthonormal."""
+        basis, knots = self.natural_basis(), self.place(np.array([self.outer[0], *self.inner, self.outer[1]]))
+        # The second derivative is linear between knots, so two Gauss points integrate its square exactly.
+        nodes, weights = np.polynomial.legendre.leggauss(2)
+        halves = np.diff(knots)[:, None] / 2
+        places, roots = knots[:-1, None] + halves * (1 + nodes), np.sqrt(halves * weights)
+        curvature = self.curve(basis)(places.ravel(), nu=2) * roots.reshape(-1, 1)
+        _, sizes, axes = np.linalg.svd(curvature, full_matrices=False)
+        return basis @ axes[:-1].T / sizes[:-1]  # the last has no curvature: it is the line
