@@ -23,6 +23,8 @@ class ScoringResult(Record):
     """The commonest errors."""
     columns: list[str]
     """Those of the table at `links.rows`."""
+    blocks: int
+    """In which that table is stored. Each is a row group of its Parquet file."""
     scale: str
     labels: list[str]
     """The columns that hold the estimates."""

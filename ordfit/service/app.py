@@ -24,7 +24,9 @@ from ordfit.service.routes import (
     operations,
     pages,
     plots,
+    power,
     results,
+    scores,
     simulations,
     validations,
 )
@@ -38,6 +40,22 @@ Send a formula and data to `POST /v1/jobs`, and read the fit from the job. With 
 one call does both. Every error is `application/problem+json`. A service on loopback needs no key until one
 is made.
 """
+# In the order of the OpenAPI document.
+_ROUTES = (
+    jobs,
+    results,
+    analysis,
+    scores,
+    simulations,
+    power,
+    validations,
+    datasets,
+    batches,
+    events,
+    plots,
+    pages,
+    operations,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -67,8 +85,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.request_metrics = RequestMetrics()
     app.add_middleware(RequestMiddleware, settings=settings, request_metrics=app.state.request_metrics)
-    modules = jobs, results, analysis, simulations, validations, datasets, batches, events, plots, pages
-    for module in (*modules, operations):
+    for module in _ROUTES:
         app.include_router(module.router, dependencies=[Depends(authenticate)])
     app.include_router(operations.probes)  # the only routes that need no key
     openapi.complete(app.openapi())

@@ -7,8 +7,8 @@ such as folds or replicates, spreads them over the worker's cores with `Run.map`
 The main process imports this package before it forks, so no job waits for an import.
 """
 
-from ordfit.store.records import FIT
+from ordfit.store.records import FIT, POWER, SCORING
 from ordfit.worker.job_kind import JobKinds
-from ordfit.worker.kinds import fit
+from ordfit.worker.kinds import fit, power, scoring
 
-KINDS: JobKinds = {FIT: fit.KIND}
+KINDS: JobKinds = {FIT: fit.KIND, SCORING: scoring.KIND, POWER: power.KIND}

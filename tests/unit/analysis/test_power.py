@@ -1,0 +1,153 @@
+"""Power by simulation."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.special import expit, ndtr, ndtri
+
+from ordfit.analysis.power.curve import power_result
+from ordfit.analysis.power.planning import study_from_fit, study_from_values
+from ordfit.analysis.power.request import PowerFromFit, PowerFromValues
+from ordfit.analysis.power.samples import apportion
+from ordfit.errors import InvalidInput
+from ordfit.results.power import PowerAtSize, PowerResult
+from ordfit.worker.kinds.power import run_power
+from tests.support.data import columns
+from tests.support.fits import LIMITS, by_ml, table
+from tests.support.runs import job_run
+
+THRESHOLDS, EFFECT = np.array([-1.4, 0.0, 1.1]), 0.55
+TRIAL = {
+    "formula": "y ~ arm",
+    "levels": {"y": [1, 2, 3, 4], "arm": ["old", "new"]},
+    "data": {"arm": ["old", "new"]},
+    "parameters": {f"threshold[{k}]": float(t) for k, t in enumerate(THRESHOLDS, 1)} | {"b[arm=new]": EFFECT},
+    "hypothesis": "b[arm=new] = 0",
+    "sizes": [300],
+    "replicates": 10,
+    "seed": 1,
+}
+CLUSTERS = TRIAL | {
+    "formula": "y ~ arm + (1 | site)",
+    "data": {"arm": ["old", "new"], "site": [1, 2], "n": [15, 15]},
+    "weights": "n",
+    "parameters": TRIAL["parameters"] | {"sd[site,Intercept]": 0.8},
+    "group": "site",
+    "sizes": [40],
+}
+
+
+def study(body):
+    return study_from_values(PowerFromValues(**body), table(body["data"]), LIMITS)
+
+
+@pytest.fixture
+def power(tmp_path):
+    return lambda own: PowerResult.model_validate_json(run_power(own.to_bytes(), job_run(tmp_path)).result)
+
+
+def whitehead_information(effect):
+    """Of one observation, with equal arms: Whitehead (1993), Statistics in Medicine 12, 2257-2271."""
+    shares = np.diff([0, *(expit(THRESHOLDS) + expit(THRESHOLDS - effect)) / 2, 1])
+    return (1 - (shares**3).sum()) / 12
+
+
+def test_two_arms_agree_with_whiteheads_formula(power):
+    result = power(study(TRIAL | {"sizes": [460, 240], "replicates": 300}))
+    information = whitehead_information(EFFECT)
+    for item in result.items:
+        assert item.power == approx(ndtr(EFFECT * np.sqrt(item.size * information) - 1.96), abs=3 * item.mcse)
+        assert item.mean_se == approx((item.size * information) ** -0.5, rel=0.03)
+        assert abs(item.bias) < 3 * item.bias_mcse and item.coverage == approx(0.95, abs=0.04)
+    needed = (1.96 + ndtri(0.8)) ** 2 / EFFECT**2 / information
+    assert result.required_size.lower < needed < result.required_size.upper
+    assert not result.warnings
+
+
+def test_a_true_null_is_rejected_at_the_rate_alpha(power):
+    body = TRIAL | {"hypothesis": f"b[arm=new] > {EFFECT}", "alpha": 0.2, "replicates": 300}
+    result = power(study(body))
+    assert result.items[0].power == approx(0.2, abs=3 * result.items[0].mcse)
+    assert result.required_size.estimate is None and "false positives" in result.summary
+
+
+def test_the_required_size_is_exact_for_a_normal_test():
+    own = study(TRIAL | {"sizes": [100, 300, 900], "replicates": 1000})
+    blank = dict.fromkeys(PowerAtSize.model_fields, 0) | {"failures": {}, "coverage": None}
+    items = [
+        PowerAtSize(**blank | {"size": size, "power": ndtr(0.13 * size**0.5 - 1.96)})
+        for size in own.plan.sizes
+    ]
+    assert power_result(own, items).required_size.estimate == np.ceil(((1.96 + ndtri(0.8)) / 0.13) ** 2)
+
+
+def test_a_rare_level_of_another_predictor_fails_no_replicate(power):
+    data = {"arm": ["old", "new", "old"], "site": ["b", "b", "a"], "n": [10**6, 10**6, 1]}
+    values = TRIAL["parameters"] | {"b[site=b]": 0.1}
+    body = TRIAL | {"formula": "y ~ arm + site", "data": data, "weights": "n", "parameters": values}
+    assert power(study(body)).items[0].failed == 0
+    assert power(study(body | {"hypothesis": "b[site=b] = 0"})).items[0].failures == {"not_identified": 10}
+
+
+def test_a_fit_gives_the_truth_and_keeps_its_encoding(power):
+    fit = by_ml({"formula": "rating ~ temperature + scale(bottle)", "data": columns("wine")})
+    asked = {"job": "", "hypothesis": "b[scale(bottle)] = 0", "sizes": [72_000], "replicates": 10, "seed": 1}
+    result = power(study_from_fit(PowerFromFit(**asked), fit, LIMITS))
+    slope = fit.result.parameters[-1]
+    assert result.true_value == slope.estimate
+    assert result.items[0].mean_se == approx(slope.se / 1000**0.5, rel=0.05)
+    changed = study_from_fit(PowerFromFit(**asked, parameters={slope.name: 0.1}), fit, LIMITS)
+    assert changed.plan.truth == result.parameters | {slope.name: 0.1}
+
+
+def test_a_seed_repeats_whatever_the_other_sizes(power):
+    one, two = (power(study(TRIAL | {"sizes": sizes})).items[-1] for sizes in ([300], [100, 300]))
+    assert one == two
+
+
+def test_new_levels_bring_what_is_nested_in_them_and_share_what_is_crossed():
+    rows = [
+        {"site": site, "arm": arm, "person": f"{site}{person}", "item": item}
+        for site, arm in zip("abcd", ["old", "new"] * 2, strict=True)
+        for person in range(2)
+        for item in range(3)
+    ]
+    values = CLUSTERS["parameters"] | {"sd[person,Intercept]": 1.0, "sd[item,Intercept]": 1.0}
+    formula = "y ~ arm + (1 | site) + (1 | person) + (1 | item)"
+    own = study(CLUSTERS | {"formula": formula, "data": rows, "weights": None, "parameters": values})
+    for number in range(10):
+        model, cells, _ = own.replicate(10, number)
+        assert {group.name: len(group.levels) for group in model.groups} == {
+            "site": 10,
+            "person": 20,
+            "item": 3,
+        }
+        assert cells.counts.sum() == 60 and cells.counts @ cells.predictors.x[:, 0] == 30
+
+
+def test_thinning_is_unbiased_and_never_falls_in_step_with_a_factorial():
+    random, (first, second) = np.random.default_rng(1), np.divmod(np.arange(40), 2)
+    weights = np.repeat(1.0 + np.arange(20) % 3, 2)
+    drawn = np.array([apportion(weights, 20, [first, second], random) for _ in range(1000)])
+    assert (drawn.sum(axis=1) == 20).all() and 0 < (drawn @ second).min() <= (drawn @ second).max() < 20
+    assert drawn.mean(axis=0) == approx(20 * weights / weights.sum(), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (TRIAL | {"hypothesis": "b[arm=nw] = 0"}, "Did you mean"),
+        (TRIAL | {"hypothesis": "log(threshold[1]) = 0"}, "no finite value"),
+        (TRIAL | {"group": "site"}, "no group terms"),
+        (TRIAL | {"replicates": 10**9}, "power_fits"),
+        (TRIAL | {"parameters": {"b[arm=new]": 1.0}}, "Give a value"),
+        (TRIAL | {"priors": {"b": "normal(0, 1)"}}, "no priors"),
+        (TRIAL | {"survey": {}}, "group term"),
+        (CLUSTERS | {"sizes": [10**9]}, "group_levels"),
+        (CLUSTERS | {"hypothesis": "sd[site,Intercept] = 0"}, "no test"),
+        (CLUSTERS | {"group": None}, "nothing left to estimate"),
+    ],
+)
+def test_studies_that_cannot_work_are_refused(body, words):
+    with pytest.raises(InvalidInput, match=words):
+        study(body)
