@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ordfit.cli import backups, fit, jobs, keys, server_commands
+from ordfit.cli import backups, figures, fit, jobs, keys, power, questions, score, server_commands
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -14,6 +14,10 @@ app = typer.Typer(
 )
 app.add_typer(fit.app)
 app.add_typer(jobs.app)
+app.add_typer(power.app)
+app.add_typer(questions.app)
+app.add_typer(score.app)
+app.add_typer(figures.app)
 app.add_typer(server_commands.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=server_commands.PANEL)
 app.add_typer(backups.app)

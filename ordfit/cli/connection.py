@@ -1,16 +1,18 @@
-"""Finding or starting a service for one command, and uploading a file to it."""
+"""Finding or starting a service for one command, uploading a file to it, and finding its jobs."""
 
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from ordfit.cli.advice import in_cli_terms
 from ordfit.cli.errors import CommandError, ExitCode, print_message
 from ordfit.cli.server_commands import interactive_settings
-from ordfit.client import Client, Dataset
+from ordfit.client import Client, Dataset, Fit, Job, ServiceError
+from ordfit.client.uploads import MAX_NAME_LENGTH
 
 
 @contextmanager
@@ -39,6 +41,42 @@ def _local_url(stack: ExitStack, data_dir: Path | None, may_start: bool) -> str:
     from ordfit.local.stack import local_service
 
     return stack.enter_context(local_service(settings)).url
+
+
+def find_job(client: Client, id: str) -> Job[Any] | None:
+    """The job with this id, or else the newest with this name."""
+    try:
+        return client.job(id)
+    except ServiceError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+    return (
+        next((job.refresh() for job in client.jobs(name=id)), None)
+        if 0 < len(id) <= MAX_NAME_LENGTH
+        else None
+    )
+
+
+def find_fit(client: Client, id: str) -> Fit:
+    job = find_job(client, id)
+    if job is None:
+        raise CommandError(f"There is no job {id!r} at {client.url}. `ordfit jobs` lists them.")
+    if job.kind != "fit":
+        raise CommandError(f"Job {job.id} is a {job.kind} job, and this command needs a fit.")
+    if not job.finished:
+        raise CommandError(f"Job {job.id} is still {job.status}.", ExitCode.UNFINISHED)
+    return job.result(warn=False)
+
+
+@contextmanager
+def asking(client: Client, id: str) -> Iterator[Fit]:
+    """A fit to question. Once the answer is out, one that has not converged sets the exit code."""
+    fit = find_fit(client, id)
+    yield fit
+    if not fit.converged:
+        raise CommandError(
+            "The fit has not converged, so do not rely on this answer.", ExitCode.NOT_CONVERGED
+        )
 
 
 @contextmanager

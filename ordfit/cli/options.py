@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,11 +12,10 @@ import typer
 
 from ordfit.cli.errors import CommandError
 from ordfit.client import options as types
-from ordfit.client.fits import REPORT_SUFFIXES
+from ordfit.client.file_formats import REPORT_SUFFIXES, TABLE_FORMATS
 
-PANEL = "Fitting models"
-OUTPUT, FILE, SERVICE = "Output", "Reading the file", "Service"
-TABLE_SUFFIXES = (".csv", ".parquet")
+PANEL, QUESTIONS = "Fitting models", "Asking a fit"
+OUTPUT, PREDICTION, FILE, SERVICE = "Output", "What to predict", "Reading the file", "Service"
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")  # without leading zeros, and within 64 bits
 
 
@@ -36,6 +35,31 @@ Report = Annotated[Path | None, option("Write the report, one page, as .html.", 
 Output = Annotated[
     Path | None, option("Write the table as .csv or .parquet.", OUTPUT, "--output", "-o", metavar="FILE")
 ]
+Name = Annotated[str | None, option("A name for the job, which other commands take for its id.", OUTPUT)]
+Tags = Annotated[list[str] | None, option("A tag for the job. Repeat for more.", OUTPUT)]
+NoWait = Annotated[bool, option("Print the id, and leave the job to run.", OUTPUT, "--no-wait")]
+FitId = Annotated[str, typer.Argument(metavar="JOB", help="The id or the name of a fit that has succeeded.")]
+
+Scale = Annotated[
+    types.Scale | None,
+    option(
+        "probability, cumulative, exceedance, conditional, mean, quantile or latent.",
+        PREDICTION,
+        metavar="NAME",
+        show_default="probability",
+    ),
+]
+Probs = Annotated[
+    list[float] | None, option("With --scale quantile, such as 0.9. Repeat for more.", PREDICTION)
+]
+Cuts = Annotated[
+    list[float] | None,
+    option("With --scale exceedance, a value of the response. Repeat for more.", PREDICTION),
+]
+Groups = Annotated[
+    types.Groups | None,
+    option("Use a row's own group, a group of no effect, or the average over all groups.", PREDICTION),
+]
 
 Sheet = Annotated[str | None, option("The name of a workbook's sheet.", FILE)]
 Separator = Annotated[types.Separator | None, option("What stands between fields.", FILE)]
@@ -52,7 +76,8 @@ LastRow = Annotated[int | None, option("The last row of data.", FILE)]
 
 def given(context: typer.Context, *names: str) -> dict[str, Any]:
     """The named options that the user set. The service chooses the defaults of the others."""
-    return {name: context.params[name] for name in names if context.params[name] not in (None, ())}
+    found = ((name, context.params.get(name)) for name in names)
+    return {name: value for name, value in found if value not in (None, ()) and value is not False}
 
 
 def file_options(context: typer.Context) -> dict[str, Any]:
@@ -69,19 +94,24 @@ def parse_levels(texts: Sequence[str], response: str) -> dict[str, list[Any]]:
         (response, text) if text.startswith(("[", '"', "<", ">")) or "=" not in text else text.split("=", 1)
         for text in texts
     ]
-    return _without_repeats("--levels", [(name, _labels(values)) for name, values in pairs])
+    return _without_repeats("--levels", [(name, parse_labels(values)) for name, values in pairs])
 
 
-def parse_missing_values(texts: Sequence[str]) -> dict[str, list[Any]]:
-    """`column=a,b`, `column=["a","b"]`, or `column=` for none."""
+def parse_lists(option: str, texts: Sequence[str], example: str) -> dict[str, list[Any]]:
+    """`name=a,b`, `name=["a","b"]`, or `name=` for none."""
     for text in texts:
         if "=" not in text:
-            raise CommandError(f"Write --missing-values with its column, as in 'age=-99', not {text!r}.")
-    pairs = (text.split("=", 1) for text in texts)
-    return _without_repeats("--missing-values", [(name, _labels(values)) for name, values in pairs])
+            raise CommandError(f"Write {option} as in {example!r}, not {text!r}.")
+    return parse_named(option, texts)
 
 
-def _labels(text: str) -> list[Any]:
+def parse_named(option: str, texts: Sequence[str]) -> dict[str, list[Any]]:
+    """As `parse_lists`, where a name may also stand alone."""
+    pairs = (text.partition("=") for text in texts)
+    return _without_repeats(option, [(name, parse_labels(values)) for name, _, values in pairs])
+
+
+def parse_labels(text: str) -> list[Any]:
     with suppress(ValueError):  # a label such as [masked] is not JSON
         if text.startswith("["):
             return json.loads(text)
@@ -111,13 +141,28 @@ def check_paths(source: Path | None, report: Path | None, output: Path | None) -
     """Called before any work starts, so that a typing mistake costs no time and overwrites no data."""
     if source is not None and (not source.exists() or source.is_dir()):
         raise CommandError(f"There is no file {source}.")
-    if output is not None and output.suffix.lower() not in TABLE_SUFFIXES:
-        raise CommandError(f"The name of --output ends in {' or '.join(TABLE_SUFFIXES)}.")
+    if output is not None and output.suffix.lower() not in TABLE_FORMATS:
+        raise CommandError(f"The name of --output ends in {' or '.join(TABLE_FORMATS)}.")
     if report is not None and report.suffix.lower() not in ("", *REPORT_SUFFIXES):
         formats = " or ".join(REPORT_SUFFIXES)
         raise CommandError(f"The report is HTML, so the name of --report ends in {formats}.")
     for file in filter(None, (report, output)):
-        if file.is_dir() or not file.parent.is_dir():
-            raise CommandError(f"Cannot write {file}: it is a directory, or its directory is not there.")
+        _check_directory(file)
         if source and file.exists() and file.samefile(source):
             raise CommandError(f"{file} is the data. Name another file to write.")
+
+
+def check_writable(file: Path, formats: Mapping[str, str], option: str) -> None:
+    if file.suffix.lower() not in formats:
+        raise CommandError(f"The name of {option} ends in one of {', '.join(formats)}.")
+    _check_directory(file)
+
+
+def check_waiting(no_wait: bool, *files: Path | None) -> None:
+    if no_wait and any(files):
+        raise CommandError("With --no-wait there is nothing to write yet. Use `ordfit show` later.")
+
+
+def _check_directory(file: Path) -> None:
+    if file.is_dir() or not file.parent.is_dir():
+        raise CommandError(f"Cannot write {file}: it is a directory, or its directory is not there.")

@@ -1,15 +1,17 @@
-"""Printing a job, a batch or predictions. A job or batch that did not succeed sets the exit code."""
+"""Printing a job, a batch or an answer. A job or batch that did not succeed sets the exit code."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from ordfit.cli.advice import in_cli_terms
 from ordfit.cli.errors import CommandError, ExitCode, print_message
-from ordfit.client import Batch, Job, summaries
+from ordfit.client import Batch, Fit, Job, Power, Scoring, summaries
+from ordfit.client.file_formats import TABLE_FORMATS
 from ordfit.client.lazy_polars import pl
 from ordfit.client.text_tables import Block, TextTable, as_text, format_number
 from ordfit.client.transport import Json
@@ -26,24 +28,72 @@ def print_json(document: object) -> None:
 def write_table(table: "pl.DataFrame", file: Path) -> None:
     from ordfit.results.export import tabular
 
-    file.write_bytes(tabular.write_table(table, "csv" if file.suffix.lower() == ".csv" else "parquet"))
+    file.write_bytes(tabular.write_table(table, TABLE_FORMATS[file.suffix.lower()]))
     print_message(f"Wrote {file}")
 
 
-def show_submission(submitted: Job | Batch, as_json: bool, report: Path | None, output: Path | None) -> None:
+def show_answer(
+    answer: Json,
+    summary: Callable[[Json], list[Block]],
+    as_json: bool,
+    output: Path | None,
+    table: Callable[[Json], "pl.DataFrame"],
+) -> None:
+    if as_json:
+        print_json(answer)
+    elif not output:
+        print_blocks(*summary(answer))
+    if output:
+        write_table(table(answer), output)
+
+
+def show_new(
+    submitted: Job[Any] | Batch, no_wait: bool, as_json: bool, report: Path | None, output: Path | None
+) -> None:
+    """What a command has just submitted."""
+    if not no_wait:
+        show_submission(submitted.wait(), as_json, report, output)
+    elif as_json:
+        print_json(submitted.document)
+    else:
+        typer.echo(submitted.id)
+
+
+def show_submission(
+    submitted: Job[Any] | Batch, as_json: bool, report: Path | None, output: Path | None
+) -> None:
     if isinstance(submitted, Job):
         _show_job(submitted, as_json, report, output)
     else:
         _show_batch(submitted, as_json, output)
 
 
-def _show_job(job: Job, as_json: bool, report: Path | None, output: Path | None) -> None:
+def _show_job(job: Job[Any], as_json: bool, report: Path | None, output: Path | None) -> None:
     if as_json:
         print_json(job.document)
     if not job.finished:
         progress = f"{job.progress.phase}, {job.progress.fraction:.0%}"
         raise CommandError(f"Job {job.id} is {job.status}: {progress}.", ExitCode.UNFINISHED)
-    fit = job.result(warn=False)
+    found = job.result(warn=False)
+    if isinstance(found, Fit):
+        _show_fit(found, as_json, report, output)
+    else:
+        _show_other(found, as_json, output)
+
+
+def _show_other(found: Scoring | Power, as_json: bool, output: Path | None) -> None:
+    if not as_json:
+        typer.echo(repr(found))
+    if isinstance(found, Power) and output:
+        write_table(found.table(), output)
+    elif isinstance(found, Scoring) and output:
+        found.save(output)
+        print_message(f"Wrote {output}")
+    elif isinstance(found, Scoring):
+        print_message(f"For the rows, run: ordfit show {found.id} -o scored.csv")
+
+
+def _show_fit(fit: Fit, as_json: bool, report: Path | None, output: Path | None) -> None:
     if not as_json:
         print_blocks(*summaries.fit_summary(fit.id, fit.result, in_cli_terms))
     if output:
@@ -63,7 +113,7 @@ def _show_batch(batch: Batch, as_json: bool, output: Path | None) -> None:
     if as_json:
         print_json(batch.document | {"items": rows})
     elif not output:
-        print_blocks(summaries.estimates_table((row for row in rows if row["parameter"]), [key]))
+        print_blocks(_batch_table(batch, [row for row in rows if row["parameter"]]))
     if output:
         write_table(batch.table(), output)
     jobs = {row["job"]: row for row in rows}.values()
@@ -85,18 +135,28 @@ def _show_batch(batch: Batch, as_json: bool, output: Path | None) -> None:
         raise typer.Exit(ExitCode.NOT_CONVERGED)
 
 
+def _batch_table(batch: Batch, rows: list[Json]) -> TextTable:
+    if batch.document["split_by"] is not None:
+        return summaries.estimates_table(rows, ["split"])
+    titles = {job.id: job.document["name"] or job.document["formula"] for job in batch.jobs()}
+    return summaries.estimates_table(
+        (row | {"model": titles[row["job"]]} for row in rows), ["position", "model"]
+    )
+
+
 def show_jobs(jobs: Sequence[Json]) -> None:
-    header = ["id", "created (UTC)", "status", "method", "name", "formula"]
+    header = ["id", "created (UTC)", "status", "kind", "method", "name", "formula"]
     rows = []
     for job in jobs:
         created, status = job["created_at"][:16].replace("T", " "), job["status"]
         if status == "running":
             status += f" {job['progress']['fraction']:.0%}"
-        rows.append([job["id"], created, status, job["method"], job["name"] or "", job["formula"]])
+        kind = job["kind"] if any(one["kind"] != "fit" for one in jobs) else ""
+        rows.append([job["id"], created, status, kind, job["method"], job["name"] or "", job["formula"]])
     print_blocks(TextTable(header, rows, len(header)))
 
 
-def show_predictions(answer: Json) -> None:
+def predictions_summary(answer: Json) -> list[Block]:
     def cell(estimate: float | None, lower: float, upper: float) -> str:
         if estimate is None:
             return "-"
@@ -115,4 +175,4 @@ def show_predictions(answer: Json) -> None:
         for note, numbers in rows_by_note.items()
     ]
     scale = f"On the {answer['scale']} scale, with {100 * answer['interval']:g}% intervals."
-    print_blocks(TextTable(["row", "most likely", *answer["labels"]], rows, 2), [scale, *notes])
+    return [TextTable(["row", "most likely", *answer["labels"]], rows, 2), [scale, *notes]]

@@ -4,6 +4,7 @@
 >>> fit.summary()
 """
 
+from ordfit.client.answers import Comparison, Hypotheses, Power, Scores, Scoring, Simulation
 from ordfit.client.client import Client
 from ordfit.client.errors import (
     ConvergenceWarning,
@@ -13,8 +14,9 @@ from ordfit.client.errors import (
     ServiceError,
     Unreachable,
 )
-from ordfit.client.fits import Comparison, Fit, Plot, Simulation
+from ordfit.client.fits import Fit
 from ordfit.client.jobs import Batch, Job
+from ordfit.client.plots import Plot
 from ordfit.client.records import Dataset
 
 __all__ = [
@@ -24,11 +26,15 @@ __all__ = [
     "ConvergenceWarning",
     "Dataset",
     "Fit",
+    "Hypotheses",
     "InvalidRequest",
     "Job",
     "JobFailed",
     "OrdfitError",
     "Plot",
+    "Power",
+    "Scores",
+    "Scoring",
     "ServiceError",
     "Simulation",
     "Unreachable",

@@ -1,25 +1,29 @@
-"""The client, which starts fits, batches, comparisons, simulations and data sets."""
+"""The client, which starts jobs, batches, comparisons, simulations and data sets."""
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 from urllib.parse import quote
 
 import msgspec
 
-from ordfit.client.fits import Comparison, Fit, Simulation
+from ordfit.client.answers import Comparison, Power, Scoring, Simulation
+from ordfit.client.fits import Fit
 from ordfit.client.input_tables import InputTable
 from ordfit.client.jobs import Batch, Job
-from ordfit.client.options import BatchMember, Data, FileOptions, ModelOptions
-from ordfit.client.records import Dataset, Status
+from ordfit.client.options import BatchMember, Data, FileOptions, ModelOptions, PowerOptions, ScoringOptions
+from ordfit.client.records import Dataset, Kind, Status
 from ordfit.client.result_frames import from_columns
 from ordfit.client.transport import Json, Transport
 from ordfit.client.uploads import is_file_or_dataset, request_builder, upload
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+
+Fitted = Fit | Job[Fit] | str
+"""A fit, its job, or that job's id."""
 
 
 class Client:
@@ -46,7 +50,7 @@ class Client:
         with self.submit(formula, data, **options).cancel_on_interrupt() as job:
             return job.result()
 
-    def submit(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Job:
+    def submit(self, formula: str, data: Data, **options: Unpack[ModelOptions]) -> Job[Fit]:
         """Queue a fit, which goes on whatever becomes of this process. `job.result()` waits for it."""
         with request_builder(self._transport) as builder:
             body = builder.job(formula, data, options)
@@ -80,11 +84,13 @@ class Client:
             bodies = [builder.job(one["formula"], one["data"], one, uses[id(one["data"])]) for one in members]
             return Batch(self._transport, builder.create(Batch.collection, {"jobs": bodies, "name": name}))
 
-    def compare(self, *fits: Fit | Job | str | Iterable[Fit | Job | str]) -> Comparison:
-        """Rank fits to the same observations, by LOO or by AIC."""
+    def compare(self, *fits: Fitted | Iterable[Fitted], criterion: str | None = None) -> Comparison:
+        """Rank fits to the same observations: by cross-validation if all share their folds, or else by LOO
+        or AIC. `criterion` chooses among those.
+        """
         each = (one for some in fits for one in ([some] if isinstance(some, Fit | Job | str) else some))
-        ids = [one if isinstance(one, str) else one.id for one in each]
-        return Comparison(self._transport.post("/v1/comparisons", {"jobs": ids}))
+        body = {"jobs": [*map(_id, each)]} | ({"criterion": criterion} if criterion else {})
+        return Comparison(self._transport.post("/v1/comparisons", body))
 
     def simulate(
         self, formula: str, data: Data, parameters: Mapping[str, float], **options: Unpack[ModelOptions]
@@ -95,7 +101,56 @@ class Client:
             answer = self._transport.post("/v1/simulations", body)
         return Simulation(from_columns(answer["data"]), answer["parameters"], answer["seed"], answer["notes"])
 
-    def job(self, id: str) -> Job:
+    def score(self, fit: Fitted, data: Data, **options: Unpack[ScoringOptions]) -> Scoring:
+        """Predict every row of a table of any length, as a job, and wait for it. Ctrl-C cancels the job."""
+        with self.submit_score(fit, data, **options).cancel_on_interrupt() as job:
+            return job.result()
+
+    def submit_score(self, fit: Fitted, data: Data, **options: Unpack[ScoringOptions]) -> Job[Scoring]:
+        path = f"{Job.path_of(_id(fit))}/scorings"
+        with request_builder(self._transport) as builder:
+            return Job(
+                self._transport, builder.create(Job.collection, {**options, **builder.data(data)}, path)
+            )
+
+    def power(
+        self,
+        model: Fitted,
+        data: Data = None,
+        parameters: Mapping[str, float] | None = None,
+        **options: Unpack[PowerOptions],
+    ) -> Power:
+        """The power to test a `hypothesis` at several `sizes`, by simulation. Ctrl-C cancels the job.
+
+        `model` is a fit, whose estimates `parameters` may override; or a formula, with the arguments of
+        `simulate`.
+        """
+        with self.submit_power(model, data, parameters, **options).cancel_on_interrupt() as job:
+            return job.result()
+
+    def submit_power(
+        self,
+        model: Fitted,
+        data: Data = None,
+        parameters: Mapping[str, float] | None = None,
+        **options: Unpack[PowerOptions],
+    ) -> Job[Power]:
+        given = {
+            name: value for name, value in {**options, "parameters": parameters}.items() if value is not None
+        }
+        with request_builder(self._transport) as builder:
+            if isinstance(model, str) and "~" in model:
+                seed = {"seed": given.pop("seed")} if "seed" in given else {}
+                body = builder.job(model, data, given) | seed
+            elif data is None:
+                body = given | {"job": _id(model)}
+            else:
+                raise TypeError(
+                    "A fit brings its own rows. To use other `data`, give a formula in its place."
+                )
+            return Job(self._transport, builder.create(Job.collection, body, "/v1/power"))
+
+    def job(self, id: str) -> Job[Any]:
         return Job.read(self._transport, id)
 
     def batch(self, id: str) -> Batch:
@@ -108,9 +163,10 @@ class Client:
         tag: str | None = None,
         name: str | None = None,
         batch: str | None = None,
-    ) -> Iterator[Job]:
+        kind: Kind | None = None,
+    ) -> Iterator[Job[Any]]:
         """Newest first, fetched as they are needed."""
-        query = {"status": status, "tag": tag, "name": name, "batch": batch, "limit": 200}
+        query = {"status": status, "tag": tag, "name": name, "batch": batch, "kind": kind, "limit": 200}
         return (Job(self._transport, item) for item in self._transport.pages(Job.collection, query))
 
     def upload(self, data: Data, **options: Unpack[FileOptions]) -> Dataset:
@@ -146,3 +202,7 @@ class Client:
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
+
+
+def _id(fit: Fitted) -> str:
+    return fit if isinstance(fit, str) else fit.id

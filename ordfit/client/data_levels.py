@@ -12,14 +12,18 @@ _NUMBER_LIKE = re.compile(r"\s*[-+.]*\d")
 
 
 def data_levels(table: InputTable, formula: str, options: Mapping[str, Any]) -> dict[str, list[Cell]]:
-    """The categories of an ordered response, of the predictors and of the columns to `keep`."""
+    """The categories of an ordered response or its items, of the predictors and of the columns to `keep`."""
     names = [*column_names(formula), *column_names(options.get("disc") or ""), *(options.get("keep") or ())]
+    names.append(options.get("thresholds_by") or "")
+    items = list((options.get("stack") or {}).get("columns") or ())
+    responses = {names[0], *items}
+    names += items
     if "." in names:  # which stands for every other column
         names += table.columns
     levels = {}
     for name in names:
         column = table.columns.get(name)
-        if column and (column.ordered or (name != names[0] and _has_own_order(column))):
+        if column and (column.ordered or (name not in responses and _has_own_order(column))):
             levels[name] = list(filter(_is_level, column.categories or ()))
     return {name: own for name, own in levels.items() if own}
 

@@ -1,36 +1,43 @@
-"""A finished fit with its predictions and plots, and the results of comparisons and simulations."""
+"""A finished fit, and the questions that it answers."""
 
-import base64
 import io
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Unpack
-from urllib.parse import quote
 
 import msgspec
 
 from ordfit.client import summaries
+from ordfit.client.answers import Hypotheses, Printed, Scores
 from ordfit.client.errors import InvalidRequest
+from ordfit.client.file_formats import PAPER_FORMATS, REPORT_SUFFIXES, format_of
 from ordfit.client.input_tables import InputTable
 from ordfit.client.lazy_polars import pl
-from ordfit.client.options import Data, PredictionOptions
-from ordfit.client.records import Label, Notice, Parameter, Result
-from ordfit.client.result_frames import ESTIMATE_FIELDS, by_category, from_rows
-from ordfit.client.text_tables import as_html, as_text
-from ordfit.client.transport import Json, Resource, Transport, encode
+from ordfit.client.options import Data, EffectsOptions, FilePart, Groups, PaperFormat, PredictionOptions
+from ordfit.client.plots import Plot
+from ordfit.client.records import Label, Parameter, Result
+from ordfit.client.result_frames import (
+    check_frame,
+    covariance_frame,
+    effects_frame,
+    from_rows,
+    prediction_frame,
+)
+from ordfit.client.text_tables import Block
+from ordfit.client.transport import Json, Resource, Transport
 from ordfit.client.uploads import is_file_or_dataset, request_builder
 
 ROWS_PER_REQUEST = 10_000  # the service's default limit on one prediction call
-_PLOT_FORMATS = {".svg": "svg", ".png": "png", ".json": "json"}
-REPORT_SUFFIXES = (".html", ".htm")
+
+Along = str | Iterable[str] | Mapping[str, Iterable[Label] | None]
 
 
-class Fit(Resource):
+class Fit(Printed, Resource):
     """`result` holds all that the service reports, typed; `fit["b[x]"]` is one parameter."""
 
     def __init__(self, transport: Transport, document: Json) -> None:
@@ -61,17 +68,61 @@ class Fit(Resource):
         """The elpd and Pareto k of each input row."""
         return from_rows(self._transport.get(f"{self._path}/loo")["items"])
 
-    def draws(self, *parameters: str, offset: int = 0, limit: int | None = None) -> "pl.DataFrame":
-        """A column for each parameter: all of them, or names, classes (`b`) or a grouping (`r[judge]`)."""
-        return pl.read_parquet(io.BytesIO(self._draws("parquet", parameters, offset=offset, limit=limit)))
+    def thresholds(self) -> "pl.DataFrame":
+        """Every threshold of a continuous response, of which `summary` has only a few."""
+        return from_rows(self._transport.pages(f"{self._path}/thresholds", {"limit": 10_000}))
 
-    def to_arviz(self, *parameters: str) -> Any:
-        """The draws and the sampler's statistics, as ArviZ holds them. Needs `pip install arviz`."""
+    def term_tests(self) -> "pl.DataFrame":
+        """The Type II test of each term, and of the nonlinear part of each curve."""
+        return from_rows(summaries.term_test_rows(self.result))
+
+    def intraclass_correlations(self) -> "pl.DataFrame":
+        """Each grouping's share of the latent variance."""
+        return from_rows(map(msgspec.structs.asdict, self.result.intraclass_correlations))
+
+    def hypotheses(self, *hypotheses: str | Iterable[str], joint: bool = False) -> Hypotheses:
+        """Such as "b[a] = b[b]" or "exp(b[arm=new]) > 1.2". `joint` also tests them all at once."""
+        texts = [text for some in hypotheses for text in _texts(some)]
+        return Hypotheses(
+            self._transport.post(f"{self._path}/hypotheses", {"hypotheses": texts, "joint": joint})
+        )
+
+    def covariance(self, *parameters: str) -> "pl.DataFrame":
+        """A row and a column for each parameter: all of them, or names or classes (`b`)."""
+        return covariance_frame(self.covariance_document(*parameters))
+
+    def covariance_document(self, *parameters: str) -> Json:
+        """`covariance` as the service's JSON."""
+        return self._transport.get(f"{self._path}/covariance", {"parameters": list(parameters)})
+
+    def draws(
+        self, *parameters: str, offset: int = 0, limit: int | None = None, thin: int | None = None
+    ) -> "pl.DataFrame":
+        """A column for each parameter: all of them, or names, classes (`b`) or a grouping (`r[judge]`)."""
+        return pl.read_parquet(
+            io.BytesIO(self._draws("parquet", parameters, offset=offset, limit=limit, thin=thin))
+        )
+
+    def to_arviz(
+        self, *parameters: str, include: Iterable[FilePart] | None = None, thin: int | None = None
+    ) -> Any:
+        """The draws and the sampler's statistics, as ArviZ holds them. Needs `pip install arviz`.
+
+        With all the parameters come the observed data, their log-likelihood and replicates, as far as the
+        service's limit allows. `include` chooses among those, and `thin` takes one draw in so many.
+        """
         arviz = import_module("arviz")
+        parts = None if include is None else _texts(include) or ["none"]
         with tempfile.TemporaryDirectory() as directory:
             file = Path(directory, "draws.nc")
-            file.write_bytes(self._draws("netcdf", parameters))
-            return arviz.from_netcdf(str(file)).load()
+            file.write_bytes(self._draws("netcdf", parameters, include=parts, thin=thin))
+            data = arviz.from_netcdf(str(file)).load()
+        has_replicates = "posterior_predictive" in data or "prior_predictive" in data
+        if include is None and not parameters and not has_replicates:
+            lacking = "replicates" if "log_likelihood" in data else "replicates or the log-likelihood"
+            message = f"The service's limit left no room for {lacking}. Take fewer draws, as with thin=4."
+            warnings.warn(message, stacklevel=2)
+        return data
 
     def predict(self, data: Data = None, **options: Unpack[PredictionOptions]) -> "pl.DataFrame":
         """A row for each row of `data` and category. Without `data`, for the job's own `predict` rows."""
@@ -97,45 +148,66 @@ class Fit(Resource):
             items += answer["items"]
         return answer | {"items": items}
 
-    def effects(
-        self,
-        along: str | Iterable[str] | Mapping[str, Iterable[Label] | None] = (),
-        *,
-        at: Mapping[str, Label] | None = None,
-        contrast: Mapping[str, Iterable[Label]] | None = None,
-        average: bool = False,
-        points: int | None = None,
-        **options: Unpack[PredictionOptions],
-    ) -> "pl.DataFrame":
-        """Category probabilities along one or two predictors, or their change between two values."""
+    def effects(self, along: Along = (), **options: Unpack[EffectsOptions]) -> "pl.DataFrame":
+        """Predictions along one or two predictors, or contrasts between a predictor's values."""
+        return effects_frame(self.effects_document(along, **options))
+
+    def effects_document(self, along: Along = (), **options: Unpack[EffectsOptions]) -> Json:
+        """`effects` as the service's JSON."""
         if not isinstance(along, Mapping):
-            along = dict.fromkeys([along] if isinstance(along, str) else along)
-        body = {"along": along, "at": at or {}, "contrast": contrast or {}, "average": average}
-        answer = self._transport.post(f"{self._path}/effects", {**body, "points": points, **options})
-        return by_category(answer, [item["at"] for item in answer["items"]], ESTIMATE_FIELDS, ["note"])
+            along = dict.fromkeys(_texts(along))
+        body = {name: value for name, value in options.items() if value is not None}
+        return self._transport.post(f"{self._path}/effects", body | {"along": along})
 
     def check(
         self, by: str | None = None, *, bins: int | None = None, draws: int | None = None, seed: int = 0
     ) -> "pl.DataFrame":
         """Observed category shares against replicated ones: overall, or for each value of a column."""
-        query = {"by": by, "bins": bins, "draws": draws, "seed": seed}
-        answer = self._transport.get(f"{self._path}/check", query)
-        items = [answer["overall"]] if by is None else answer["items"]
-        shares = ["observed", *ESTIMATE_FIELDS, "p_value"]
-        sizes = ["observations", "range"] if any(item["range"] for item in items) else ["observations"]
-        return by_category(answer | {"items": items}, [item["at"] for item in items], shares, sizes)
+        return check_frame(self.check_document(by, bins=bins, draws=draws, seed=seed))
 
-    def plot(self, kind: str = "intervals", **options: Any) -> "Plot":
+    def check_document(
+        self, by: str | None = None, *, bins: int | None = None, draws: int | None = None, seed: int = 0
+    ) -> Json:
+        """`check` as the service's JSON."""
+        return self._transport.get(
+            f"{self._path}/check", {"by": by, "bins": bins, "draws": draws, "seed": seed}
+        )
+
+    def scores(self, data: Data, *, groups: Groups | None = None, draws: int | None = None) -> Scores:
+        """How well it predicts new rows, whose responses are known."""
+        asked = {name: value for name, value in (("groups", groups), ("draws", draws)) if value is not None}
+        with request_builder(self._transport) as builder:
+            answer = self._transport.post(f"{self._path}/scores", asked | builder.data(data))
+        return Scores(
+            answer,
+            lambda **options: Plot.fetch(self._transport, self._path, "calibration", options, data, asked),
+        )
+
+    @property
+    def cv(self) -> Scores | None:
+        """The scores of the job's `cross_validation`."""
+        return None if self.result.cv is None else Scores(self.result.cv, partial(self.plot, "calibration"))
+
+    def plot(self, kind: str = "intervals", **options: Any) -> Plot:
         """Such as `plot("effects", along="gpa", at={"pared": "grad"})`. It shows itself in a notebook."""
-        if options.get("format", "svg") not in _PLOT_FORMATS.values():
-            raise ValueError(f"A plot's formats are {', '.join(_PLOT_FORMATS.values())}. `save` writes any.")
-        query = {
-            name: encode(value).decode() if isinstance(value, Mapping) else value
-            for name, value in options.items()
-        }
-        path = f"{self._path}/plots/{quote(kind, safe='')}"
-        svg = self._transport.send("GET", path, query={**query, "format": "svg"}).decode()
-        return Plot(kind, svg, self._transport, path, query)
+        return Plot.fetch(self._transport, self._path, kind, options)
+
+    def table(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        format: PaperFormat | None = None,
+        parameters: Iterable[str] = (),
+        digits: int | None = None,
+        title: str | None = None,
+    ) -> str:
+        """The estimates for a paper: in Markdown, unless `format` or the ending of `file` says otherwise."""
+        chosen = format or (None if file is None else format_of(file, PAPER_FORMATS, "A table's"))
+        query = {"format": chosen, "parameters": _texts(parameters), "digits": digits, "title": title}
+        content = self._transport.send("GET", f"{self._path}/table", query=query)
+        if file is not None:
+            Path(file).write_bytes(content)
+        return content.decode()
 
     def report(self, file: str | os.PathLike[str] | None = None) -> str:
         """One self-contained HTML page, which is also written to `file`."""
@@ -146,83 +218,13 @@ class Fit(Resource):
             Path(file).write_bytes(page)
         return page.decode()
 
-    def _draws(self, format: str, parameters: Iterable[str], **page: int | None) -> bytes:
-        query = {"format": format, "parameters": list(parameters), **page}
+    def _draws(self, format: str, parameters: Iterable[str], **options: object) -> bytes:
+        query = {"format": format, "parameters": list(parameters), **options}
         return self._transport.send("GET", f"{self._path}/draws", query=query)
 
-    def __repr__(self) -> str:
-        return as_text(summaries.fit_summary(self.id, self.result))
-
-    def _repr_html_(self) -> str:
-        return as_html(summaries.fit_summary(self.id, self.result))
+    def _blocks(self) -> list[Block]:
+        return summaries.fit_summary(self.id, self.result)
 
 
-def prediction_frame(answer: Json, first_row: int = 0) -> "pl.DataFrame":
-    keys = [{"row": first_row + row} for row in range(len(answer["items"]))]
-    return by_category(answer, keys, ESTIMATE_FIELDS, ["most_likely", "note"])
-
-
-@dataclass(frozen=True)
-class Plot:
-    kind: str
-    svg: str = field(repr=False)
-    _transport: Transport = field(repr=False)
-    _path: str = field(repr=False)
-    _query: Mapping[str, Any] = field(repr=False)
-
-    @cached_property
-    def png(self) -> bytes:
-        return self._download("png")
-
-    @cached_property
-    def spec(self) -> Json:
-        """The Vega-Lite specification, with its data."""
-        return msgspec.json.decode(self._download("json"))
-
-    def save(self, file: str | os.PathLike[str]) -> None:
-        """As .svg, .png or .json, by the name's ending."""
-        format = _PLOT_FORMATS.get(Path(file).suffix.lower())
-        if format is None:
-            raise ValueError(f"A plot's file name ends in one of {', '.join(_PLOT_FORMATS)}.")
-        Path(file).write_bytes(self.svg.encode() if format == "svg" else self._download(format))
-
-    def _download(self, format: str) -> bytes:
-        return self._transport.send("GET", self._path, query={**self._query, "format": format})
-
-    def _repr_html_(self) -> str:
-        # As an image, so that the ids inside two plots on one page cannot clash.
-        encoded = base64.b64encode(self.svg.encode()).decode()
-        return f'<img alt="A plot" src="data:image/svg+xml;base64,{encoded}">'
-
-
-class Comparison:
-    """Fits ranked best first. `summary` says in a sentence whether the best is ahead by enough."""
-
-    def __init__(self, document: Json) -> None:
-        self.document = document
-        self.summary: str = document["summary"]
-        self.warnings = msgspec.convert(document["warnings"], list[Notice])
-
-    def table(self) -> "pl.DataFrame":
-        """A row for each fit: elpd and stacking weights under NUTS, AIC and Akaike weights under ML."""
-        items = self.document["items"]
-        names = [name for name in items[0] if any(item[name] is not None for item in items)]
-        return from_rows(items).select(name for name in names if name != "likelihood_ratio")
-
-    def tests(self) -> "pl.DataFrame":
-        """Under ML, a likelihood-ratio test for each nested pair."""
-        return from_rows(self.document["tests"])
-
-    def __repr__(self) -> str:
-        return as_text(summaries.comparison_summary(self.document))
-
-    def _repr_html_(self) -> str:
-        return as_html(summaries.comparison_summary(self.document))
-
-
-@dataclass(frozen=True)
-class Simulation:
-    data: "pl.DataFrame"
-    parameters: dict[str, float]  # the values used, with the random effects that were drawn
-    seed: int
-    notes: list[str]
+def _texts(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

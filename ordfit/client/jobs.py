@@ -6,29 +6,37 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Generic, Self, TypeVar, cast
 from urllib.parse import quote
 
 import msgspec
 
+from ordfit.client.answers import Power, Scoring
 from ordfit.client.errors import ConvergenceWarning, JobFailed, OrdfitError
 from ordfit.client.fits import Fit
 from ordfit.client.lazy_polars import pl
 from ordfit.client.progress import ProgressBar
-from ordfit.client.records import Notice, Progress, Status
+from ordfit.client.records import Kind, Notice, Progress, Status
 from ordfit.client.text_tables import printable
 from ordfit.client.transport import INTERRUPTS, Json, Resource, Transport
 
 _LONG_POLL_SECONDS = 30
+_OUTCOMES: dict[Kind, type[Fit | Scoring | Power]] = {"fit": Fit, "scoring": Scoring, "power": Power}
+
+Outcome = TypeVar("Outcome")
 
 
 class Submission(Resource):
     """Work that can be waited for and cancelled."""
 
     @classmethod
-    def read(cls, transport: Transport, id: object) -> Self:
+    def path_of(cls, id: object) -> str:
         segment = quote(str(id).strip(". "), safe="") or "-"  # an empty id, or dots, would name another path
-        return cls(transport, transport.get(f"{cls.collection}/{segment}"))
+        return f"{cls.collection}/{segment}"
+
+    @classmethod
+    def read(cls, transport: Transport, id: object) -> Self:
+        return cls(transport, transport.get(cls.path_of(id)))
 
     @property
     def finished(self) -> bool:
@@ -82,7 +90,13 @@ class Submission(Resource):
         return ""
 
 
-class Job(Submission):
+class Job(Submission, Generic[Outcome]):
+    """By its `kind`, its result is a `Fit`, a `Scoring` or a `Power`."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.document.get("kind", "fit")
+
     @property
     def status(self) -> Status:
         return self.document["status"]
@@ -96,8 +110,8 @@ class Job(Submission):
         """How its data was read."""
         return self.document["notes"]
 
-    def result(self, timeout: float | None = None, *, warn: bool = True) -> Fit:
-        """Wait for the fit. Raises JobFailed if there will be none, and warns if it has not converged."""
+    def result(self, timeout: float | None = None, *, warn: bool = True) -> Outcome:
+        """Wait for it. Raises JobFailed if there will be none, and warns if a fit has not converged."""
         self.wait(timeout)
         if self.status != "succeeded":
             error = self.error or Notice("cancelled", "The job was cancelled.")
@@ -107,11 +121,11 @@ class Job(Submission):
             raise failure
         if "result" not in self.document:  # lists leave it out
             self.refresh()
-        fit = Fit(self._transport, self.document)
-        if warn and not fit.converged:
-            advice = " ".join(warning.message for warning in fit.warnings)
+        found = _OUTCOMES[self.kind](self._transport, self.document)
+        if warn and isinstance(found, Fit) and not found.converged:
+            advice = " ".join(warning.message for warning in found.warnings)
             warnings.warn(printable(f"Job {self.id} has not converged. {advice}"), ConvergenceWarning, 2)
-        return fit
+        return cast(Outcome, found)
 
     def __repr__(self) -> str:
         return f"<Job {self.id}, {self.status}: {printable(self.document['formula'])}>"
@@ -133,7 +147,7 @@ class Batch(Submission):
         """The same table as dicts."""
         return self._transport.get(f"{self._path}/results")["items"]
 
-    def jobs(self, status: Status | None = None) -> list[Job]:
+    def jobs(self, status: Status | None = None) -> list[Job[Fit]]:
         """In the batch's order."""
         items = self._transport.pages(Job.collection, {"batch": self.id, "status": status, "limit": 500})
         return [Job(self._transport, item) for item in sorted(items, key=lambda item: item["position"])]

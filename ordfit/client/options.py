@@ -1,4 +1,4 @@
-"""The keyword arguments that describe a model, a file or a prediction. The service checks them."""
+"""The keyword arguments that describe a model, a file or a question. The service checks them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict
@@ -16,6 +16,12 @@ Coding = Literal["treatment", "sum"]
 Missing = Literal["refuse", "drop"]
 Scale = Literal["probability", "cumulative", "conditional", "latent", "exceedance", "mean", "quantile"]
 Groups = Literal["conditional", "zero", "marginal"]
+TermTests = Literal["wald", "likelihood_ratio"]
+Measure = Literal["difference", "ratio", "odds_ratio", "superiority", "win_odds"]
+Adjustment = Literal["none", "holm", "tukey"]
+Scheme = Literal["pairwise", "reference"]
+PaperFormat = Literal["markdown", "latex", "html", "csv"]
+FilePart = Literal["observed_data", "log_likelihood", "replicates"]
 Separator = Literal["comma", "semicolon", "tab", "pipe", "space"]
 Decimal = Literal["point", "comma"]
 
@@ -29,6 +35,25 @@ class Sampler(TypedDict, total=False):
     max_treedepth: int
 
 
+class Survey(TypedDict, total=False):
+    weights: str
+    strata: str
+    cluster: str
+    fpc: str
+
+
+class CrossValidation(TypedDict, total=False):
+    folds: int
+    seed: int
+    by: str
+
+
+class Stack(TypedDict, total=False):
+    columns: Required[Sequence[str]]
+    item: str
+    respondent: str
+
+
 class ModelOptions(TypedDict, total=False):
     family: Family
     link: Link
@@ -36,8 +61,12 @@ class ModelOptions(TypedDict, total=False):
     levels: Mapping[str, Iterable[Label]]
     contrasts: Mapping[str, Coding]
     weights: str
+    survey: Survey
+    stack: Stack | Sequence[str]  # the columns alone will do
     disc: str
     thresholds: Thresholds
+    thresholds_by: str
+    levels_by: Mapping[Any, Iterable[Label]]
     missing: Missing
     missing_values: Mapping[str, Iterable[Label]]
     keep: Sequence[str]
@@ -48,6 +77,9 @@ class ModelOptions(TypedDict, total=False):
     seed: int  # short for the sampler's
     interval: float
     test_parallel: bool
+    test_terms: TermTests
+    quadrature: int
+    cross_validation: CrossValidation
     predict: Data
     name: str
     tags: Sequence[str]
@@ -56,6 +88,15 @@ class ModelOptions(TypedDict, total=False):
 class BatchMember(ModelOptions, total=False):
     formula: Required[str]
     data: Required[Data]
+
+
+class PowerOptions(ModelOptions, total=False):
+    hypothesis: Required[str]
+    sizes: Required[Iterable[int]]
+    group: str
+    replicates: int
+    alpha: float
+    target: float
 
 
 class FileOptions(TypedDict, total=False):
@@ -73,5 +114,23 @@ class FileOptions(TypedDict, total=False):
 class PredictionOptions(TypedDict, total=False):
     scale: Scale
     probs: Sequence[float]
+    cuts: Sequence[float]
     groups: Groups
     draws: int
+
+
+class EffectsOptions(PredictionOptions, total=False):
+    at: Mapping[str, Label] | None
+    contrast: Mapping[str, Iterable[Label] | Scheme] | None
+    interaction: bool
+    measure: Measure
+    adjust: Adjustment
+    average: bool | Literal["balanced"]
+    points: int | None
+
+
+class ScoringOptions(PredictionOptions, total=False):
+    id_columns: Sequence[str]
+    intervals: bool
+    name: str
+    tags: Sequence[str]

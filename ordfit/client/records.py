@@ -1,11 +1,12 @@
 """The service's responses as typed values. Fields that a newer service adds are ignored."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 Label = bool | int | float | str
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["fit", "scoring", "power"]
 
 
 class Fault(Struct, frozen=True):
@@ -31,6 +32,18 @@ class Progress(Struct, frozen=True):
     fraction: float
 
 
+class Survey(Struct, frozen=True):
+    weights: str | None
+    strata: str | None
+    cluster: str | None
+    fpc: str | None
+    stratum_count: int
+    cluster_count: int | None
+    df: int
+    shares: list[float]
+    effective_observations: float
+
+
 class Model(Struct, frozen=True):
     formula: str
     family: str
@@ -51,6 +64,10 @@ class Model(Struct, frozen=True):
     rows: int | None = None  # absent, as are the notes, from a job that version 0.1.0 ran
     notes: list[str] = []
     left_out: list[str] = []
+    distinct_values: int | None = None  # of a continuous response, whose categories are intervals
+    cuts: list[float] = []
+    survey: Survey | None = None
+    quadrature: int | None = None
 
 
 class OddsRatio(Struct, frozen=True):
@@ -64,7 +81,7 @@ class Parameter(Struct, frozen=True):
 
     name: str
     label: str | None
-    estimate: float
+    estimate: float | None
     se: float | None
     lower: float | None
     upper: float | None
@@ -77,6 +94,7 @@ class Parameter(Struct, frozen=True):
     odds_ratio: OddsRatio | None
     meaning: str
     odds_ratio_step: float | None = 1.0  # absent from a job of version 0.1.0
+    infinite: Literal["+", "-"] | None = None  # under separation, where `estimate` is None
 
 
 class Diagnostics(Struct, frozen=True):
@@ -106,6 +124,37 @@ class ParallelTest(Struct, frozen=True):
     adjusted_p_value: float | None = None
 
 
+class JointTest(Struct, frozen=True):
+    statistic: float | None
+    df: int | float | None
+    denominator_df: float | None
+    p_value: float | None
+    note: str | None
+
+
+class TermTest(JointTest, frozen=True):
+    term: str
+    method: str
+    nonlinear: JointTest | None
+
+
+class IntraclassCorrelation(Struct, frozen=True):
+    group: str
+    estimate: float | None
+    se: float | None
+    lower: float | None
+    upper: float | None
+    note: str | None
+
+
+class RequiredSize(Struct, frozen=True):
+    """None where it lies beyond the sizes that were tried."""
+
+    estimate: int | None
+    lower: int | None
+    upper: int | None
+
+
 class Result(Struct, frozen=True):
     model: Model
     parameters: list[Parameter]
@@ -117,6 +166,14 @@ class Result(Struct, frozen=True):
     parallel_test: list[ParallelTest] | None
     warnings: list[Notice]
     timings: dict[str, float]
+    term_tests: list[TermTest] = []
+    intraclass_correlations: list[IntraclassCorrelation] = []
+    cv: dict[str, Any] | None = None
+
+
+class ValueLabel(Struct, frozen=True):
+    code: Label
+    label: Label
 
 
 class DatasetColumn(Struct, frozen=True):
@@ -126,6 +183,11 @@ class DatasetColumn(Struct, frozen=True):
     ordered: bool
     missing: int
     problem: str | None
+    title: str | None = None
+    note: str | None = None
+    suggested_order: list[Label] | None = None
+    value_labels: list[ValueLabel] = []
+    non_answers: list[Label] = []
 
 
 class Dataset(Struct, frozen=True):

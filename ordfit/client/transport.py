@@ -6,8 +6,8 @@ import ssl
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from typing import Any, ClassVar
+from contextlib import closing, suppress
+from typing import Any, BinaryIO, ClassVar
 
 import httpx
 import msgspec
@@ -59,8 +59,12 @@ class Transport:
         content: bytes,
         query: Mapping[str, Any] | None = None,
         media_type: str = "application/json",
+        collection: str | None = None,
     ) -> Json:
-        """POST under an idempotency key, so that a retry cannot create a second resource."""
+        """POST under an idempotency key, so that a retry cannot create a second resource.
+
+        `collection` is where the resource then lives, if not under `path`.
+        """
         headers = {"Idempotency-Key": str(uuid.uuid4()), "Content-Type": media_type}
         try:
             return self._decode(self.send("POST", path, content, query, headers))
@@ -68,7 +72,7 @@ class Transport:
             # The request may have arrived. Repeating it with the same key gives the id to delete.
             with suppress(OrdfitError):
                 created = self._decode(self.send("POST", path, content, query, headers, once=True))
-                self.clean_up("DELETE", f"{path}/{created['id']}")
+                self.clean_up("DELETE", f"{collection or path}/{created['id']}")
             raise
 
     def clean_up(self, method: str, path: str) -> None:
@@ -93,7 +97,9 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         wait: int = 0,
         once: bool = False,
+        into: BinaryIO | None = None,
     ) -> bytes:
+        """The response's body, unless it is written `into` a file as it arrives."""
         fields = {"Prefer": f"wait={wait}"} if wait else {}
         if content is not None:
             fields |= {"Content-Type": "application/json", "Content-Length": str(len(content))}
@@ -110,7 +116,13 @@ class Transport:
         while True:
             pause, backoff = backoff * random.uniform(0.5, 1), min(2 * backoff, _MAX_BACKOFF_SECONDS)
             try:
-                response = self._http.send(request)
+                with closing(self._http.send(request, stream=True)) as response:
+                    if into is not None and response.is_success:
+                        into.seek(0)  # an earlier attempt may have been cut short
+                        into.truncate()
+                        into.writelines(response.iter_bytes())
+                        return b""
+                    response.read()
             except httpx.RequestError as error:
                 failure: OrdfitError = Unreachable(
                     f"No ordfit service answers at {self.url}: {error or 'timed out'}."

@@ -19,7 +19,7 @@ from ordfit.client.text_tables import printable
 from ordfit.client.transport import INTERRUPTS, Json, Transport, encode
 
 MAX_INLINE_CELLS = 50_000  # larger data is quicker to send and to read as Parquet
-_MAX_NAME_LENGTH = 200  # the service's limit
+MAX_NAME_LENGTH = 200  # the service's limit
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -32,7 +32,7 @@ def upload(transport: Transport, source: Path | bytes, options: Mapping[str, Any
         content = source
     else:
         content = source.expanduser().read_bytes()
-        options = {"name": source.name.encode(errors="replace").decode()[:_MAX_NAME_LENGTH], **options}
+        options = {"name": source.name.encode(errors="replace").decode()[:MAX_NAME_LENGTH], **options}
     if options.get("missing") is not None:
         options = {**options, "missing": _markers(options["missing"])}
     created = transport.create("/v1/datasets", content, options, "application/octet-stream")
@@ -52,6 +52,11 @@ def _markers(given: Any) -> list[str]:
     return ["" if one is None else str(one) for one in cells] or [""]  # an empty list would not be sent
 
 
+def _key(level: Any) -> str:
+    """JSON's keys are text, which the service reads by its meaning."""
+    return str(cell(level))
+
+
 def _invalid(pointer: str, detail: str) -> InvalidRequest:
     return InvalidRequest(detail, 422, "invalid_input", [Fault(pointer, detail)])
 
@@ -65,8 +70,9 @@ class RequestBuilder:
         self.uploaded: dict[object, Dataset] = {}
         self.created_path: str | None = None
 
-    def create(self, collection: str, body: Json) -> Json:
-        document = self._transport.create(collection, encode(body))
+    def create(self, collection: str, body: Json, path: str | None = None) -> Json:
+        """`path` takes the request, if the collection itself does not."""
+        document = self._transport.create(path or collection, encode(body), collection=collection)
         self.created_path = f"{collection}/{document['id']}"
         return document
 
@@ -78,9 +84,13 @@ class RequestBuilder:
             if body.get("sampler", {}).get("seed") not in (None, body["seed"]):
                 raise _invalid("/sampler/seed", "`seed` and the sampler's `seed` differ. Give only one.")
             body["sampler"] = {**body.get("sampler", {}), "seed": body.pop("seed")}
+        if "stack" in body and not isinstance(body["stack"], Mapping):
+            body["stack"] = {"columns": body["stack"]}
+        if "levels_by" in body:
+            body["levels_by"] = {_key(level): own for level, own in body["levels_by"].items()}
         if "predict" in body:
             body["predict"] = InputTable.of(body["predict"]).json()
-        if not is_file_or_dataset(data) and (declared := data_levels(self._table(data), formula, options)):
+        if not is_file_or_dataset(data) and (declared := data_levels(self._table(data), formula, body)):
             body["data_levels"] = declared
         return body | self.data(data, uses)
 
