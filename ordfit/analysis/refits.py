@@ -15,11 +15,14 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.data.column import Column, Mask
 from ordfit.data.table import Table
+from ordfit.errors import FitError
 from ordfit.inference.run import Run
 from ordfit.likelihood.collinearity import Columns
+from ordfit.likelihood.threshold_sets import fitted_cuts
 from ordfit.likelihood.values import Cells, Predictors
 from ordfit.model.design.design import Design
 from ordfit.model.drop_columns import drop_columns
+from ordfit.model.empty_categories import with_empty_categories
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import Threshold, VarianceComponent, model_parameters
 from ordfit.model.spec import DesignColumn, Model
@@ -29,6 +32,7 @@ Fitter = Callable[[Design, Run], Fit]
 """`fitting.fit`, which lies in a layer above this one."""
 
 _Place = tuple[str, str, int | None]  # a column's name, its class of parameter, and its group term
+_SET = "threshold"  # the class of a column that marks one threshold set, whose number is its name
 _ROUNDING = 1e-6  # of a column's range: a row that is this near a dependency obeys it
 
 
@@ -61,12 +65,18 @@ class Subsample:
         own, predictors = _without(dependencies, model, cells.predictors)
         cells = replace(cells, predictors=predictors)
         counts = model.weights or "_" * (1 + max(map(len, table.names), default=0))  # a name that is free
-        own = replace(own, weights=counts, test_parallel=False, test_terms="wald")
+        own = replace(
+            with_empty_categories(own, cells), weights=counts, test_parallel=False, test_terms="wald"
+        )
         table = table.replace({counts: Column(cells.counts)})
         return cls(model, Design(own, cells, np.arange(len(cells)), table, 0, None, ""), dependencies)
 
     def fitted(self, fitter: Fitter, run: Run) -> StoredFit:
         """Raises FitError. Threads may share `run`, to which nothing is reported."""
+        if not len(fitted_cuts(self.design.model.structure)):
+            raise FitError(
+                "one_category", "All the responses are in one category, so there is nothing to fit."
+            )
         scratch = Path(tempfile.mkdtemp(dir=run.scratch))
         try:
             fit = fitter(self.design, replace(run, scratch=scratch, report=lambda _phase, _fraction: None))
@@ -91,19 +101,21 @@ class Subsample:
         if not places:
             return set()
         has_constant = any(abs(one.means @ one.weights) > _ROUNDING for one in self._dependencies)
+        moves_thresholds = has_constant or any(kind == _SET for _, kind, _ in places)
         names = set()
         for parameter in model_parameters(self.whole):
             term = parameter.term if isinstance(parameter, VarianceComponent) else None
             kind = parameter.kind if term is None else "sd"
             is_affected = any((column.name, kind, term) in places for column in parameter.columns)
-            if is_affected or (has_constant and isinstance(parameter, Threshold)):
+            if is_affected or (moves_thresholds and isinstance(parameter, Threshold)):
                 names.add(parameter.name)
         return names
 
 
 def _dependencies(model: Model, cells: Cells) -> Iterator[_Dependency]:
     rows = cells.predictors
-    location = [*_places(model.b, "b"), *_places(model.b_cs, "b_cs")]
+    sets: list[_Place] = [(str(number), _SET, None) for number in range(1, len(model.structure.sets))]
+    location = [*sets, *_places(model.b, "b"), *_places(model.b_cs, "b_cs")]
     searches = [(location, True), (_places(model.b_disc, "b_disc"), True)]
     searches += [(_places(group.columns, "sd", term), False) for term, group in enumerate(model.groups)]
     for places, has_constant in searches:
@@ -118,13 +130,15 @@ def _dependencies(model: Model, cells: Cells) -> Iterator[_Dependency]:
 
 
 def _places(columns: Sequence[DesignColumn], kind: str, term: int | None = None) -> list[_Place]:
-    return [(column.name, kind, term) for column in columns]
+    """The penalty of an s() determines its columns, whatever the rows."""
+    return [(column.name, kind, term) for column in columns if not column.is_penalised]
 
 
 def _matrix(model: Model, rows: Predictors, places: Sequence[_Place]) -> Floats:
     wanted = set(places)
     _, kept = drop_columns(model, rows, lambda column, kind, term: (column.name, kind, term) not in wanted)
-    return np.hstack(kept.matrices)
+    sets = np.array([int(name) for name, kind, _ in places if kind == _SET], np.int64)
+    return np.hstack([rows.set_of_row[:, None] == sets, *kept.matrices])
 
 
 def _without(dependencies: Sequence[_Dependency], model: Model, rows: Predictors) -> tuple[Model, Predictors]:

@@ -13,10 +13,13 @@ from ordfit.analysis.simulation import stated_model, stated_parameters
 from ordfit.arrays import Floats, Ints
 from ordfit.data.table import Table
 from ordfit.errors import Fault, Faults, InvalidInput
+from ordfit.likelihood.blocks import EFFECT_CLASSES
 from ordfit.likelihood.collapse import distinct_rows, representatives, totals
 from ordfit.likelihood.values import Predictors
 from ordfit.limits import Limits
-from ordfit.model.empty_levels import drop_empty_levels
+from ordfit.model.empty_categories import unfitted_parameters
+from ordfit.model.free_columns import free_columns
+from ordfit.model.methods import METHODS
 from ordfit.model.parameters import model_parameters, parameter_names
 from ordfit.model.priors.stated import parse_priors, with_priors
 from ordfit.model.spec import Model, Prior, SamplerSettings
@@ -26,6 +29,7 @@ from ordfit.results.fit import StoredFit
 from ordfit.wording import child, joined, listing, quote
 
 _SEEDS = 2**31
+_EFFECTS = tuple(f"{kind}[" for kind in EFFECT_CLASSES.values())
 _UNUSED = {"predict", "test_parallel", "test_terms", "cross_validation", "keep"}
 _NO_SURVEY = (
     "A model holds nothing of how alike a survey's clusters are, so data drawn from it would overstate the "
@@ -54,7 +58,7 @@ def study_from_values(request: PowerFromValues, table: Table, limits: Limits) ->
 
 def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Study:
     """The estimates are taken as true: under `nuts`, the posterior means."""
-    if detail := next(_obstacles(fit), None):
+    if detail := next(_obstacles(request, fit), None):
         raise InvalidInput(Fault("/job", detail))
     design, model, notes = fit.design, fit.model, []
     pattern = _pattern(model, design.cells.predictors, design.table, design.cell_of_kept, design.row_counts)
@@ -80,7 +84,7 @@ def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Stu
     return _checked(model, *pattern, estimates | request.parameters, request, notes, priors, limits)
 
 
-def _obstacles(fit: StoredFit) -> Iterator[str]:
+def _obstacles(request: PowerFromFit, fit: StoredFit) -> Iterator[str]:
     instead = "Send a simulation's body, with the values that you expect."
     if fit.model.survey is not None:
         yield _NO_SURVEY
@@ -88,6 +92,11 @@ def _obstacles(fit: StoredFit) -> Iterator[str]:
         yield f"This job sampled only the prior, so it has no estimates to take as true. {instead}"
     if fit.limit is not None:
         yield f"This fit has infinite estimates, which cannot be taken as true. {instead}"
+    cause = "This fit gives a category probability zero"
+    if given := sorted(unfitted_parameters(fit.model).keys() & request.parameters):
+        yield f"{cause}, so {listing(given)} can change nothing. {instead}"
+    if request.method not in (None, fit.model.method) and any(one.empty for one in fit.model.structure.sets):
+        yield f"{cause}, which `{request.method}` never does. {instead}"
 
 
 def _pattern(
@@ -118,7 +127,7 @@ def _checked(
     random = np.random.default_rng(0)
     sampled, cells, _ = study.drawn(study.pattern.covering(largest, random), random)
     with faults.reporting():
-        check_identified(*drop_empty_levels(sampled, cells), faults)
+        check_identified(*free_columns(sampled, cells), faults)
         check_size(sampled, len(cells), limits)
     if priors is None:
         return study
@@ -136,17 +145,19 @@ def _plan(
     limits.check(
         "categories", len(model.categories), "/levels", "The response has {} categories", "Merge some."
     )
+    if model.monotonic and not METHODS[model.method].has_priors:
+        raise InvalidInput(Fault("/method", 'Maximum likelihood cannot fit mo(). Use "method": "nuts".'))
     if options.group is not None and options.group not in model.groupings:
         known = f"It has {listing(model.groupings)}." if model.groups else "It has no group terms."
         raise InvalidInput(Fault("/group", f"This model has no grouping {quote(options.group)}. {known}"))
-    stated = {name: value for name, value in values.items() if not name.startswith("r[")}
+    stated = {name: value for name, value in values.items() if not name.startswith(_EFFECTS)}
     if len(stated) < len(values):
         notes = [
             *notes,
             "Each replicate draws its own random effects, so those in `parameters` are not used.",
         ]
     _, used = stated_parameters(model, stated, np.random.default_rng(0))
-    truth = {name: used[name] for name in parameter_names(model)}
+    truth = {name: used[name] for name in parameter_names(model) if name in used}
     sizes, replicates = sorted(set(options.sizes)), options.replicates or DEFAULT_REPLICATES[model.method]
     subject, advice = "The job would make {} fits", "Ask for fewer sizes or replicates."
     limits.check("power_fits", len(sizes) * replicates, "/replicates", subject, advice)
@@ -169,7 +180,7 @@ def _hypothesis(model: Model, text: str, truth: dict[str, float], limits: Limits
         parameter.name for parameter in model_parameters(model) if parameter.block.constraint == "positive"
     }
     is_of_one_sd = len(hypothesis.names) == 1 and hypothesis.names[0] in sds
-    if not np.isfinite(hypothesis.difference(truth)):
+    if not np.isfinite(hypothesis.difference(truth)) or unfitted_parameters(model).keys() & hypothesis.names:
         detail = "This hypothesis has no finite value at the true parameters."
     elif is_of_one_sd and hypothesis.difference(dict.fromkeys(hypothesis.names, 0.0)) == 0:
         detail = "An SD cannot be below zero, so this is no test. Test it against a positive value."

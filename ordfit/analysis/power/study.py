@@ -27,7 +27,7 @@ from ordfit.results.storage.model_format import decode_model, encode_model
 class Plan:
     """Stored with the job, so a new field needs a default."""
 
-    truth: dict[str, float]  # every parameter but the random effects, which each replicate draws anew
+    truth: dict[str, float]  # without random effects, which are drawn anew. An s() needs no SD
     hypothesis: Hypothesis
     sizes: tuple[int, ...]  # increasing
     group: str | None
@@ -64,7 +64,7 @@ class Study:
     @cached_property
     def _truth(self) -> Parameters:
         return unflatten(
-            self.model, np.array([[self.plan.truth[name] for name in parameter_names(self.model)]])
+            self.model, np.array([[self.plan.truth.get(name, 0.0) for name in parameter_names(self.model)]])
         )
 
     def replicate(self, size: int, number: int) -> tuple[Model, Cells, Table]:
@@ -88,7 +88,7 @@ class Study:
             RequestTable(table, ""),
             random,
         )
-        order = np.argsort(y, kind="stable")
+        order = np.lexsort([y, sample.predictors.set_of_row[row]])
         row, y = row[order], y[order]
         sampler = replace(self.model.sampler, seed=int(random.integers(2**31)))
         table = table.take(row).replace({self.model.response: Column(y, self.model.categories, ordered=True)})

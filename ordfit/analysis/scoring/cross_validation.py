@@ -115,7 +115,7 @@ class _Validation:
 
         y, shares = self._outcomes.y[entries], totals(cells.y, cells.counts, len(model.categories))
         draws = affordable_draws(int(costs(model.structure, rows).sum()))
-        scored = self._scorer.of_fit(uncertainty_of(fit, draws), shares, rows, y, self._run.map)
+        scored = self._scorer.of_fit(uncertainty_of(fit, draws), rows, y, self._run.map)
         baseline = self._scorer.of_shares(shares, y)
         return _ScoredFold(entries, scored, baseline, fit.result.diagnostics.converged)
 

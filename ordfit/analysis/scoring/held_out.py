@@ -20,6 +20,8 @@ from ordfit.data.table import Table
 from ordfit.errors import Fault, InvalidInput
 from ordfit.likelihood.collapse import distinct_rows, totals
 from ordfit.likelihood.probabilities import MOST_DRAWS, Groups, costs, unknown_terms, with_groups
+from ordfit.likelihood.threshold_sets import declared_sets, rows_by_set
+from ordfit.likelihood.values import Predictors
 from ordfit.limits import Limits
 from ordfit.model.design.continuous import interval_of
 from ordfit.model.design.encoding import encode
@@ -66,12 +68,13 @@ def score(
 
     shares = _fitted_counts(fit)
     outcomes = _outcomes(model, data)
+    _check_own_categories(model, data, rows, outcomes.y)
     work = int(costs(model.structure, distinct_rows(rows)[1]).sum())
     uncertainty = uncertainty_of(fit, request.draws or affordable_draws(work))
     subject, advice = "These scores take about {} probabilities", "Send fewer rows, or set `draws` lower."
     limits.check("analysis_values", work * (uncertainty.draws or 1), pointer, subject, advice)
     scorer = Scorer.of(model, shares)
-    scored = scorer.of_fit(uncertainty, shares, rows, outcomes.y, parallel_map)
+    scored = scorer.of_fit(uncertainty, rows, outcomes.y, parallel_map)
     if not np.isfinite(scored.mean).all():
         _, words = data.table.locate(pointer, "", np.flatnonzero(~np.isfinite(scored.mean)))
         raise InvalidInput(Fault(pointer, f"The predictors are too large to predict from in {words}."))
@@ -145,6 +148,14 @@ def _outcomes(model: Model, data: RequestTable) -> Outcomes:
         return Outcomes(interval_of(model, values), values)
     advice = "If the value means that there is no answer, leave its cell empty."
     return Outcomes.of(data.strict_codes(name, model.categories, Lookup(model.categories), advice), None)
+
+
+def _check_own_categories(model: Model, data: RequestTable, rows: Predictors, y: Ints) -> None:
+    is_foreign = np.zeros(len(y), bool)
+    for number, own in rows_by_set(model.structure, rows):
+        is_foreign[own] = ~np.isin(y[own], declared_sets(model.structure)[number].categories)
+    problem = f"has a category that `levels_by` does not give to that row's {quote(model.thresholds_by)}"
+    data.refuse(model.response, is_foreign, problem, "Correct it, or leave its cell empty.")
 
 
 def _sample(model: Model, data: RequestTable, counts: Floats, notes: list[str]) -> Sample:

@@ -12,6 +12,7 @@ from ordfit.data.column import Mask
 from ordfit.data.labels import meaning
 from ordfit.likelihood.collapse import distinct_rows
 from ordfit.likelihood.probabilities import above, category_probabilities
+from ordfit.likelihood.threshold_sets import declared_sets, rows_by_set
 from ordfit.likelihood.values import Predictors
 from ordfit.model.spec import Model
 
@@ -69,12 +70,9 @@ class Scorer:
         return cls(_category_values(model), thresholds)
 
     def of_fit(
-        self, uncertainty: Uncertainty, counts: Floats, rows: Predictors, y: Ints, parallel_map: Map = map
+        self, uncertainty: Uncertainty, rows: Predictors, y: Ints, parallel_map: Map = map
     ) -> Pointwise:
-        """Under the posterior predictive distribution, or at the maximum-likelihood estimate.
-
-        `counts` are the fit's own observations in each category.
-        """
+        """Under the posterior predictive distribution, or at the maximum-likelihood estimate."""
         structure, parameters = uncertainty.model.structure, uncertainty.fitted_parameters()
         distinct_of_row, distinct = distinct_rows(uncertainty.centre(rows))
         order = np.argsort(distinct_of_row, kind="stable")
@@ -90,8 +88,9 @@ class Scorer:
         found = Pointwise.joined(list(parallel_map(scored, parts)))[np.argsort(order)]
         if uncertainty.fit.limit is not None:
             found.log_probability[found.log_probability < _LOG_OF_A_LIMIT] = -np.inf
-        if not uncertainty.has_prior:
-            found.log_probability[counts[y] == 0] = np.nan
+        for number, own in rows_by_set(structure, rows):
+            is_empty = np.isin(y[own], declared_sets(structure)[number].empty)
+            found.log_probability[own] = np.where(is_empty, np.nan, found.log_probability[own])
         return found
 
     def of_shares(self, counts: Floats, y: Ints) -> Pointwise:

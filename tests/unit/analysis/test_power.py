@@ -81,6 +81,13 @@ def test_the_required_size_is_exact_for_a_normal_test():
     assert power_result(own, items).required_size.estimate == np.ceil(((1.96 + ndtri(0.8)) / 0.13) ** 2)
 
 
+def test_tiny_studies_count_their_failures_and_lose_no_replicate_to_an_empty_category(power):
+    result = power(study(TRIAL | {"sizes": [4], "replicates": 60}))
+    [item] = result.items
+    assert 0 < item.failed < 45 and item.failed == sum(item.failures.values()) and item.power == 0
+    assert "failed_fits" in [warning.code for warning in result.warnings] and "larger" in result.summary
+
+
 def test_a_rare_level_of_another_predictor_fails_no_replicate(power):
     data = {"arm": ["old", "new", "old"], "site": ["b", "b", "a"], "n": [10**6, 10**6, 1]}
     values = TRIAL["parameters"] | {"b[site=b]": 0.1}
