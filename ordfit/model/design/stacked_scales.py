@@ -30,9 +30,12 @@ def put_in_order(
 ) -> tuple[AnyJob, Column]:
     """The response in order, and the request with `levels_by` for items whose scales differ."""
     column, by_item = long.table[response], thresholds_by == item
-    stated = getattr(request, "levels_by", {}) if by_item else {}
+    stated = {
+        name: list(map(items[name].own_spelling, scale)) if name in items else scale
+        for name, scale in (request.levels_by if by_item else {}).items()
+    }
     declared = {name: scale for name, own in items.items() if (scale := declared_scale(own)) is not None}
-    declared |= {name: list(map(items[name].own_spelling, stated[name])) for name in stated if name in items}
+    declared |= {name: scale for name, scale in stated.items() if name in items}
     if response in request.levels:  # the caller's own order, in which the items need not agree
         categories = list(map(column.own_spelling, request.levels[response]))
         scales = declared
@@ -54,7 +57,8 @@ def put_in_order(
     if not by_item:
         return request, column
     lookup = Lookup(categories)
-    places = {name: sorted({*map(lookup.find, scale)} - {-1}) for name, scale in scales.items()}
+    answered = {name: scale for name, scale in scales.items() if not items[name].missing().all()}
+    places = {name: sorted({*map(lookup.find, scale)} - {-1}) for name, scale in answered.items()}
     found = {
         name: [categories[k] for k in own] for name, own in places.items() if 0 < len(own) < len(categories)
     }

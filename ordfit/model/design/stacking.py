@@ -78,7 +78,7 @@ def _left_side(request: JobRequest, limits: Limits) -> tuple[str, str | None]:
     left = parse_response(request.formula, limits)
     if len(left.columns) > 1:
         raise InvalidInput(Fault("/stack", "`stack` and cbind() each make the response. Use one of them."))
-    return left.columns[0].name, getattr(request, "thresholds_by", None)
+    return left.columns[0].name, left.thresholds_by.name if left.thresholds_by else request.thresholds_by
 
 
 def _check_names(

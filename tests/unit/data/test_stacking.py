@@ -1,5 +1,7 @@
 """A job's `stack`."""
 
+import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -154,3 +156,53 @@ def test_a_surveys_sampling_unit_is_the_respondent():
 )
 def test_a_faulty_stack_is_refused(fields, message):
     assert message in refusal(item([1, 2]), item([2, 3]), **fields)
+
+
+def scales_by_item(fitted):
+    model = fitted.model
+    return [[model.categories[k] for k in one.categories] for one in model.structure.sets]
+
+
+@pytest.mark.parametrize(
+    ("q1", "q2", "fields", "scales"),
+    [
+        (item([1, 2, 3], QUALITY), item([1, 2, 4], FREQUENCY), {}, [QUALITY, FREQUENCY]),
+        (item(QUALITY), item(FREQUENCY), {"levels": {"q1": QUALITY, "q2": FREQUENCY}}, [QUALITY, FREQUENCY]),
+        (
+            item(QUALITY),
+            item(FREQUENCY),
+            {"levels_by": {"q1": QUALITY, "q2": FREQUENCY}},
+            [QUALITY, FREQUENCY],
+        ),
+        (
+            item([1, 2], {1: "No", 3: "Yes"}),
+            item([1, 2], {0: "No", 4: "Yes"}),
+            {},
+            [[1, 2, 3], [0, 1, 2, 3, 4]],
+        ),
+        (item([1, 2]), item([1, 2, 3, 4]), {"levels": {"q1": [1, 2, 3]}}, [[1, 2, 3], [1, 2, 3, 4]]),
+        (item([1, 2]), item([1, 2, 3]), {}, [[1, 2, 3], [1, 2, 3]]),
+        (
+            item(["1 - No", "2 - Yes"]),
+            item(["1 - Low", "2 - High"]),
+            {},
+            [["1 - No", "2 - Yes"], ["1 - Low", "2 - High"]],
+        ),
+    ],
+)
+def test_with_their_own_thresholds_items_keep_their_own_scales(q1, q2, fields, scales):
+    assert scales_by_item(design(q1, q2, thresholds_by="item", **fields)) == scales
+    assert scales_by_item(design(q1, q2, formula="y | thres(gr = item) ~ age", **fields)) == scales
+
+
+def test_the_refusal_of_different_standard_scales_can_be_pasted():
+    items = item(QUALITY), item(FREQUENCY)
+    levels = json.loads(re.search(r'"levels": (\{.*\})', refusal(*items))[1])
+    assert scales_by_item(design(*items, levels=levels, thresholds_by="item")) == [QUALITY, FREQUENCY]
+
+
+def test_an_item_that_nobody_answered_has_no_thresholds():
+    others, stack = {"q3": item([None], ["No", "Yes"])}, {"columns": ["q1", "q2", "q3"]}
+    items = item([1, 2, 3], QUALITY), item([1, 2, 3, 4], FREQUENCY)
+    fitted = design(*items, others=others, stack=stack, thresholds_by="item", missing="drop")
+    assert scales_by_item(fitted) == [QUALITY, FREQUENCY]

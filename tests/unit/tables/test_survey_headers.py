@@ -40,6 +40,7 @@ def workbook(rows):
         (QUALTRICS, {"first_row": 4}),
         (QUALTRICS, {"header_row": 1}),
         (["Wave 2", "", *QUALTRICS], {}),
+        ([f"{line}\r\r" for line in QUALTRICS], {}),
         ([*QUALTRICS[:2], *QUALTRICS[3:]], {}),
         ([line.replace("Start Date", "Startdatum") for line in QUALTRICS], {}),
         (
@@ -54,7 +55,7 @@ def workbook(rows):
             {},
         ),
     ],
-    ids=["plain", "first_row", "header_row", "title", "no import ids", "German", "xlsx"],
+    ids=["plain", "first_row", "header_row", "title", "blank lines", "no import ids", "German", "xlsx"],
 )
 def test_a_qualtrics_export_has_its_questions_as_titles(content, options):
     table = read(content, **options)
@@ -78,6 +79,7 @@ def test_a_qualtrics_export_has_its_questions_as_titles(content, options):
             "Wave 2,,,\nperson,Rating,,age\n,food,service,",
             ("person", "Rating - food", "Rating - service", "age"),
         ),
+        ("id,a,b,age\n \n,RESPONSE,RESPONSE,Open-Ended\u00a0Response", ("id", "a", "b", "age")),
         ("Before,,After,\nx,y,x,y", ("Before - x", "Before - y", "After - x", "After - y")),
     ],
 )
