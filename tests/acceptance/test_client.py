@@ -105,7 +105,7 @@ def test_an_integer_categorical_orders_the_response(client):
 
 
 def test_errors_carry_the_services_explanation(client, students):
-    with pytest.raises(InvalidRequest, match="labels are never sorted") as refused:
+    with pytest.raises(InvalidRequest, match="lowest first") as refused:
         client.fit(SCHOOL, students.assign(apply=students["apply"].cat.as_unordered()))
     assert pickle.loads(pickle.dumps(refused.value)).errors[0].pointer == "/levels/apply"
     with pytest.raises(InvalidRequest, match='Did you mean "family"'):
