@@ -65,7 +65,7 @@ def shares_name(model: Model, noun: str = "share") -> str:
 
 
 def slope_scale(model: Model) -> str:
-    return "latent scale" if model.b_disc else f"{model.structure.link} scale"
+    return "latent scale" if model.has_discrimination else f"{model.structure.link} scale"
 
 
 def ratio_notes(fit: StoredFit, has_ratios: bool, has_interactions: bool) -> list[str]:

@@ -9,11 +9,21 @@ from itertools import groupby
 import numpy as np
 
 from ordfit.data.labels import spell
-from ordfit.likelihood.blocks import ParameterClass
-from ordfit.model.parameters import Parameter, Slope, Threshold, VarianceComponent, model_parameters
+from ordfit.likelihood.blocks import SLOPE_BLOCKS, ParameterClass
+from ordfit.model.parameters import (
+    Parameter,
+    Slope,
+    SmoothSd,
+    StepShare,
+    Threshold,
+    VarianceComponent,
+    model_parameters,
+    slope_columns,
+)
 from ordfit.model.spec import DesignColumn
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import Categorical, sum_coded
+from ordfit.model.terms.monotonic import Monotonic
 from ordfit.model.terms.scale import Scale
 from ordfit.number_formats import format_step
 from ordfit.plots.labels import column_titles, printable
@@ -131,8 +141,9 @@ class _Namer:
     def __init__(self, fit: StoredFit) -> None:
         self._model, self._titles = fit.model, column_titles(fit)
         whole = fit.model.with_left_out
-        self._in_eta = Changes(fit.model, whole.b + whole.b_cs, fit.model.offsets)
-        self._in_disc = Changes(fit.model, whole.b_disc)
+        b, b_cs, b_disc = ([column for column, _ in slope_columns(whole, block)] for block in SLOPE_BLOCKS)
+        self._in_eta = Changes(fit.model, b + b_cs, fit.model.offsets)
+        self._in_disc = Changes(fit.model, b_disc)
 
     def section(self, each: _Described) -> tuple[str, str]:
         """What the parameters under one heading share."""
@@ -140,18 +151,38 @@ class _Namer:
             case Slope(column=column):
                 return each.parameter.kind, column.term
             case VarianceComponent(term=term):
-                return "sd", self._model.groups[term].name
+                return self._model.groups[term].target, self._model.groups[term].name
+            case StepShare(name=name):
+                return "simplex", name.rpartition(",")[0]
+            case Threshold(level=level) if level is not None:
+                return "threshold", spell(level)
         return each.parameter.kind, ""
 
     def term(self, members: list[_Described]) -> TermEstimates:
         first = members[0].parameter
-        if isinstance(first, Slope):
-            return self._slopes(first, members)
-        if isinstance(first, VarianceComponent):
-            group = ":".join(map(self._title, self._model.groups[first.term].variables))
-            return TermEstimates("sd", f"Random effects of {group}", [*map(self._component, members)])
-        rows = [each.row(each.summary.label or each.summary.name) for each in members]
-        return TermEstimates(first.kind, "Thresholds", rows)
+        match first:
+            case Slope():
+                return self._slopes(first, members)
+            case VarianceComponent(term=term):
+                group = self._model.groups[term]
+                heading = f"Random effects of {':'.join(map(self._title, group.variables))}"
+                heading += "" if group.target == "location" else ", in log discrimination"
+                return TermEstimates(first.kind, heading, [*map(self._component, members)])
+            case SmoothSd():
+                rows = [each.row(each.summary.name.partition("[")[2][:-1]) for each in members]
+                return TermEstimates(first.kind, "SDs of the penalised splines", rows)
+            case StepShare(effect=effect):
+                heading = f"Each step's share of the effect of {self._effect(effect.column)}"
+                heading += "" if effect.block.target == "location" else ", in log discrimination"
+            case Threshold(level=level) if level is not None:
+                heading = (
+                    f"Thresholds, where {self._title(self._model.thresholds_by or '')} is {spell(level)}"
+                )
+            case _:
+                heading = "Thresholds"
+        return TermEstimates(
+            first.kind, printable(heading), [each.row(each.words.label or "") for each in members]
+        )
 
     def _title(self, name: str) -> str:
         return printable(self._titles.get(name, name))
@@ -159,7 +190,11 @@ class _Namer:
     def _slopes(self, first: Slope, members: list[_Described]) -> TermEstimates:
         column, kind = first.column, first.kind
         heading = TIMES.join(map(self._subject, column.components))
-        term: str | None = {"b_cs": f"cs({column.term})", "b_disc": f"disc({column.term})"}.get(kind, column.term)
+        if column.is_spline and len(column.components) == 1:  # whose term also names the `by` of s()
+            heading = self._titled(column.term, column.variables)
+        term: str | None = {"b_cs": f"cs({column.term})", "b_disc": f"disc({column.term})"}.get(
+            kind, column.term
+        )
         if kind == "b_disc":
             heading = f"Log discrimination: {heading}"
         if column.is_spline:
@@ -174,11 +209,13 @@ class _Namer:
 
     def _subject(self, component: Component) -> str:
         """A transformed column has its title beside the transformation."""
-        if isinstance(component, Categorical) or not component.function or _is_plain_scale(component):
+        if reads_plainly(component) or _is_plain_scale(component):
             return self._title(component.variable)
-        name = call_of(component)
-        titles = [self._title(variable) for variable in component.variables if variable in self._titles]
-        return f"{joined(titles)}, as {name}" if titles else name
+        return self._titled(call_of(component), component.variables)
+
+    def _titled(self, call: str, variables: Sequence[str]) -> str:
+        titles = [self._title(variable) for variable in variables if variable in self._titles]
+        return f"{joined(titles)}, as {call}" if titles else printable(call)
 
     def _conditions(self, slope: Slope) -> Iterator[str]:
         """Where the term's interactions are zero. A level of its own is in a row's label instead."""
@@ -220,6 +257,11 @@ class _Namer:
         return TIMES.join(map(self._subject, column.components)) + (f" ({levels})" if levels else "")
 
 
+def reads_plainly(component: Component) -> bool:
+    """Whether it takes a column's numbers or levels as they are."""
+    return isinstance(component, Categorical | Monotonic) or not component.function
+
+
 def call_of(component: Component) -> str:
     """As the formula has it: `poly(x, 2)`, for the column `poly(x, 2)1`."""
     return component.name.rpartition(")")[0] + ")" if component.is_basis else component.name
@@ -234,12 +276,14 @@ def _levels(column: DesignColumn) -> str:
     return TIMES.join(
         spell(one.level) if isinstance(one, Categorical) else one.name
         for one in column.components
-        if not one.is_one_number
+        if not (one.is_one_number or isinstance(one, Monotonic))
     )
 
 
 def _step(column: DesignColumn, step: float) -> str:
     numbers = [one for one in column.components if one.is_one_number]
+    if any(isinstance(one, Monotonic) for one in column.components):
+        return f"per average step{format_step(step)}"
     if not numbers:
         return ""
     return format_step(step).strip() or ("per SD" if all(map(_is_plain_scale, numbers)) else "per unit")

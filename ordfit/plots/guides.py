@@ -73,7 +73,10 @@ class Guides:
             return sum(max(widths[column::columns]) for column in range(columns))
 
         most = max(count for count in range(1, len(widths) + 1) if count == 1 or table_width(count) <= width)
-        return legend | {"title": _lines(title, width), "columns": math.ceil(len(widths) / math.ceil(len(widths) / most))}
+        return legend | {
+            "title": _lines(title, width),
+            "columns": math.ceil(len(widths) / math.ceil(len(widths) / most)),
+        }
 
 
 def _own_title(channel: Spec) -> str | None:

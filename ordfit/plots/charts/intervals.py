@@ -67,7 +67,8 @@ def parameter_intervals(fit: StoredFit, options: PlotOptions, steps: Mapping[str
             above = {"text": heading, "fontSize": FONT_SIZE, "offset": 6, "frame": "group"}
             height = row_height([labels[row["parameter"]] for row in some], _ROW_HEIGHT) * len(some) + 6
             views.append(
-                vl.layered(some, layers, height, options.layout.width_beside(labels) + Y_TITLE) | {"title": above}
+                vl.layered(some, layers, height, options.layout.width_beside(labels) + Y_TITLE)
+                | {"title": above}
             )
     caption = points_and_intervals(model)
     if METHODS[model.method].has_draws:
