@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -42,3 +43,29 @@ def opened(browser, url, width=WIDTHS["desk"], **options):
     yield page
     assert not requests and not noises
     page.close()
+
+
+@contextmanager
+def visiting(browser, url, width=WIDTHS["desk"], **options):
+    """A page that runs scripts. It must fit the window, ask no other host, and log no error of its own."""
+    page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+    page.set_default_timeout(120_000)  # only ends a hang
+    hosts, noises = set(), []
+    page.on("request", lambda request: hosts.add(_host(request.url)))
+    page.on("pageerror", lambda error: noises.append(str(error)))
+    page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else noises.append(dialog))
+    page.on("console", lambda line: line.text.startswith("Failed to load") or noises.append(line.text))
+    page.goto(url)
+    yield page
+    assert_fits(page)
+    assert hosts == {_host(url)} and not noises
+    page.close()
+
+
+def assert_fits(page):
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.evaluate(SPILLING) == []
+
+
+def _host(url):
+    return urlsplit(url).netloc.rpartition("@")[2]

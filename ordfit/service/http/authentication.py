@@ -5,6 +5,9 @@ import base64
 import time
 from functools import partial
 
+from starlette.datastructures import Headers
+
+from ordfit.service.http.negotiation import prefers_html
 from ordfit.service.http.problems import Problem
 from ordfit.store import keys
 from ordfit.store.database import AsyncDatabase
@@ -12,8 +15,8 @@ from ordfit.store.records import LOCAL_OWNER
 
 # Long enough to save a busy caller nearly every query, and short enough that revoking a key seems instant.
 _CACHE_SECONDS = 0.05
-_CHALLENGE = {"WWW-Authenticate": 'Bearer realm="ordfit", Basic realm="ordfit", charset="UTF-8"'}
-_BROWSER_CHALLENGE = {"WWW-Authenticate": 'Basic realm="ordfit", charset="UTF-8"'}
+_BEARER = b"www-authenticate", b'Bearer realm="ordfit"'
+_BASIC = b"www-authenticate", b'Basic realm="ordfit", charset="UTF-8"'
 
 
 class Authenticator:
@@ -66,5 +69,7 @@ def _unauthorized(key: str | None, accept: str) -> Problem:
         f"{cause} Send `Authorization: Bearer KEY`, or HTTP Basic with the key as the password. "
         "`ordfit keys create` makes one."
     )
-    # Browsers read only the first challenge of a header, and show their prompt only for Basic.
-    return Problem(401, "unauthorized", detail, _BROWSER_CHALLENGE if "text/html" in accept else _CHALLENGE)
+    # A line for each, because a browser reads only the first challenge of a line. It answers only to Basic,
+    # and must do so for a page's scripts and their calls too.
+    challenges = [_BASIC] if prefers_html(accept) else [_BEARER, _BASIC]
+    return Problem(401, "unauthorized", detail, Headers(raw=challenges))

@@ -75,7 +75,9 @@ def _statuses(path: str, operation: Mapping[str, Any]) -> Iterator[int]:
         yield 422
     if "{" in path or "requestBody" in operation:  # a body may name a data set or a job
         yield 404
-    if path == "/v1/comparisons" or ("{job_id}/" in path and not path.endswith(("/cancel", "/events"))):
+    if path in ("/v1/comparisons", "/v1/power") or (
+        "{job_id}/" in path and not path.endswith(("/cancel", "/events"))
+    ):
         yield 409
 
 
