@@ -19,7 +19,7 @@ from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.limits import Limits
 from ordfit.model.design.preparation import in_order, marker_notes, prepare
 from ordfit.model.design.stacked_scales import put_in_order
-from ordfit.model.formula.expansion import parse_formula, parse_response
+from ordfit.model.formula.expansion import Formula, parse_formula, parse_response
 from ordfit.model.request import JobRequest, StackRequest
 from ordfit.wording import child, counted, joined, listing, quote
 
@@ -36,7 +36,8 @@ def stack_items(request: AnyJob, table: Table, limits: Limits) -> tuple[AnyJob, 
         return request, table
     data = RequestTable(table, "/data" if request.dataset is None else "/dataset")
     response, thresholds_by = _left_side(request, limits)
-    _check_names(request, stack, response, data, limits)
+    formula = parse_formula(request.formula, (stack.item,), limits)
+    _check_names(stack, response, formula, data)
     subject, advice = "With a row for each item, there are {} rows", "Stack fewer items or fewer rows."
     limits.check("rows", len(table) * len(stack.columns), "/stack/columns", subject, advice)
 
@@ -70,6 +71,11 @@ def stack_items(request: AnyJob, table: Table, limits: Limits) -> tuple[AnyJob, 
     request = request.model_copy(update=update)
     request, column = put_in_order(request, long, response, items, stack.item, thresholds_by, limits)
     notes.insert(0, _stack_note(stack, response, table))
+    if not formula.groups and request.survey is None:
+        notes.append(
+            "The model takes one person's answers as independent, which makes most intervals too narrow. To "
+            f"allow for them, add a group term for {quote(stack.respondent)}, or name it in `survey.cluster`."
+        )
     return request, long.table.replace({response: column}).with_notes(notes)
 
 
@@ -81,9 +87,7 @@ def _left_side(request: JobRequest, limits: Limits) -> tuple[str, str | None]:
     return left.columns[0].name, left.thresholds_by.name if left.thresholds_by else request.thresholds_by
 
 
-def _check_names(
-    request: JobRequest, stack: StackRequest, response: str, data: RequestTable, limits: Limits
-) -> None:
+def _check_names(stack: StackRequest, response: str, formula: Formula, data: RequestTable) -> None:
     faults, items = Faults(), set[str]()
     for index, name in enumerate(stack.columns):
         if name not in data.table:
@@ -103,8 +107,7 @@ def _check_names(
         detail = f"{quote(stack.respondent)} has another use. Give `stack.respondent` a name of its own."
         faults.add("/stack/respondent", detail)
     faults.stop()
-    mentions = parse_formula(request.formula, (stack.item,), limits).mentions
-    for mention in (each for each in mentions if each.variable in items):
+    for mention in (each for each in formula.mentions if each.variable in items):
         raise mention.position.refusal(
             f"{quote(mention.variable)} is stacked into the response, so it cannot be a predictor too."
         )

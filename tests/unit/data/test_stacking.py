@@ -136,6 +136,15 @@ def test_the_respondent_may_be_a_column_of_ids():
     assert table["respondent"].to_list()[:4] == ["ann", "ann", "bo", "bo"]
 
 
+def test_a_model_that_ignores_the_respondent_is_told_so():
+    def is_told(**fields):
+        return "answers as independent" in stacked(item([1, 2]), item([2, 3]), **fields)[1].notes[-1]
+
+    assert is_told()
+    assert not is_told(formula="y ~ age + (1 | respondent)")
+    assert not is_told(survey={})
+
+
 def test_a_surveys_sampling_unit_is_the_respondent():
     request, _ = stacked(item([1, 2]), item([2, 3]), survey={"weights": "age"})
     assert request.survey.cluster == "respondent"
