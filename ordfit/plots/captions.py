@@ -56,7 +56,8 @@ def response_symbol(fit: StoredFit) -> str:
 
 
 def scale_entries(fit: StoredFit, scale: scales.Scale, probs: list[float] | None) -> list[str]:
-    return scales.labels(replace(fit.model, response=response_symbol(fit)), scale, probs)
+    entries = scales.labels(replace(fit.model, response=response_symbol(fit)), scale, probs)
+    return [entry.replace(" ∈ ", " in ") for entry in entries]  # the renderer's own font has no ∈
 
 
 def shares_name(model: Model, noun: str = "share") -> str:

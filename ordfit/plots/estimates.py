@@ -51,10 +51,11 @@ class Estimate:
         value, lower, upper, se = np.array(
             [summary.estimate, summary.lower, summary.upper, summary.se], float
         )
-        if summary.lower is None and summary.upper is None and summary.se is None and math.isnan(limit):
+        value = limit if summary.estimate is None else value
+        if summary.lower is None and summary.upper is None and summary.se is None:
             return cls(value)
         return cls(
-            limit if summary.estimate is None else value,
+            value,
             -math.inf if summary.lower is None else lower,
             math.inf if summary.upper is None else upper,
             se,

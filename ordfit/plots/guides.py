@@ -11,7 +11,7 @@ from ordfit.plots.style import LETTER, LINE
 
 Spec = dict[str, Any]
 
-_TITLE_ALONE = {"labels": False, "ticks": False, "domain": False, "grid": False}
+TITLE_ALONE = {"labels": False, "ticks": False, "domain": False, "grid": False}
 _MOST_TITLE_LINES = 4
 _LEAST_X_ROOM = 230  # pixels: a narrow view has labels beside it, under which its title may reach
 _SQUARE, _STROKE = 28, 34  # pixels, of a legend's symbol and the space around it
@@ -86,7 +86,7 @@ def _own_title(channel: Spec) -> str | None:
 def _with_title(channel: Spec, title: Spec) -> Spec:
     if channel["axis"] is None and not title["title"]:
         return channel
-    return channel | {"axis": (channel["axis"] or _TITLE_ALONE) | title}
+    return channel | {"axis": (channel["axis"] or TITLE_ALONE) | title}
 
 
 def _y_title(title: str, axis: Spec, view: Spec, is_panel: bool) -> Spec:

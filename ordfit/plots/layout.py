@@ -15,6 +15,7 @@ _AXIS_LETTERS = 4  # that fit in its place
 _OVERHANG = 12  # of an x axis's last label
 _NARROWEST_PANEL = 140
 _MOST_COLUMNS = 4
+_TICK_SPACING = 60
 _LABELS_SHARE = 0.36  # of the width, which the labels of rows may take
 
 
@@ -50,6 +51,10 @@ class Layout:
         beyond_axis = LETTER * max(0, longest_line(labels) - _AXIS_LETTERS)
         return self.panel_width(columns) - int(beyond_axis / columns)
 
+    def ticks(self, columns: int) -> int:
+        """On each panel's axis of numbers."""
+        return max(3, self.panel_width(columns) // _TICK_SPACING)
+
     def heading_letters(self, columns: int) -> int:
         return letters_above(self.panel_width(columns))
 
@@ -57,6 +62,10 @@ class Layout:
 def letters_above(width: float) -> int:
     """How many fit above a panel of so many pixels."""
     return int((width + GAP / 2) / BOLD_LETTER)
+
+
+def panel_height(panels: int) -> int:
+    return {1: 240, 2: 200}.get(panels, 130)
 
 
 def row_height(labels: Sequence[str], least: int) -> int:

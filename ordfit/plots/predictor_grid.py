@@ -5,6 +5,8 @@ from itertools import compress
 
 import numpy as np
 
+from ordfit.analysis.effects.contrasts import Scheme
+from ordfit.analysis.effects.measures import Measure
 from ordfit.analysis.effects.reference_grid import (
     EffectsRequest,
     commonest_cell,
@@ -86,6 +88,12 @@ class PredictorGrid:
     @property
     def caption(self) -> str:
         return self.setting + self.along.note
+
+    def contrasting(self, compared: Scheme | list[Label], measure: Measure) -> EffectsRequest:
+        """The request for a contrast of the predictor `along`, at each value of `by`."""
+        others = {name: values for name, values in self.request.along.items() if name != self.along.name}
+        contrast = {"along": others, "contrast": {self.along.name: compared}, "measure": measure}
+        return EffectsRequest.model_validate(dict(self.request) | contrast)
 
 
 def default_predictor(fit: StoredFit, options: PlotOptions) -> str | None:

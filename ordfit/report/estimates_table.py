@@ -155,7 +155,7 @@ def _notes(
     if any(not term.rows for term in terms):
         yield "A spline's coefficients are left out, since only its curve has a meaning."
     if any(math.isinf(row.estimate.value) for term in terms for row in term.rows):
-        yield "An infinite estimate is one that the data bound on one side only."
+        yield "Where an estimate is infinite, the likelihood has no maximum at any finite value."
     yield interval_sentence(fit)
     if has_tests:
         is_wald = all(test.method == "wald" for test in result.term_tests)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import model_parameters
 from ordfit.number_formats import format_percent
@@ -72,7 +73,7 @@ def interval_sentence(fit: StoredFit) -> str:
     if not model.b or fit.result.model.quadrature is not None:
         transformed = ", on a transformed scale for variance components" if model.groups else ""
         return f"{intervals} and p-values are Wald's{transformed}."
-    slopes = "the slopes that all thresholds share" if model.b_cs or model.b_disc else "slopes"
+    slopes = "the slopes that all thresholds share" if model.b_cs or model.has_discrimination else "slopes"
     return f"{intervals} are from the profile likelihood for {slopes}, and otherwise Wald's, as are p-values."
 
 
@@ -105,7 +106,9 @@ def _maximising(fit: StoredFit, works: Bibliography) -> Iterator[str]:
         linearisation = f"Taylor linearisation {works.cite(references.BINDER)}"
         yield f"Standard errors, by {linearisation}, allowed for {survey_design(fit, survey)}."
     yield interval_sentence(fit)
-    if unbounded := [shorten(each.name) for each in result.parameters if each.estimate is None]:
+    excused = unfitted_parameters(fit.model)  # by an empty category, of which the paragraph has spoken
+    unbounded = [shorten(p.name) for p in result.parameters if p.estimate is None and p.name not in excused]
+    if unbounded:
         yield (
             f"Because of separation {works.cite(references.ALBERT)}, no finite estimate exists for "
             f"{few(unbounded)}; the other estimates are their limits at the likelihood's supremum."
@@ -147,7 +150,7 @@ def _priors(fit: StoredFit) -> Iterator[str]:
     stated = fit.result.model.priors
     classes: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for parameter in model_parameters(fit.model):
-        if parameter.name in stated:
+        if parameter.name in stated and not any(column.is_penalised for column in parameter.columns):
             cut = ", cut at zero," if parameter.block.constraint == "positive" else ""
             classes[parameter.kind][stated[parameter.name] + cut].append(shorten(parameter.name))
     for kind, priors in classes.items():

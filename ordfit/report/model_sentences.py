@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ordfit.families import family_of
 from ordfit.families.structure import LinkName
+from ordfit.likelihood.blocks import SLOPE_BLOCKS
 from ordfit.model.methods import METHODS
-from ordfit.model.parameters import left_out_names
+from ordfit.model.parameters import left_out_names, slope_columns
 from ordfit.model.spec import DesignColumn, Group, Model
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import Categorical
+from ordfit.model.terms.monotonic import Monotonic
+from ordfit.model.terms.smooth import Smooth
 from ordfit.model.terms.splines import Spline
-from ordfit.plots.estimates import call_of
+from ordfit.plots.estimates import call_of, reads_plainly
 from ordfit.plots.labels import column_name, shorten
 from ordfit.report import references
 from ordfit.report.references import Bibliography
@@ -72,7 +75,7 @@ def model_sentences(fit: StoredFit, works: Bibliography) -> Iterator[str]:
 def _response(fit: StoredFit, works: Bibliography) -> Iterator[str]:
     model, structure = fit.model, fit.model.structure
     name, response = with_article(model_name(model)), column_name(fit, model.response)
-    if (structure.family, structure.link) == ("cumulative", "logit") and not model.b_disc:
+    if (structure.family, structure.link) == ("cumulative", "logit") and not model.has_discrimination:
         name += f", also called a {'partial ' if model.b_cs else ''}proportional-odds model"
     if model.is_continuous:
         yield (
@@ -99,12 +102,13 @@ def _rows(fit: StoredFit) -> Iterator[str]:
 
 def _terms(fit: StoredFit, works: Bibliography) -> Iterator[str]:
     model = fit.model
-    terms = _listed(fit, model.b + model.b_cs, works)
+    b, b_cs, b_disc = ([column for column, _ in slope_columns(model, block)] for block in SLOPE_BLOCKS)
+    terms = _listed(fit, b + b_cs, works)
     yield f"The fixed effects were {terms}." if terms else "There were no fixed effects but the thresholds."
     if model.offsets:
         yield f"The offset was {' + '.join(shorten(offset.name) for offset in model.offsets)}."
     if model.b_disc:
-        scale = _listed(fit, model.b_disc, works)
+        scale = _listed(fit, b_disc, works)
         yield f"The log of the discrimination, which is the inverse of the latent scale, depended on {scale}."
 
 
@@ -123,6 +127,12 @@ def _term(fit: StoredFit, column: DesignColumn, works: Bibliography) -> str:
             return f"{_name(fit, component)} ({len(levels):,} levels, in sum coding)"
         reference = "" if component.marks_one_of(levels[:1]) else f", with {quoted(levels)[0]} as reference"
         return f"{_name(fit, component)} ({len(levels):,} levels{reference})"
+    if isinstance(component, Monotonic):
+        return f"{_name(fit, component)} (a monotonic effect; {works.name(references.BUERKNER_CHARPENTIER)})"
+    if isinstance(component, Smooth):
+        by = f" {'for each level of' if component.is_by_factor else 'times'} {column_name(fit, component.by)}"
+        kind = f"a penalised cubic regression spline with {component.size} knots{by if component.by else ''}"
+        return f"{_name(fit, component.argument)} ({kind}; {works.name(references.WOOD)})"
     if isinstance(component, Spline):
         kind = "restricted" if component.function == "rcs" else "natural"
         return f"{_name(fit, component.argument)} (a {kind} cubic spline with {component.size} knots)"
@@ -130,17 +140,24 @@ def _term(fit: StoredFit, column: DesignColumn, works: Bibliography) -> str:
 
 
 def _name(fit: StoredFit, component: Component) -> str:
-    if isinstance(component, Categorical) or not component.function:
+    if reads_plainly(component):
         return column_name(fit, component.variable)
     return shorten(call_of(component))
 
 
 def _thresholds(fit: StoredFit, works: Bibliography) -> Iterator[str]:
-    model = fit.model
+    model, sets = fit.model, fit.model.structure.sets
     if model.b_cs:
         names = few(":".join(_name(fit, one) for one in column.components) for column in model.b_cs)
         source = f" {works.cite(references.PETERSON)}" if model.structure.family == "cumulative" else ""
         yield f"Each threshold had its own slope for {names}{source}."
+    if model.thresholds_by is not None:
+        scales = ", between its own categories" if len({one.categories for one in sets}) > 1 else ""
+        by = column_name(fit, model.thresholds_by)
+        yield f"Each of the {len(sets):,} levels of {by} had its own thresholds{scales}."
+    if any(one.empty for one in sets):
+        there = " at a level" if model.thresholds_by else ""
+        yield f"A category that nobody chose{there} was given probability zero."
     if model.structure.thresholds != "flexible":
         yield f"The thresholds were constrained to be {model.structure.thresholds}."
 
@@ -152,4 +169,5 @@ def _random_effects(fit: StoredFit, group: Group) -> str:
         parts.append(f"{'a random slope' if len(named) == 1 else 'random slopes'} for {few(named)}")
     grouping = " by ".join(column_name(fit, name) for name in group.variables)
     how = "" if len(slopes) == 1 else " and correlated" if group.correlated else " and uncorrelated"
-    return f"Each level of {grouping} had {' and '.join(parts)}, normally distributed{how}."
+    where = " in the log of the discrimination" if group.target == "discrimination" else ""
+    return f"Each level of {grouping} had {' and '.join(parts)}{where}, normally distributed{how}."

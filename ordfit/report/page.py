@@ -18,6 +18,7 @@ from ordfit.families import family_of
 from ordfit.limits import Limits
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import spline_coefficients
+from ordfit.plots.charts.effects import MOST_RIBBONS
 from ordfit.plots.charts.intervals import parameter_intervals
 from ordfit.plots.charts.shares import check_figure
 from ordfit.plots.figure import Figure
@@ -96,7 +97,12 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
         if model.prior_only:
             yield inset("ridge")
         for name in plotted:
-            yield inset("curves" if model.is_continuous else "effects", **_effect_options(fit, name))
+            if model.is_continuous:
+                yield inset("curves", **_effect_options(fit, name))
+            elif len(model.categories) > MOST_RIBBONS:  # a curve for each would leave no room for bands
+                yield inset("curves", scale="mean", **_effect_options(fit, name))
+            else:
+                yield inset("effects", **_effect_options(fit, name))
         if not predictors and not model.prior_only:
             yield inset("effects")
         if model.b_cs:
@@ -157,7 +163,9 @@ def _plotted(fit: StoredFit, predictors: list[str], rows: list[ParameterRow]) ->
     ]
     in_splines = {name for column in spline_coefficients(fit.model).values() for name in column.variables}
     splines = [name for name in curves[_MOST_PREDICTORS:] if name in in_splines]
-    return predictors[:_MOST_PREDICTORS] + curves[:_MOST_PREDICTORS] + splines[:_MOST_SPLINES]
+    chosen = predictors[:_MOST_PREDICTORS] + curves[:_MOST_PREDICTORS] + splines[:_MOST_SPLINES]
+    # It has no slope by which to rank it, but all its thresholds differ.
+    return list(dict.fromkeys([*chosen, *filter(None, [fit.model.thresholds_by])]))
 
 
 def _effect_options(fit: StoredFit, name: str) -> dict[str, object]:

@@ -86,9 +86,12 @@ class Bibliography:
     def __init__(self) -> None:
         self._cited: set[Reference] = set()
 
-    def cite(self, reference: Reference) -> str:
+    def name(self, reference: Reference) -> str:
         self._cited.add(reference)
-        return f"({reference.citation})"
+        return reference.citation
+
+    def cite(self, reference: Reference) -> str:
+        return f"({self.name(reference)})"
 
     @property
     def entries(self) -> list[str]:

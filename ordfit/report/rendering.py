@@ -20,7 +20,7 @@ _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode(
 POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'; form-action 'none'"
 """Also written into each page, so that it still holds for a saved copy."""
 
-_FIELD = re.compile(r"`([a-z_.: ]+)`")
+_FIELD = re.compile(r"`((?:[a-z_.: ]|&#34;)+)`")  # in escaped text
 
 
 def with_code(message: str) -> Markup:

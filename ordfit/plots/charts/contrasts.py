@@ -9,7 +9,7 @@ import numpy as np
 from ordfit.analysis.effects import marginal
 from ordfit.analysis.effects.contrasts import Scheme
 from ordfit.analysis.effects.measures import MEASURES, PROBABILITY_SCALES, Measure
-from ordfit.analysis.effects.reference_grid import EffectsRequest, percentiles
+from ordfit.analysis.effects.reference_grid import percentiles
 from ordfit.analysis.predictions.scales import Scale
 from ordfit.data.labels import Label, spell
 from ordfit.limits import Limits
@@ -21,6 +21,7 @@ from ordfit.plots.captions import (
     scale_entries,
     short_interval_name,
 )
+from ordfit.plots.charts.contrast_curve import contrast_curve
 from ordfit.plots.charts.forest import ForestAxis, ForestRow, ForestSection, forest
 from ordfit.plots.estimates import Estimate
 from ordfit.plots.figure import Figure
@@ -64,6 +65,10 @@ def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     model, name = fit.model, default_predictor(fit, options) if options.along is None else options.along
     if name is None:
         raise refusal("along", "The model has no predictor whose values could be compared.")
+    if options.contrast == ("reference",) and any(
+        v.name == name and v.kind == "number" for v in model.variables
+    ):
+        return contrast_curve(fit, name, options, limits)
     measure = options.measure or "difference"
     usual: Scale = "mean" if model.is_continuous and measure != "odds_ratio" else "exceedance"
     quantity = _Quantity(
@@ -71,12 +76,7 @@ def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     )
     grid = predictor_grid(fit, options, limits, name, options.by, quantity.scale)
     compared, note = _compared(fit, name, options)
-    request = EffectsRequest.model_validate(
-        dict(grid.request)
-        | {"along": {k: v for k, v in grid.request.along.items() if k != name}, "measure": measure}
-        | {"contrast": {name: compared}}
-    )
-    answer = marginal.effects(fit, request, limits)
+    answer = marginal.effects(fit, grid.contrasting(compared, measure), limits)
 
     entries = (
         answer.labels
@@ -113,7 +113,8 @@ def _compared(fit: StoredFit, name: str, options: PlotOptions) -> tuple[Scheme |
         raise refusal("contrast", "Give `contrast` as `pairwise` or `reference`, or twice for two values.")
     if variable.kind == "number":
         if asked:
-            raise refusal("contrast", f"{quote(name)} is a number. Give `contrast` twice, for two values.")
+            detail = f"{quote(name)} is a number. Give `contrast` twice for two values, or `reference`."
+            raise refusal("contrast", detail)
         ends = percentiles(fit.design, name, (0, 1))
         is_binary = len(np.unique(fit.design.table[name].numbers())) == 2
         if is_binary or len(quartiles := percentiles(fit.design, name, _QUARTILES)) < 2:

@@ -22,7 +22,7 @@ from ordfit.plots.captions import (
 from ordfit.plots.charts.stacked_bars import stacked_bars
 from ordfit.plots.figure import Figure, Spec
 from ordfit.plots.labels import LINE_BREAK, Headings, column_name, column_title, fitted
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import Layout, panel_height
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.predictor_grid import (
     PredictorGrid,
@@ -34,10 +34,8 @@ from ordfit.plots.predictor_grid import (
 from ordfit.plots.style import palette
 from ordfit.results.fit import StoredFit
 
-_MOST_RIBBONS = 12
+MOST_RIBBONS = 12
 _DODGED = 11  # pixels for each of the intervals that stand side by side
-_HEIGHTS = {1: 240, 2: 200}  # of a panel in pixels, by the number of panels
-_SMALL_HEIGHT = 130
 _UPRIGHT_CATEGORY = 5  # pixels along an axis
 _SLANTED_LETTERS, _SLANTED_PAIR = 22, 40  # in a line of a slanted label; the pixels that two lines need
 _USUAL_QUANTILES = [0.1, 0.5, 0.9]
@@ -124,11 +122,11 @@ def bands(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     data = predicted.rows(start=end - predicted.estimate, end=end, middle=end - predicted.estimate / 2)
     if along.continuous:
         columns, ticks = layout.columns(len(by)), list[str]()
-        x = vl.number_axis("along", along.title(fit), ticks=_ticks(layout, columns))
+        x = vl.number_axis("along", along.title(fit), ticks=layout.ticks(columns))
         y = vl.percent_axis("start", _STACKED, domain=[0, 1])
-        edge = {"stroke": "white", "strokeWidth": 0.6 if len(end) <= _MOST_RIBBONS else 0}
+        edge = {"stroke": "white", "strokeWidth": 0.6 if len(end) <= MOST_RIBBONS else 0}
         area = vl.mark("area", x=x, y=y, y2={"field": "end"}, color=vl.category_colour(fit), **edge)
-        view = vl.layered(data, [area], _HEIGHTS.get(len(by), _SMALL_HEIGHT), layout.panel_width(columns))
+        view = vl.layered(data, [area], panel_height(len(by)), layout.panel_width(columns))
     else:
         columns, title = 1, None if by.name else along.title(fit)
         view, ticks = stacked_bars(fit, data, "along", along.spelt, (_STACKED, title), "estimate", layout)
@@ -140,10 +138,6 @@ def bands(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
         vl.faceted(view, columns) if by.name else view,
         {"category": vl.category_labels(fit), "along": ticks, "panel": headings.labels},
     )
-
-
-def _ticks(layout: Layout, columns: int) -> int:
-    return max(3, layout.panel_width(columns) // 60)
 
 
 def _evaluate(fit: StoredFit, options: PlotOptions, limits: Limits, scale: Scale) -> _Predicted:
@@ -162,7 +156,7 @@ def _evaluate(fit: StoredFit, options: PlotOptions, limits: Limits, scale: Scale
 
 
 def _intervals_caption(model: Model, predicted: _Predicted) -> str:
-    if predicted.grid.along.continuous and len(predicted.estimate) > _MOST_RIBBONS:
+    if predicted.grid.along.continuous and len(predicted.estimate) > MOST_RIBBONS:
         return f"Intervals are left out, since so many would hide one another.{predicted.caption}"
     return points_and_intervals(model) + predicted.caption
 
@@ -173,13 +167,13 @@ def _with_intervals(
     along, by, colour = predicted.grid.along, predicted.grid.by, series.colour
     data, few = (
         predicted.rows(lower=predicted.lower, upper=predicted.upper),
-        len(series.labels) <= _MOST_RIBBONS,
+        len(series.labels) <= MOST_RIBBONS,
     )
     low, high = vl.field("lower"), {"field": "upper"}
     ticks, has_own_panels = list[str](), False
     if along.continuous:
         columns = layout.columns(len(by))
-        x = vl.number_axis("along", along.title(fit), ticks=_ticks(layout, columns))
+        x = vl.number_axis("along", along.title(fit), ticks=layout.ticks(columns))
         layers = [vl.mark("line", x=x, y=y, color=colour, size=2.2 if few else 1)]
         if few:
             layers.insert(0, vl.mark("area", x=x, y=y | low, y2=high, color=colour, opacity=0.17))
@@ -203,7 +197,7 @@ def _with_intervals(
     headings = by.headings(fit, layout.heading_letters(columns))
     if has_own_panels:
         headings = _crossed(along.headings(fit, layout.heading_letters(columns)), headings)
-    height = _HEIGHTS.get(len(headings.labels), _SMALL_HEIGHT)
+    height = panel_height(len(headings.labels))
     view = vl.layered(data, layers, height, layout.panel_width(columns))
     return Figure(
         title,

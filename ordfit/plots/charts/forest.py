@@ -10,6 +10,7 @@ import numpy as np
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.estimates import Estimate
 from ordfit.plots.figure import Spec
+from ordfit.plots.guides import TITLE_ALONE
 from ordfit.plots.labels import fitted, line_count, longest_line, wrap
 from ordfit.plots.layout import Layout, letters_above
 from ordfit.plots.rounding import Rounded
@@ -70,7 +71,7 @@ def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: Layout) 
     headings = fitted([section.heading for section in sections], letters_above(layout.inner_width) - 2, 4)
 
     low, high = _domain([row.estimate for row in rows if row.estimate], axis)
-    data: list[vl.Row] = []
+    data = vl.rows(divider=[0.0])
     top, index = 0.0, 0
     for place, section in enumerate(sections):
         if section.heading:
@@ -78,12 +79,13 @@ def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: Layout) 
             top += _SECTION_SPACE + LINE * line_count([headings[place]])
         for row in section.rows:
             lines = LINE * line_count([labels[index]])
-            start = top + (lines + _ROW_SPACE if is_above else 0)
-            end = start + (LINE if is_above else lines) + _ROW_SPACE
+            start = top + (lines + _ROW_SPACE / 2 if is_above else 0)
+            end = start + (LINE if is_above else lines + _ROW_SPACE)
             marks = _marks(row.estimate, low, high) if row.estimate else {"reference": axis.neutral}
             data += vl.rows(row=index, top=top + _ROW_SPACE / 2, middle=(start + end) / 2, **marks)
             data += vl.rows(neutral=axis.neutral, top=start, bottom=end)
-            top, index = end, index + 1
+            top, index = end + (_ROW_SPACE if is_above else 0), index + 1
+            data += vl.rows(divider=[top] if is_above else [])
 
     layers = _layers(_x(axis, low, high, width), top + 4, -left, width + right)
     above = {"x": {"value": width + right}, "y": {"value": -8}, "align": "right", "color": MUTED}
@@ -128,10 +130,14 @@ def _marks(estimate: Estimate, low: float, high: float) -> dict[str, float]:
 
 def _x(axis: ForestAxis, low: float, high: float, width: int) -> Spec:
     x = vl.number_axis("start", axis.title, ticks=max(2, width // 55), domain=[low, high])
-    if axis.is_ratio:
-        x["scale"] = {"type": "log", "domain": [low, high], "nice": False}
-        x["axis"] |= {"values": _ratio_ticks(low, high, width), "labelOverlap": False, "tickCount": width}
-    return x
+    return on_log_scale(x, low, high, width) if axis.is_ratio else x
+
+
+def on_log_scale(channel: Spec, low: float, high: float, length: int) -> Spec:
+    """For ratios, along an axis of so many pixels."""
+    ticks = {"values": _ratio_ticks(low, high, length), "labelOverlap": False, "tickCount": length}
+    scale = {"type": "log", "domain": [low, high], "nice": False}
+    return channel | {"scale": scale, "axis": channel["axis"] | ticks}
 
 
 def _ratio_ticks(low: float, high: float, width: int) -> list[float]:
@@ -149,7 +155,11 @@ def _ratio_ticks(low: float, high: float, width: int) -> list[float]:
 
 
 def _layers(x: Spec, height: float, left: float, right: float) -> list[Spec]:
-    top, middle = (vl.hidden_axis(name, domain=[0, height], reverse=True) for name in ("top", "middle"))
+    unseen = {"axis": TITLE_ALONE | {"title": None, "titleX": left - _MARGIN}}
+    top, middle, divider = (
+        vl.hidden_axis(name, domain=[0, height], reverse=True) | unseen
+        for name in ("top", "middle", "divider")
+    )
     point = {"y": middle, "color": ACCENT, "opacity": 1}
 
     def text(labels: str, position: str, at: float, **settings: object) -> Spec:
@@ -157,9 +167,9 @@ def _layers(x: Spec, height: float, left: float, right: float) -> list[Spec]:
         layer["mark"]["text"] = {"expr": vl.label_lines(labels, position)}
         return layer
 
-    once = {"x": {"value": left}, "x2": {"value": right}, "y": {"value": 0}}
+    across = {"x": {"value": left}, "x2": {"value": right}, "color": FAINT}
     return [
-        vl.mark("rule", color=FAINT, **once) | {"data": {"values": [{"once": 1}]}},
+        vl.mark("rule", "divider", y=divider, **across),
         vl.mark("rule", "neutral", x=vl.field("neutral"), y=top, y2={"field": "bottom"}, color=MUTED),
         vl.mark("rule", "start", x=x, x2={"field": "end"}, y=middle, color=ACCENT, size=1.6),
         vl.mark("square", "estimate", x=vl.field("estimate"), size=56, **point),

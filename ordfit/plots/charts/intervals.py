@@ -10,7 +10,7 @@ from ordfit.data.labels import spell
 from ordfit.limits import Limits
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import effect_names, model_parameters
-from ordfit.number_formats import format_step
+from ordfit.number_formats import format_percent, format_step
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import points_and_intervals
 from ordfit.plots.figure import Figure, Spec
@@ -27,16 +27,21 @@ _CLASSES = {
     "b": "Slopes",
     "b_cs": "Slopes at each threshold",
     "b_disc": "Discrimination",
-    "sd": "Standard deviations between groups",
+    "simplex": "Shares of the steps",
+    "sd": "SDs between groups",
     "cor": "Correlations within groups",
+    "sd_disc": "SDs of log discrimination",
+    "cor_disc": "Their correlations",
+    "sd_smooth": "SDs of penalised splines",
     "r": "Random effects",
-    "threshold": "Thresholds between categories",
+    "threshold": "Thresholds",
 }
 _ROW_HEIGHT = 21  # pixels
 _MOST_NAMED = 40  # levels
 _MOST_RANKS = 240
 _FIELDS = ("estimate", "lower", "upper")
 _DOT = {"stroke": ACCENT, "fill": "white", "size": 45, "opacity": 1, "strokeWidth": 1.6}
+_ARROW = {"color": ACCENT, "filled": True, "size": 60, "opacity": 1}
 
 
 def intervals(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
@@ -53,17 +58,18 @@ def parameter_intervals(fit: StoredFit, options: PlotOptions, steps: Mapping[str
     names = chosen.selection.names
     factors = np.array([steps.get(name, 1) for name in names])
     summaries = {key: factors * values for key, values in _summaries(fit, chosen.selection).items()}
-    data = vl.rows(parameter=range(len(names)), truth=chosen.truth, **summaries)
-    thresholds = {each.name: each.label for each in fit.result.parameters if each.label}
-    labels = fitted(
-        [thresholds.get(name, name) + format_step(steps.get(name, 1)) for name in names],
-        options.layout.label_letters + 3,
-    )
     kinds = {parameter.name: parameter.kind for parameter in model_parameters(model)}
+    unbounded = _unbounded(summaries)
+    data = vl.rows(parameter=range(len(names)), truth=chosen.truth, **summaries | unbounded)
+    sides = {each.name: each.label for each in fit.result.parameters if kinds[each.name] == "threshold"}
+    shown = [(not model.thresholds_by and sides.get(name)) or name for name in names]
+    per = [format_step(steps.get(name, 1)) for name in names]
+    labels = fitted([*map(str.__add__, shown, per)], options.layout.label_letters + 3)
     views = []
     for kind, heading in _CLASSES.items():
         if some := [row for row, name in zip(data, names, strict=True) if kinds.get(name, "r") == kind]:
-            layers = _forest(vl.labels_on_y("parameter", grid=True), zero=kind != "threshold")
+            y = vl.labels_on_y("parameter", grid=True) | {"scale": {"domain": [r["parameter"] for r in some]}}
+            layers = _forest(y, zero=kind != "threshold")
             above = {"text": heading, "fontSize": FONT_SIZE, "offset": 6, "frame": "group"}
             height = row_height([labels[row["parameter"]] for row in some], _ROW_HEIGHT) * len(some) + 6
             views.append(
@@ -73,9 +79,26 @@ def parameter_intervals(fit: StoredFit, options: PlotOptions, steps: Mapping[str
     caption = points_and_intervals(model)
     if METHODS[model.method].has_draws:
         caption += " Thick lines are 50% intervals."
+    if np.isfinite([unbounded["open_below"], unbounded["open_above"]]).any():
+        caption += " A triangle points the way in which an interval has no end."
+    if np.isnan(summaries["estimate"]).any():
+        caption += " A row without a point has no finite estimate."
     caption += _truth_note(options) + chosen.note
     title = "Estimates of the parameters" if not model.prior_only else "Priors of the parameters"
     return Figure(title, caption, {"vconcat": views, "spacing": 16}, {"parameter": labels})
+
+
+def _unbounded(summaries: Mapping[str, Floats]) -> dict[str, Floats]:
+    """An interval that lacks an end is drawn as far as its estimate, or else its other end."""
+    estimate, lower, upper = (summaries[key] for key in _FIELDS)
+    has_interval = ~(np.isnan(lower) & np.isnan(upper))
+    start, end = np.fmin.reduce([lower, estimate, upper]), np.fmax.reduce([lower, estimate, upper])
+    return {
+        "lower": start,
+        "upper": end,
+        "open_below": np.where(has_interval & np.isnan(lower), start, np.nan),
+        "open_above": np.where(has_interval & np.isnan(upper), end, np.nan),
+    }
 
 
 def _truth_note(options: PlotOptions) -> str:
@@ -84,21 +107,33 @@ def _truth_note(options: PlotOptions) -> str:
 
 def _summaries(fit: StoredFit, selection: Selection) -> dict[str, Floats]:
     if not METHODS[fit.model.method].has_draws:
-        found = [fit.result.parameters[index] for index in selection.indices]
-        return {key: np.array([getattr(each, key) for each in found], float) for key in _FIELDS}
+        effects = [fit.group_summaries(term) for term in range(len(fit.model.groups))]
+        return {
+            key: np.concatenate(
+                [np.array([getattr(each, key) for each in fit.result.parameters], float)]
+                + [getattr(each, key) for each in effects]
+            )[selection.indices]
+            for key in _FIELDS
+        }
     draws = np.array(selected_draws(fit, selection), float)
     outer, inner = from_draws(draws, fit.model.interval), from_draws(draws, 0.5)
     return {**vars(outer), "lower_quartile": inner.lower, "upper_quartile": inner.upper}
 
 
 def _forest(y: Spec, zero: bool) -> list[Spec]:
-    x = vl.number_axis("lower", ticks=4, padding=10, zero=zero)
-    y = y | {"scale": {"padding": 0.6}}
+    x = vl.number_axis("lower", ticks=4, padding=14, zero=zero)
+    y = y | {"scale": {**y.get("scale", {}), "padding": 0.6}}
     quartiles = {"x": vl.field("lower_quartile"), "x2": {"field": "upper_quartile"}}
     layers = [
         vl.mark("rule", x=x, x2={"field": "upper"}, y=y, color=ACCENT, size=1.3),
         vl.mark("rule", "lower_quartile", y=y, color=ACCENT, size=4, **quartiles),
         vl.mark("point", x=vl.field("estimate"), y=y, **_DOT),
+        vl.mark(
+            "point", "open_below", x=vl.field("open_below"), y=y, shape="triangle-left", xOffset=-8, **_ARROW
+        ),
+        vl.mark(
+            "point", "open_above", x=vl.field("open_above"), y=y, shape="triangle-right", xOffset=8, **_ARROW
+        ),
         _crosses(x=vl.field("truth"), y=y, size=70),
     ]
     return [vl.line_at("x", 0), *layers] if zero else layers
@@ -128,10 +163,15 @@ def _random_effects(fit: StoredFit, name: str, options: PlotOptions) -> Figure:
             where = {"level": ranks} if named else {"rank": ranks + 1}
             drawn = {key: each[order[ranks]] for key, each in values.items()}
             data += vl.rows(panel=len(headings), **where, **drawn)
-            headings.append(column.name)
+            in_disc = model.groups[term].target == "discrimination"
+            headings.append(column.name + (", in log discrimination" if in_disc else ""))
 
     title = f"Effect of each {column_name(fit, name)}" + (", under the prior" if model.prior_only else "")
-    caption = f"{points_and_intervals(model)} Zero stands for a typical {column_name(fit, name)}."
+    figures = (
+        f"Conditional modes, with {format_percent(model.interval)} intervals from their conditional SDs."
+    )
+    caption = points_and_intervals(model) if METHODS[model.method].has_draws else figures
+    caption += f" Zero stands for a typical {column_name(fit, name)}."
     caption += _truth_note(options)
     if named and order is not None:
         labels = fitted([spell(levels[level]) for level in order], options.layout.label_letters)

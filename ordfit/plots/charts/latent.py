@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.analysis.uncertainty import uncertainty_of
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
+from ordfit.errors import Fault, InvalidInput
 from ordfit.families import family_of
 from ordfit.families.links import Link
 from ordfit.likelihood.distances import discrimination, eta, threshold_distances
+from ordfit.likelihood.threshold_sets import submodels
 from ordfit.likelihood.values import Predictors
 from ordfit.limits import Limits
 from ordfit.plots import vega_lite as vl
@@ -21,7 +23,7 @@ from ordfit.plots.captions import crossing_note, estimates_name
 from ordfit.plots.figure import Figure, Spec
 from ordfit.plots.labels import column_name, fitted
 from ordfit.plots.layout import Layout, letters_above, row_height
-from ordfit.plots.options import PlotOptions
+from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.predictor_grid import default_predictor, predictor_grid, require_finite
 from ordfit.plots.style import MUTED, RULE
 from ordfit.results.fit import StoredFit
@@ -32,6 +34,7 @@ _MOST_LINES = 24
 _TAIL = 0.004  # of a density, which may be left out at each end
 _WIDEST = 7.0  # of a link's range on either side, which only Cauchy's tails pass
 _PEAK = 0.88  # of the room between two baselines
+_NO_THRESHOLD = 1e30  # a distance past this stands for a threshold that a row's set lacks
 _BEYOND = -1  # the colour of "any higher category"
 
 _WHOLE = "Dashed lines are the thresholds, and the area between two is a category's probability."
@@ -46,12 +49,17 @@ class _LatentVariable:
 
     heading: str
     centres: Floats  # (rows,)
-    thresholds: Floats  # (thresholds, rows), rising
-    categories: Sequence[int]  # of the areas, from left to right
+    thresholds: Floats  # (thresholds, rows), rising; infinite where a row's threshold set has none
+    categories: Ints  # (areas, rows), from left to right
 
 
 def latent(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     model, name = fit.model, options.column()
+    if fit.limit is not None:
+        detail = (
+            "Some estimates are infinite, so the latent variable has no place to be drawn. Plot `effects`."
+        )
+        raise InvalidInput(Fault("/path/kind", detail))
     name = default_predictor(fit, options) if name is None else name
     grid = predictor_grid(fit, options, limits, None, name, "latent")
     assert grid.predictors is not None
@@ -82,33 +90,48 @@ def _variables(fit: StoredFit, predictors: Predictors) -> tuple[list[_LatentVari
         margins = mean(threshold_distances(structure, parameters, predictors) / d)
         centres, d = mean(eta(parameters, predictors)), np.exp(mean(np.log(d)))
         require_finite(np.square([*margins, centres, d, 1 / d]))
+    margins = np.where(np.abs(margins) > _NO_THRESHOLD, np.copysign(np.inf, margins), margins)
     if family.has_ordered_thresholds or len(labels) == 1:
         thresholds = np.maximum.accumulate(centres + margins)
-        whole = _LatentVariable("", centres, thresholds, range(structure.categories))
-        return [whole], d, _WHOLE + crossing_note((np.diff(margins, axis=0) < 0).any())
+        whole = _LatentVariable("", centres, thresholds, np.indices((structure.categories, len(d)))[0])
+        return [whole], d, _WHOLE + crossing_note((margins[1:] < margins[:-1]).any())
 
     variables, explanation = [], _SEQUENTIAL if family.is_sequential else _ADJACENT
-    for k in vl.evenly_spaced(len(labels), _MOST_PANELS).tolist():
-        tau = np.full((1, len(d)), mean(parameters.thresholds[:, k]))
-        upper = _BEYOND if family.is_sequential and k < len(labels) - 1 else k + 1
-        variables.append(_LatentVariable(f"Threshold {labels[k]}", tau[0] - margins[k], tau, (k, upper)))
-    if len(variables) < len(labels):
-        explanation += f" Shown are {len(variables)} of the {len(labels)} thresholds."
+    possible = [submodels(structure)[number].categories for number in predictors.set_of_row]
+    cuts = np.flatnonzero(np.isfinite(margins).any(axis=1))
+    for k in cuts[vl.evenly_spaced(len(cuts), _MOST_PANELS)].tolist():
+        # With shared thresholds, a category-specific slope moves the density, as any other slope does.
+        tau = centres + margins[k] if structure.sets else np.full(len(d), mean(parameters.thresholds[:, k]))
+        higher = [own[own > k] for own in possible]
+        upper = [
+            own[0] if len(own) == 1 or (len(own) and not family.is_sequential) else _BEYOND for own in higher
+        ]
+        middles, sides = centres if structure.sets else tau - margins[k], np.array([[k] * len(d), upper])
+        variables.append(_LatentVariable(f"Threshold {labels[k]}", middles, tau[None], sides))
+    if not variables:
+        raise refusal(
+            "at", "There is only one category here, and so no threshold. Set `at` to another level."
+        )
+    if len(variables) < len(cuts):
+        explanation += f" Shown are {len(variables)} of the {len(cuts)} thresholds."
     return variables, d, explanation
 
 
 def _rows(link: Link, variables: Sequence[_LatentVariable], d: Floats) -> Iterator[vl.Row]:
     low, high = np.clip(link.quantile(np.array([_TAIL, 1 - _TAIL])), -_WIDEST, _WIDEST)
-    left = min(min((each.centres + low / d).min(), each.thresholds.min() - 0.3) for each in variables)
-    right = max(max((each.centres + high / d).max(), each.thresholds.max() + 0.3) for each in variables)
+    cuts = np.concatenate([each.thresholds[np.isfinite(each.thresholds)] for each in variables])
+    left = min(*((each.centres + low / d).min() for each in variables), cuts.min(initial=np.inf) - 0.3)
+    right = max(*((each.centres + high / d).max() for each in variables), cuts.max(initial=-np.inf) + 0.3)
     points = min(140, max(30, _MOST_POINTS // (len(variables) * len(d))))
     for panel, variable in enumerate(variables):
         for row, (centre, thresholds) in enumerate(zip(variable.centres, variable.thresholds.T, strict=True)):
+            if len(variables) > 1 and np.isinf(thresholds).all():
+                continue
             density = _LatentCurve(link, centre, d[row], _PEAK * d[row] / d.max())
             near = centre + np.linspace(1.5 * low, 1.5 * high, points) / d[row]
             grid = np.union1d(near, np.linspace(left, right, 20))
             areas = density.areas(grid, np.r_[left, thresholds, right])
-            for category, (x, heights, label) in zip(variable.categories, areas, strict=True):
+            for category, (x, heights, label) in zip(variable.categories[:, row], areas, strict=True):
                 where = {"panel": panel, "row": row, "category": category}
                 yield from vl.rows(**where, latent=x, top=(row - heights).round(4))
                 yield from vl.rows(**where, **label)
@@ -131,6 +154,7 @@ class _LatentCurve:
         """Each one's outline, and its probability with the room that there is to write it at its median."""
         below = np.r_[0, np.exp(self.link.log_cdf(self.d * (edges[1:-1] - self.centre))), 1]
         medians = self.centre + self.link.quantile((below[1:] + below[:-1]) / 2) / self.d
+        edges = edges.clip(edges[0], edges[-1])
         span, areas = edges[-1] - edges[0], []
         for start, end, probability, median in zip(edges, edges[1:], np.diff(below), medians, strict=False):
             x, middle = np.r_[start, grid[(start < grid) & (grid < end)], end], np.clip(median, start, end)
