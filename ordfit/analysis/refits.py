@@ -64,12 +64,14 @@ class Subsample:
         dependencies = () if METHODS[model.method].has_priors else tuple(_dependencies(model, cells))
         own, predictors = _without(dependencies, model, cells.predictors)
         cells = replace(cells, predictors=predictors)
-        counts = model.weights or "_" * (1 + max(map(len, table.names), default=0))  # a name that is free
+        counts = model.weights or free_name(table, "count")
         own = replace(
             with_empty_categories(own, cells), weights=counts, test_parallel=False, test_terms="wald"
         )
         table = table.replace({counts: Column(cells.counts)})
-        return cls(model, Design(own, cells, np.arange(len(cells)), table, 0, None, ""), dependencies)
+        design = Design(own, cells, np.arange(len(cells)), table, 0, None, "")
+        # For a survey, the likelihood's counts are the observations times their weights.
+        return cls(model, replace(design, cells=replace(cells, counts=design.row_counts)), dependencies)
 
     def fitted(self, fitter: Fitter, run: Run) -> StoredFit:
         """Raises FitError. Threads may share `run`, to which nothing is reported."""
@@ -110,6 +112,13 @@ class Subsample:
             if is_affected or (moves_thresholds and isinstance(parameter, Threshold)):
                 names.add(parameter.name)
         return names
+
+
+def free_name(table: Table, name: str) -> str:
+    """For a new column."""
+    while name in table:
+        name += "_"
+    return name
 
 
 def _dependencies(model: Model, cells: Cells) -> Iterator[_Dependency]:

@@ -14,7 +14,7 @@ from random import Random
 from ordfit.cli.server_commands import exit_on_signals, interactive_settings
 from tests.chaos import faults
 from tests.chaos.audit import KINDS, Auditor
-from tests.chaos.callers import CHEAP, Callers
+from tests.chaos.callers import CHEAP, OTHER_WORK, Callers
 from tests.chaos.cluster import running_cluster
 
 JOBS_PER_FAULT = 14
@@ -40,7 +40,7 @@ def run(seed, finish_compile, directory, cache):
             print(f"{time.monotonic() - started:5.0f} s  {fault.__name__}", flush=True)
             # A stream of its own: how often a fault draws depends on timing, and must not shift the next.
             stage = faults.Stage(cluster, callers, Random(random.getrandbits(64)), finish_compile)
-            kinds = random.choices([*CHEAP, "short"], k=JOBS_PER_FAULT)
+            kinds = random.choices([*CHEAP, *OTHER_WORK, "short"], k=JOBS_PER_FAULT)
             pool = ThreadPoolExecutor(JOBS_PER_FAULT)
             others = [pool.submit(one_caller, callers, random.uniform(0, 2), kind) for kind in kinds]
             pool.shutdown(wait=False)

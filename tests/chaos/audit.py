@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 
 import numpy as np
+import polars as pl
 
 from tests.chaos.callers import BODIES, PATIENCE_SECONDS
 from tests.support.jobs import FINAL
@@ -38,7 +39,7 @@ class Auditor:
         self._audited = 0
         cluster.query(_WITNESS)
         tickets = [callers.submit(kind) for kind in BODIES if kind != "endless"]
-        self._answers = {t.kind: (_estimates(callers.wait(t)), self._parts(t)) for t in tickets}
+        self._answers = {t.kind: (self._figures(callers.wait(t)), self._parts(t)) for t in tickets}
 
     def findings(self):
         """By kind, what went wrong with the jobs since the last call. It waits for them to end."""
@@ -86,7 +87,16 @@ class Auditor:
             return bool(
                 np.all(np.abs(np.subtract(_estimates(job), estimates)[:, 0]) < 5 * np.sqrt(2) * errors)
             )
-        return np.allclose(_estimates(job), estimates, rtol=1e-9, atol=0)
+        return np.allclose(self._figures(job), estimates, rtol=1e-9, atol=0)
+
+    def _figures(self, job):
+        result = job["result"]
+        if job["kind"] == "scoring":
+            file = self._callers.call("GET", job["links"]["rows"], params={"format": "parquet"})
+            return pl.read_parquet(file.content).select(pl.selectors.numeric()).to_numpy()
+        if job["kind"] == "power":
+            return [(item["power"], item["mean_estimate"], item["mean_se"]) for item in result["items"]]
+        return _estimates(job) + ([(result["cv"]["elpd"], result["cv"]["se"])] if result["cv"] else [])
 
     def _parts(self, ticket):
         return set(self._cluster.query("SELECT name, block FROM parts WHERE job = %s", ticket.id))

@@ -4,6 +4,7 @@ import itertools
 import time
 import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import httpx
 
@@ -16,9 +17,17 @@ PATIENCE_SECONDS = 900  # only to end a hang
 _WINE = {"formula": "rating ~ temperature + contact", "data": columns("wine")}
 _JUDGES = _WINE | {"formula": "rating ~ temperature + contact + (1 | judge)"}
 
+_ROWS = {name: _WINE["data"][name] * 400 for name in ("temperature", "contact", "judge")}
+_POWER = {"hypothesis": "b[contact=yes] = 0", "sizes": [40, 80], "seed": 1}
+
+OTHER_WORK = ("folds", "scoring", "power")
 CHEAP = ("cumulative", "sratio", "cratio", "acat")
 BODIES = {
     **{family: _WINE | {"method": "ml", "family": family} for family in CHEAP},
+    "folds": _WINE | {"method": "ml", "cross_validation": {"by": "judge"}},
+    "scoring": {"data": _ROWS, "id_columns": ["judge"]},  # several blocks
+    "power": _POWER | {"replicates": 20},
+    "long power": _POWER | {"replicates": 500},
     "short": _JUDGES | {"sampler": {"chains": 2, "warmup": 200, "draws": 200, "seed": 1}},
     "long": _JUDGES | {"sampler": {"chains": 1, "warmup": 15_000, "draws": 500, "seed": 1}},
     # Minutes of sampling: a chain of this that is gone was stopped, and did not merely finish.
@@ -70,15 +79,20 @@ class Callers:
 
     def submit(self, kind):
         key = str(uuid.uuid4())
-        body = BODIES[kind] | {"name": key}
-        job = (
-            self.call("POST", "/v1/jobs", json=body, headers={"Idempotency-Key": key})
-            .raise_for_status()
-            .json()
-        )
+        path, body = "/v1/jobs", BODIES[kind] | {"name": key}
+        if kind == "scoring":
+            path = f"/v1/jobs/{self._fit}/scorings"
+        elif "hypothesis" in body:
+            path, body = "/v1/power", body | {"job": self._fit}
+        job = self.call("POST", path, json=body, headers={"Idempotency-Key": key}).raise_for_status().json()
         ticket = Ticket(job["id"], kind)
         self.tickets.append(ticket)
         return ticket
+
+    @cached_property
+    def _fit(self):
+        """The id of the fit from which the other kinds of job start."""
+        return self.wait(self.submit("cumulative"))["id"]
 
     def read(self, ticket, wait=0):
         """The job, or None if the service knows of none."""

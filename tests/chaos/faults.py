@@ -91,9 +91,9 @@ class Stage:
         self.cluster.orphans += survivors([again.chain])
 
 
-def kill_task(stage, victim):
-    processes = family(victim.task.pid)
-    victim.task.kill()
+def kill_task(stage, task):
+    processes = family(task.pid)
+    task.kill()
     stage.cluster.orphans += survivors(processes)
 
 
@@ -109,8 +109,17 @@ def kill_worker(stage):
 def kill_task_process(stage):
     victim = stage.victim("endless")
     stage.pause()
-    kill_task(stage, victim)
+    kill_task(stage, victim.task)
     stage.runs_again(victim, victim.attempt + 1)
+
+
+def kill_power_job(stage):
+    """With any helpers that it has on borrowed cores. The next attempt must give the same figures."""
+    ticket = stage.callers.submit("long power")
+    eventually(lambda: stage.callers.read(ticket)["progress"]["fraction"] > 0.1, 900)
+    if holder := stage.cluster.task_of(ticket.id):
+        kill_task(stage, holder[1])
+    stage.callers.wait(ticket)
 
 
 def kill_chain(stage):
@@ -159,7 +168,7 @@ def poison_job(stage):
     ticket.may_end = {"failed"}
     while victim:
         stage.pause()
-        kill_task(stage, victim)
+        kill_task(stage, victim.task)
         victim = stage.sampling(ticket, victim.attempt + 1)
     job = stage.callers.read(ticket)
     assert (job["status"], job["attempt"], job["error"]["code"]) == ("failed", 3, "worker_lost")
@@ -292,6 +301,7 @@ def kill_first_start(stage):
 PORTABLE = (
     kill_worker,
     kill_task_process,
+    kill_power_job,
     kill_chain,
     kill_api,
     freeze_worker,

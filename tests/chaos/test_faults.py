@@ -7,7 +7,7 @@ import pytest
 
 from tests.chaos import faults
 from tests.chaos.audit import Auditor
-from tests.chaos.callers import CHEAP, Callers, Ticket
+from tests.chaos.callers import CHEAP, OTHER_WORK, Callers, Ticket
 from tests.chaos.cluster import running_cluster
 
 
@@ -35,7 +35,7 @@ def test_jobs_spread_over_the_workers(stage, auditor):
 
 @pytest.mark.parametrize("fault", faults.PORTABLE, ids=lambda fault: fault.__name__)
 def test_every_job_ends_once_and_whole(stage, auditor, fault):
-    for kind in (*CHEAP, "short"):
+    for kind in (*CHEAP, OTHER_WORK[faults.PORTABLE.index(fault) % len(OTHER_WORK)], "short"):
         stage.callers.submit(kind)
     fault(stage)
     assert auditor.findings() == {}

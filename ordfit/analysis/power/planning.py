@@ -8,7 +8,9 @@ import numpy as np
 
 from ordfit.analysis.hypotheses.parsing import Hypothesis, parse_hypothesis
 from ordfit.analysis.power.request import DEFAULT_REPLICATES, PowerFromFit, PowerFromValues, PowerOptions
-from ordfit.analysis.power.study import Plan, Study
+from ordfit.analysis.power.resampled import ResampledStudy
+from ordfit.analysis.power.simulated import SimulatedStudy
+from ordfit.analysis.power.study import Plan
 from ordfit.analysis.simulation import stated_model, stated_parameters
 from ordfit.arrays import Floats, Ints
 from ordfit.data.table import Table
@@ -17,6 +19,7 @@ from ordfit.likelihood.blocks import EFFECT_CLASSES
 from ordfit.likelihood.collapse import distinct_rows, representatives, totals
 from ordfit.likelihood.values import Predictors
 from ordfit.limits import Limits
+from ordfit.model.design.design import Design
 from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.free_columns import free_columns
 from ordfit.model.methods import METHODS
@@ -33,11 +36,12 @@ _EFFECTS = tuple(f"{kind}[" for kind in EFFECT_CLASSES.values())
 _UNUSED = {"predict", "test_parallel", "test_terms", "cross_validation", "keep"}
 _NO_SURVEY = (
     "A model holds nothing of how alike a survey's clusters are, so data drawn from it would overstate the "
-    "power. Leave out `survey`, and give the clusters a group term, such as (1 | school)."
+    "power. Start from a finished survey fit, as `job`; or leave out `survey`, and give the clusters a "
+    "group term, such as (1 | school)."
 )
 
 
-def study_from_values(request: PowerFromValues, table: Table, limits: Limits) -> Study:
+def study_from_values(request: PowerFromValues, table: Table, limits: Limits) -> SimulatedStudy:
     faults = Faults()
     check_options(request, faults)
     if request.survey is not None:
@@ -56,12 +60,11 @@ def study_from_values(request: PowerFromValues, table: Table, limits: Limits) ->
     return _checked(model, *pattern, request.parameters, request, notes, priors, limits)
 
 
-def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Study:
+def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> SimulatedStudy | ResampledStudy:
     """The estimates are taken as true: under `nuts`, the posterior means."""
     if detail := next(_obstacles(request, fit), None):
         raise InvalidInput(Fault("/job", detail))
     design, model, notes = fit.design, fit.model, []
-    pattern = _pattern(model, design.cells.predictors, design.table, design.cell_of_kept, design.row_counts)
     estimates = dict(zip(parameter_names(model), fit.draws.mean(axis=0).tolist(), strict=True))
     if model.is_continuous:
         model = replace(model, cuts=(), distinct_values=None)
@@ -74,6 +77,9 @@ def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Stu
             "The fit's estimates are taken as true. A small study often overstates an effect, so give the "
             "smallest that would matter in `parameters`."
         )
+    if model.survey is not None:
+        return _resampled(design, model, estimates, request, notes, limits)
+    pattern = _pattern(model, design.cells.predictors, design.table, design.cell_of_kept, design.row_counts)
     method = request.method or model.method
     priors: dict[str, Prior] | None = (
         None if method == model.method else {}
@@ -86,8 +92,8 @@ def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Stu
 
 def _obstacles(request: PowerFromFit, fit: StoredFit) -> Iterator[str]:
     instead = "Send a simulation's body, with the values that you expect."
-    if fit.model.survey is not None:
-        yield _NO_SURVEY
+    if fit.model.survey is not None and request.method not in (None, fit.model.method):
+        yield "A survey is fitted only by maximum likelihood. Leave out `method`."
     if fit.model.prior_only:
         yield f"This job sampled only the prior, so it has no estimates to take as true. {instead}"
     if fit.limit is not None:
@@ -97,6 +103,33 @@ def _obstacles(request: PowerFromFit, fit: StoredFit) -> Iterator[str]:
         yield f"{cause}, so {listing(given)} can change nothing. {instead}"
     if request.method not in (None, fit.model.method) and any(one.empty for one in fit.model.structure.sets):
         yield f"{cause}, which `{request.method}` never does. {instead}"
+
+
+def _resampled(
+    design: Design,
+    model: Model,
+    estimates: dict[str, float],
+    request: PowerFromFit,
+    notes: Sequence[str],
+    limits: Limits,
+) -> ResampledStudy:
+    survey = model.survey
+    assert survey is not None
+    if request.group != survey.cluster:
+        detail = "This survey has no clusters, so the sizes count observations. Leave out `group`."
+        if survey.cluster is not None:
+            detail = f'The sizes must count this survey\'s clusters. Set "group": {quote(survey.cluster)}.'
+        raise InvalidInput(Fault("/group", detail))
+    note = (
+        f"Each replicate resamples the survey's {'clusters' if request.group else 'observations'}, with "
+        "their weights and responses. It takes no credit for strata or a finite population, and so errs "
+        "towards less power."
+    )
+    plan = _plan(model, estimates | request.parameters, request, [*notes, note], limits)
+    fitted_value = _hypothesis(model, request.hypothesis, estimates, limits).difference(estimates).item()
+    rows = len(design.table) * plan.sizes[-1] // survey.fitted_units if request.group else len(design.table)
+    _check_cells(rows, design.cells.predictors, child("/sizes", request.sizes.index(plan.sizes[-1])), limits)
+    return ResampledStudy(design, fitted_value, plan)
 
 
 def _pattern(
@@ -118,9 +151,12 @@ def _checked(
     notes: Sequence[str],
     priors: Mapping[str, Prior] | None,
     limits: Limits,
-) -> Study:
+) -> SimulatedStudy:
     """With `priors` None, the model keeps its own."""
-    study = Study(model, table, counts, _plan(model, values, options, notes, limits))
+    if options.group is not None and options.group not in model.groupings:
+        known = f"It has {listing(model.groupings)}." if model.groups else "It has no group terms."
+        raise InvalidInput(Fault("/group", f"This model has no grouping {quote(options.group)}. {known}"))
+    study = SimulatedStudy(model, table, counts, _plan(model, values, options, notes, limits))
     largest, faults = study.plan.sizes[-1], Faults()
     _check_largest(study, child("/sizes", options.sizes.index(largest)), limits)
     # The pattern itself may be too small to identify anything, so a large study stands for the data.
@@ -147,9 +183,6 @@ def _plan(
     )
     if model.monotonic and not METHODS[model.method].has_priors:
         raise InvalidInput(Fault("/method", 'Maximum likelihood cannot fit mo(). Use "method": "nuts".'))
-    if options.group is not None and options.group not in model.groupings:
-        known = f"It has {listing(model.groupings)}." if model.groups else "It has no group terms."
-        raise InvalidInput(Fault("/group", f"This model has no grouping {quote(options.group)}. {known}"))
     stated = {name: value for name, value in values.items() if not name.startswith(_EFFECTS)}
     if len(stated) < len(values):
         notes = [
@@ -189,14 +222,17 @@ def _hypothesis(model: Model, text: str, truth: dict[str, float], limits: Limits
     return hypothesis
 
 
-def _check_largest(study: Study, pointer: str, limits: Limits) -> None:
+def _check_largest(study: SimulatedStudy, pointer: str, limits: Limits) -> None:
     size, pattern = study.plan.sizes[-1], study.pattern
-    rows, width = pattern.rows_at(size), sum(matrix.shape[1] for matrix in pattern.predictors.matrices)
-    observations = size
+    rows, observations = pattern.rows_at(size), size
     if study.plan.group is not None:
         limits.check("group_levels", size, pointer, "A replicate would have {} levels")
         observations = int(study.counts.sum()) * rows // len(study.counts)
-    cells = min(observations, rows * len(study.model.categories))
     limits.check("observations", observations, pointer, "A replicate would have {} observations")
+    _check_cells(min(observations, rows * len(study.model.categories)), pattern.predictors, pointer, limits)
+
+
+def _check_cells(cells: int, like: Predictors, pointer: str, limits: Limits) -> None:
+    width = sum(matrix.shape[1] for matrix in like.matrices)
     limits.check("rows", cells, pointer, "A replicate may have {} distinct rows")
     limits.check("design_cells", cells * width, pointer, "A replicate's design may have {} cells")

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import count, product
+from dataclasses import dataclass
 
 import numpy as np
 
 from ordfit.analysis.hypotheses.answers import answer
-from ordfit.analysis.power.study import Study
+from ordfit.analysis.power.study import Plan, Study
 from ordfit.analysis.proportions import wilson_interval
 from ordfit.analysis.refits import Fitter, Subsample
 from ordfit.analysis.uncertainty import uncertainty_of
@@ -17,12 +16,13 @@ from ordfit.inference.run import Run
 from ordfit.results.fit import StoredFit
 from ordfit.results.power import PowerAtSize
 
-PHASE = "simulating"
 MONTE_CARLO_LEVEL = 0.95
+
+Task = tuple[int, int]  # a size, and the number of a replicate
 
 
 @dataclass(frozen=True, slots=True)
-class _Replicate:
+class Replicate:
     """All that is kept of one fit."""
 
     observations: float
@@ -33,56 +33,49 @@ class _Replicate:
     covers: bool = False
 
 
-def power_by_size(study: Study, fitter: Fitter, run: Run) -> list[PowerAtSize]:
-    plan, finished = study.plan, count(1)
-    # Sizes take turns, so that progress is even.
-    tasks = list(product(range(plan.replicates), plan.sizes))
-    alone = replace(
-        run, map=lambda function, items: list(map(function, items))
-    )  # the replicates fill the cores
+def tasks(plan: Plan) -> list[Task]:
+    """The sizes take turns, so that progress is even."""
+    return [(size, number) for number in range(plan.replicates) for size in plan.sizes]
 
-    def one(task: tuple[int, int]) -> _Replicate:
-        found = _replicate(study, task[1], task[0], fitter, alone)
-        run.report(PHASE, next(finished) / len(tasks))
-        return found
 
-    run.report(PHASE, 0.0)
-    found = list(run.map(one, tasks))
+def power_by_size(plan: Plan, found: Sequence[Replicate]) -> list[PowerAtSize]:
+    """`found` is in the order of `tasks`."""
     return [
         _summary(size, found[place :: len(plan.sizes)], plan.true_value)
         for place, size in enumerate(plan.sizes)
     ]
 
 
-def _replicate(study: Study, size: int, number: int, fitter: Fitter, run: Run) -> _Replicate:
-    model, cells, table = study.replicate(size, number)
+def replicate(study: Study, fitter: Fitter, run: Run, task: Task) -> Replicate:
+    """It depends on the seed and the task alone, and so not on which core runs it."""
+    model, cells, table = study.replicate(task[0], np.random.default_rng([study.plan.seed, *task]))
     subsample, observations = Subsample.of(model, cells, table), float(cells.counts.sum())
     if subsample.unidentified().intersection(study.plan.hypothesis.names):
-        return _Replicate(observations, "not_identified")
+        return Replicate(observations, "not_identified")
     try:
         return _tested(study, subsample.fitted(fitter, run), observations)
     except FitError as error:
-        return _Replicate(observations, error.code)
+        return Replicate(observations, error.code)
 
 
-def _tested(study: Study, fit: StoredFit, observations: float) -> _Replicate:
+def _tested(study: Study, fit: StoredFit, observations: float) -> Replicate:
     plan = study.plan
     if not fit.result.diagnostics.converged:
-        return _Replicate(observations, "not_converged")
+        return Replicate(observations, "not_converged")
     try:
-        [item] = answer(uncertainty_of(fit), [plan.hypothesis]).items
+        [item] = answer(uncertainty_of(fit), [study.hypothesis]).items
     except InvalidInput:  # such as the log of an estimate that came out negative
-        return _Replicate(observations, "no_test")
+        return Replicate(observations, "no_test")
     tail = item.p_value
     if item.probability is not None:
         tail = item.probability if plan.hypothesis.relation == "=" else 1 - item.probability
     if tail is None or item.estimate is None or item.se is None or item.lower is None or item.upper is None:
-        return _Replicate(observations, "no_test" if fit.limit is None else "separation")
+        return Replicate(observations, "no_test" if fit.limit is None else "separation")
     covers = item.lower <= plan.true_value <= item.upper
-    return _Replicate(observations, None, item.estimate, item.se, tail < plan.alpha, covers)
+    return Replicate(observations, None, item.estimate, item.se, tail < plan.alpha, covers)
 
 
-def _summary(size: int, replicates: Sequence[_Replicate], true_value: float) -> PowerAtSize:
+def _summary(size: int, replicates: Sequence[Replicate], true_value: float) -> PowerAtSize:
     fitted = [one for one in replicates if one.failure is None]
     power = sum(one.is_significant for one in fitted) / len(replicates)
     lower, upper = wilson_interval(power, len(replicates), MONTE_CARLO_LEVEL)

@@ -62,9 +62,7 @@ class Pattern:
         columns = (*self._arms, *(term.level for term in self.predictors.groups if term.levels < len(sizes)))
         between = [column[first] for column in columns if _is_constant_within(column, level)]
         source = np.repeat(np.arange(len(sizes)), apportion(np.ones(len(sizes)), size, between, random))
-        copy = np.repeat(np.arange(size), sizes[source])
-        place = np.arange(len(copy)) - (np.cumsum(sizes[source]) - sizes[source])[copy]
-        rows = np.argsort(level, kind="stable")[(np.cumsum(sizes) - sizes)[source][copy] + place]
+        copy, rows = copies(level, source)
 
         predictors, groups, terms = self.predictors[rows], [], []
         for group, old, term in zip(
@@ -120,6 +118,14 @@ def apportion(weights: Floats, size: int, strata: Sequence[Ints], random: np.ran
     ends = np.cumsum((shares - whole)[order])
     chosen = np.searchsorted(ends[:-1], (random.random() + np.arange(left)) * ends[-1] / left, side="right")
     return whole + np.bincount(order[chosen], minlength=len(weights))
+
+
+def copies(level: Ints, source: Ints) -> tuple[Ints, Ints]:
+    """All the rows at each level that `source` lists: each one's place in that list, and its old index."""
+    sizes = np.bincount(level)
+    copy = np.repeat(np.arange(len(source)), sizes[source])
+    place = np.arange(len(copy)) - (np.cumsum(sizes[source]) - sizes[source])[copy]
+    return copy, np.argsort(level, kind="stable")[(np.cumsum(sizes) - sizes)[source][copy] + place]
 
 
 def _is_constant_within(values: Ints, level: Ints) -> bool:

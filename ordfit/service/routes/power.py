@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from ordfit.analysis.power.job_input import encode_study
 from ordfit.analysis.power.planning import study_from_fit, study_from_values
 from ordfit.analysis.power.request import PowerFromFit, PowerFromValues, PowerRequest
 from ordfit.model.design.stacking import stack_items
@@ -54,5 +55,11 @@ def _power_job(loader: DataLoader, document: Any) -> NewJob:
         study = study_from_values(*stack_items(request, loader.table(request), loader.limits), loader.limits)
     model, tags = study.model, tuple(request.tags)
     return NewJob(
-        study.to_bytes(), model.method, model.formula, request.name, tags, kind=POWER, notes=study.plan.notes
+        encode_study(study),
+        model.method,
+        model.formula,
+        request.name,
+        tags,
+        kind=POWER,
+        notes=study.plan.notes,
     )

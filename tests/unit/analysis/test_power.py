@@ -6,6 +6,7 @@ from pytest import approx
 from scipy.special import expit, ndtr, ndtri
 
 from ordfit.analysis.power.curve import power_result
+from ordfit.analysis.power.job_input import encode_study
 from ordfit.analysis.power.planning import study_from_fit, study_from_values
 from ordfit.analysis.power.request import PowerFromFit, PowerFromValues
 from ordfit.analysis.power.samples import apportion
@@ -43,7 +44,7 @@ def study(body):
 
 @pytest.fixture
 def power(tmp_path):
-    return lambda own: PowerResult.model_validate_json(run_power(own.to_bytes(), job_run(tmp_path)).result)
+    return lambda own: PowerResult.model_validate_json(run_power(encode_study(own), job_run(tmp_path)).result)
 
 
 def whitehead_information(effect):
@@ -107,6 +108,22 @@ def test_a_fit_gives_the_truth_and_keeps_its_encoding(power):
     assert changed.plan.truth == result.parameters | {slope.name: 0.1}
 
 
+def test_a_survey_keeps_its_design_effect_at_any_true_value(power):
+    """Resampling G clusters gives the sandwich's variance without its factor G / (G − 1)."""
+    random, school = np.random.default_rng(5), np.repeat(np.arange(60), 10)
+    y = np.digitize(1.5 * random.normal(size=60)[school] + random.logistic(size=600), [-1, 1])
+    data = {"y": y, "x": school % 2, "school": school, "w": random.uniform(1, 3, 600)}
+    body = {"formula": "y ~ x", "data": {name: own.tolist() for name, own in data.items()}}
+    asked = {"job": "", "hypothesis": "b[x] = 0", "replicates": 40, "seed": 1, "parameters": {"b[x]": 0.5}}
+    for cluster, size in (("school", 240), (None, 2400)):
+        fit = by_ml(body | {"survey": {"weights": "w", "cluster": cluster}})
+        [item] = power(study_from_fit(PowerFromFit(**asked, group=cluster, sizes=[size]), fit, LIMITS)).items
+        se = fit.result.parameters[-1].se / 2
+        assert (item.observations, item.mean_se) == approx((2400, se), rel=0.03)
+        assert item.mean_estimate == approx(0.5, abs=3 * item.bias_mcse)
+        assert item.power == approx(ndtr(0.5 / se - 1.96), abs=0.15)
+
+
 def test_a_seed_repeats_whatever_the_other_sizes(power):
     one, two = (power(study(TRIAL | {"sizes": sizes})).items[-1] for sizes in ([300], [100, 300]))
     assert one == two
@@ -123,7 +140,7 @@ def test_new_levels_bring_what_is_nested_in_them_and_share_what_is_crossed():
     formula = "y ~ arm + (1 | site) + (1 | person) + (1 | item)"
     own = study(CLUSTERS | {"formula": formula, "data": rows, "weights": None, "parameters": values})
     for number in range(10):
-        model, cells, _ = own.replicate(10, number)
+        model, cells, _ = own.replicate(10, np.random.default_rng(number))
         assert {group.name: len(group.levels) for group in model.groups} == {
             "site": 10,
             "person": 20,
