@@ -106,7 +106,7 @@ def _check_ordered(items: Mapping[str, Column], pooled: Column, response: str, i
 def _merged(scales: Mapping[str, Scale], by_code: Scale, response: str) -> tuple[list[Label], bool]:
     if merged := merge_scales([*scales.values(), by_code]):
         return merged
-    distinct = {tuple(map(meaning, scale)): name for name, scale in reversed(scales.items())}
+    distinct = {tuple(map(meaning, scale)): name for name, scale in reversed([*scales.items()])}
     raise InvalidInput(
         Fault(
             child("/levels", response),
