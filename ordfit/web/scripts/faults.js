@@ -44,23 +44,27 @@ export function placeReadingFault({ pointer, detail }) {
 }
 
 /** Of a job. `editorOf` gives the editor of a column's values, and puts it in view. */
-export function placeModelFault({ pointer, detail }, editorOf) {
+export function placeModelFault({ pointer, detail }, columns, editorOf) {
   const [field, key] = keysOf(pointer);
   const namesColumn = ["levels", "data_levels", "missing_values"].includes(field);
   if (field === "dataset" && detail.includes('"missing": "drop"') && !detail.includes("missing_values")) {
     return { detail, id: "missing", remedy: "Tick “Drop incomplete rows”, or fill in the file and choose it again." };
   }
-  const editor = editorOf(namesColumn ? key : field === "dataset" ? columnIn(detail) : undefined);
+  const editor = editorOf(namesColumn ? key : field === "dataset" ? columnIn(detail, columns) : undefined);
   if (editor) return { detail, id: editor.id, remedy: remedyFor(editor, field, detail) };
   if (field === "dataset") return { detail, id: "file" };
   const id = field === "sampler" ? key : field;
   return { detail, id: byId("model").contains(byId(`${id}-error`)) ? id : "fit" };
 }
 
-/** A fault in a data set points at the whole of it, and its words begin with the column. */
-function columnIn(detail) {
+/** A fault in a data set points at the whole of it, and its words name the column, abbreviated if it is long. */
+function columnIn(detail, columns) {
   const quoted = /\b[Cc]olumn ("(?:[^"\\]|\\.)*")/.exec(detail);
-  return quoted && JSON.parse(quoted[1]);
+  if (!quoted) return undefined;
+  const pieces = JSON.parse(quoted[1]).split("…");
+  const isAbbreviated = (name) => pieces.length > 1 && pieces.every((piece) => name.includes(piece));
+  const found = columns.includes(pieces.join("…")) ? [pieces.join("…")] : columns.filter(isAbbreviated);
+  return found.length === 1 ? found[0] : undefined;
 }
 
 function remedyFor(editor, field, detail) {

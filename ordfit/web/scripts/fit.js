@@ -42,6 +42,10 @@ function onPick(name) {
   update();
 }
 
+function columnNames() {
+  return data.dataset?.columns.map((column) => column.name) ?? [];
+}
+
 function editorOf(name) {
   if (editors.has(name)) return editors.get(name);
   const index = data.dataset?.columns.findIndex((column) => column.name === name) ?? -1;
@@ -53,7 +57,7 @@ function editorOf(name) {
 
 /** Brings the editors, the code and the saved draft into line with what has been typed. */
 function update() {
-  const columns = data.dataset?.columns.map((column) => column.name) ?? [];
+  const columns = columnNames();
   const { response, others } = namesIn(byId("formula").value, columns);
   const inDisc = namesIn(`~ ${byId("disc").value}`, columns).others;
   const wanted = [...new Set([response, ...others, ...inDisc, ...faulty])].map(editorOf).filter(Boolean);
@@ -130,7 +134,7 @@ async function act(action) {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     fill(byId("outcome"));
-    showFaults(error.faults.map((fault) => placeModelFault(fault, reveal)));
+    showFaults(error.faults.map((fault) => placeModelFault(fault, columnNames(), reveal)));
   } finally {
     setBusy(false);
   }
