@@ -1,6 +1,10 @@
 """Reading what a plot holds."""
 
+from dataclasses import replace
 from xml.etree import ElementTree
+
+from ordfit.results.fit import StoredFit
+from ordfit.results.storage.design_format import encode_design
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -20,6 +24,27 @@ ODD = {
         "n": [20, 10, 10, 18, 12, 10, 10, 10, 20, 8, 12, 20],
     },
 }
+
+_SATISFACTION = ["まったく満足していない", "あまり満足していない", "どちらともいえない", "やや満足", "とても満足している"]
+_REGIONS = ["北海道・東北地方", "関東地方（東京都を含む）", "九州・沖縄地方"]
+JAPANESE = {
+    "formula": "y ~ region",
+    "levels": {"y": _SATISFACTION},
+    "weights": "n",
+    "data": [
+        {"y": y, "region": region, "n": 20 + 3 * j * k}
+        for k, y in enumerate(_SATISFACTION)
+        for j, region in enumerate(_REGIONS)
+    ],
+}
+
+
+def titled(fit, **titles):
+    """The same fit, as if its data had brought these variable labels."""
+    table = fit.design.table
+    table = table.replace({name: replace(table[name], title=title) for name, title in titles.items()})
+    design = encode_design(replace(fit.design, table=table))
+    return StoredFit(lambda names: {n: design if n == "design" else fit._read([n])[n] for n in names})
 
 
 def values(spec, field):

@@ -54,9 +54,10 @@ def contrast_curve(fit: StoredFit, name: str, options: PlotOptions, limits: Limi
     view = vl.layered(data, layers, height, layout.panel_width(columns))
     headings = grid.by.headings(fit, layout.heading_letters(columns))
     subject = "Odds ratio" if is_ratio else "Linear predictor"
+    caption = f"Each value against the median, {median}. {points_and_intervals(model)}"
     return Figure(
         f"{subject} for {column_name(fit, model.response)}, along {column_name(fit, name)}",
-        f"Each value against the median, {median}. {points_and_intervals(model)}{grid.caption}{headings.note}",
+        caption + grid.caption + headings.note,
         vl.faceted(view, columns) if grid.by.name else view,
         {"panel": headings.labels},
     )
