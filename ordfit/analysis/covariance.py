@@ -7,6 +7,7 @@ import numpy as np
 from ordfit.analysis.uncertainty import uncertainty_of
 from ordfit.errors import Fault, InvalidInput
 from ordfit.limits import Limits
+from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.parameters import parameter_names
 from ordfit.results.export.selection import select
 from ordfit.results.fit import StoredFit
@@ -18,7 +19,7 @@ class Covariance(Record):
     estimates: list[Number]
     """Under `nuts`, posterior means."""
     covariance: list[list[Number]]
-    """A row and a column for each of `names`. An infinite estimate has nulls."""
+    """A row and a column for each of `names`. A parameter without a finite estimate has nulls."""
 
 
 def covariance(fit: StoredFit, wanted: Sequence[str], pointer: str, limits: Limits) -> Covariance:
@@ -31,9 +32,11 @@ def covariance(fit: StoredFit, wanted: Sequence[str], pointer: str, limits: Limi
     advice = "Select fewer with `parameters`, such as `b`."
     limits.check("export_values", len(indices) ** 2, pointer, "The covariance holds {} values", advice)
     estimates, root = uncertainty_of(fit).stated_moments(indices)
+    unfitted = unfitted_parameters(fit.model)
+    known = np.array([np.nan if names[index] in unfitted else 1 for index in indices])
     if fit.limit is not None:
-        known = np.where(fit.limit.is_finite[indices], 1, np.nan)
-        estimates, root = estimates * known, root * known[:, None]
+        known = np.where(fit.limit.is_finite[indices], known, np.nan)
+    estimates, root = estimates * known, root * known[:, None]
     return Covariance(
         names=[names[index] for index in indices],
         estimates=estimates.tolist(),

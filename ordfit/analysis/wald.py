@@ -7,6 +7,7 @@ from math import inf
 from ordfit.analysis.significance import SINGULAR, standardise, whiten
 from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
 from ordfit.inference.reference_distributions import joint_p_value
+from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.parameters import Slope, model_parameters
 from ordfit.results.fit import StoredFit
 
@@ -68,9 +69,9 @@ def moderators(fit: StoredFit, name: str) -> list[str]:
 
 def _indices(fit: StoredFit) -> dict[str, list[int]]:
     """Of each predictor's coefficients, among the parameters."""
-    indices = defaultdict(list)
+    indices, unfitted = defaultdict(list), unfitted_parameters(fit.model)
     for index, parameter in enumerate(model_parameters(fit.model)):
-        if isinstance(parameter, Slope):
+        if isinstance(parameter, Slope) and parameter.name not in unfitted:
             for name in parameter.column.variables:
                 indices[name].append(index)
     return indices

@@ -12,7 +12,9 @@ from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
 from ordfit.arrays import Floats
 from ordfit.errors import Faults
 from ordfit.inference.reference_distributions import lower_tail
+from ordfit.likelihood.blocks import EFFECT_CLASSES
 from ordfit.limits import Limits
+from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.parameters import model_parameters, parameter_names
 from ordfit.model.request import Request
 from ordfit.results.export.selection import Selection, select, selected_draws
@@ -25,8 +27,8 @@ MAX_HYPOTHESES = 200  # in one call
 _SINGULAR = 1e-7  # the delta method's derivatives are good to about ten digits, less what cancels
 _CONTRADICTION = 1e-4  # standard errors by which hypotheses may miss a dependency among them
 _INFINITE = (
-    "This rests on an estimate that separation makes infinite. Compare the fit with a simpler one, "
-    'or use "method": "nuts".'
+    "This rests on a parameter that separation or an empty category leaves without a finite estimate. "
+    'Use "method": "nuts".'
 )
 
 
@@ -65,7 +67,7 @@ class Hypotheses(Record):
 
 def hypotheses(fit: StoredFit, request: HypothesesRequest, limits: Limits) -> Hypotheses:
     uncertainty, faults, parsed = uncertainty_of(fit), Faults(), []
-    names = _places(uncertainty, any("r[" in text for text in request.hypotheses))
+    names = _places(uncertainty, request.hypotheses)
     for index, text in enumerate(request.hypotheses):
         with faults.gathering():
             parsed.append(parse_hypothesis(text, names, child("/hypotheses", index), limits))
@@ -78,9 +80,12 @@ def hypotheses(fit: StoredFit, request: HypothesesRequest, limits: Limits) -> Hy
 def answer(uncertainty: Uncertainty, claims: Sequence[Hypothesis], joint: bool = False) -> Hypotheses:
     """Raises InvalidInput where a hypothesis has no value, or they cannot be tested jointly."""
     names = list(dict.fromkeys(name for one in claims for name in one.names))
-    places = _places(uncertainty, any(name.startswith("r[") for name in names))
+    places = _places(uncertainty, names)
     values = dict(zip(names, _values(uncertainty, names, places), strict=True))
-    finite = [_is_determined(uncertainty.fit, one, places) for one in claims]
+    unfitted = unfitted_parameters(uncertainty.model).keys()
+    finite = [
+        unfitted.isdisjoint(one.names) and _is_determined(uncertainty.fit, one, places) for one in claims
+    ]
     differences = np.array([one.difference(values) for one in claims])  # (hypotheses, draws)
     differences[np.logical_not(finite)] = 0
     _check(uncertainty, claims, differences, joint)
@@ -111,9 +116,10 @@ def _is_determined(fit: StoredFit, claim: Hypothesis, places: dict[str, int]) ->
     return bool(fit.limit.determines(gradient))
 
 
-def _places(uncertainty: Uncertainty, with_effects: bool) -> dict[str, int]:
-    """The names that a hypothesis may use, with their indices in a `Selection`."""
+def _places(uncertainty: Uncertainty, texts: Sequence[str]) -> dict[str, int]:
+    """The names that these texts may use, with their indices in a `Selection`. Random effects can be many."""
     model = uncertainty.model
+    with_effects = any(f"{kind}[" in text for text in texts for kind in EFFECT_CLASSES.values())
     names = select(model, [], "").names if with_effects and uncertainty.has_prior else parameter_names(model)
     return {name: index for index, name in enumerate(names)}
 

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import prod
+from typing import Self
 
 import numpy as np
 from scipy.linalg import null_space
 
 from ordfit.arrays import Floats
 from ordfit.likelihood.blocks import SLOPE_BLOCKS
+from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.empty_levels import has_empty_level
 from ordfit.model.parameters import Slope, model_parameters
 from ordfit.model.spec import Model
@@ -30,6 +32,14 @@ class Restriction:
 
     slopes: dict[int, Slope]  # by their indices among the parameters
     lines: Floats  # (slopes, straight lines): the coefficients that make each; no two share a slope
+
+    @classmethod
+    def to_zero(cls, slopes: dict[int, Slope]) -> Self:
+        return cls(slopes, np.zeros((len(slopes), 0)))
+
+    @property
+    def is_penalised(self) -> bool:
+        return any(slope.column.is_penalised for slope in self.slopes.values())
 
     @property
     def df(self) -> int:
@@ -69,14 +79,16 @@ class _Term:
 
 
 def term_nulls(model: Model) -> list[TermNulls]:
-    """In the order of the parameters. A declared level without rows has no evidence, so is not tested."""
+    """In the order of the parameters. Slopes at an empty level or beside an empty category are left out."""
     terms, lines, found = list(_terms(model)), _Lines(model), []
     straightened = cache(lambda index, curves: lines.restriction(terms[index].zero.slopes, curves))
     interactions = [index for index, term in enumerate(terms) if len(term.components) > 1]
     for index, term in enumerate(terms):
         relatives = [other for other in interactions if terms[other].contains(term)]
         whole, nonlinear = Null(term.zero, tuple(terms[other].zero for other in relatives)), None
-        if term.curves and (own := straightened(index, term.curves)).df:
+        if penalised := {i: one for i, one in term.zero.slopes.items() if one.column.is_penalised}:
+            nonlinear = Null(Restriction.to_zero(penalised), ())
+        elif term.curves and (own := straightened(index, term.curves)).df:
             nonlinear = Null(own, tuple(straightened(other, term.curves) for other in relatives))
         found.append(TermNulls(term.name, whole, nonlinear))
     return found
@@ -84,9 +96,10 @@ def term_nulls(model: Model) -> list[TermNulls]:
 
 def _terms(model: Model) -> Iterator[_Term]:
     grouped: dict[tuple[str, str], dict[int, Slope]] = defaultdict(dict)
-    has_empty = any(variable.empty for variable in model.variables)
+    has_empty, unfitted = any(variable.empty for variable in model.variables), unfitted_parameters(model)
     for index, one in enumerate(model_parameters(model)):
-        if isinstance(one, Slope) and not (has_empty and has_empty_level(model, one.columns)):
+        is_unseen = one.name in unfitted or (has_empty and has_empty_level(model, one.columns))
+        if isinstance(one, Slope) and not is_unseen:
             grouped[one.kind, one.column.term][index] = one
     targets: dict[str, str] = {block.kind: block.target for block in SLOPE_BLOCKS}
     for (kind, name), slopes in grouped.items():
@@ -96,7 +109,7 @@ def _terms(model: Model) -> Iterator[_Term]:
             targets[kind] == "discrimination",
             frozenset(map(_origin, components)),
             frozenset(_origin(one) for one in components if isinstance(one, Transform) and one.is_basis),
-            Restriction(slopes, np.zeros((len(slopes), 0))),
+            Restriction.to_zero(slopes),
         )
 
 

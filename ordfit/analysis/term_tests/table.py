@@ -12,6 +12,7 @@ from ordfit.results.fit import StoredFit
 from ordfit.results.schema import JointTest, TermTest
 
 _INFINITE = "Separation makes an estimate infinite, which leaves no Wald test."
+_PENALISED = "A penalised curve's likelihood ratio is not chi-square, so it keeps its Wald test."
 _SEPARATED = "Under separation the posterior is far from normal, so this test can miss a clear effect."
 
 
@@ -26,12 +27,12 @@ def term_tests(fit: StoredFit, parallel_map: Map = map) -> list[TermTest]:
         if uncertainty.has_prior:
             is_separated = any(warning.code == "separation" for warning in fit.result.warnings)
             return _row(one, "posterior_wald", wald.test, _SEPARATED if is_separated else None)
-        if model.test_terms == "likelihood_ratio":
-            return _row(one, "likelihood_ratio", ratios.test)
-        if wald.is_finite(one.whole):
-            return _row(one, "wald", wald.test)
-        if model.survey is None:
-            return _row(one, "likelihood_ratio", ratios.test, _INFINITE)
+        wants_ratio, is_finite = model.test_terms == "likelihood_ratio", wald.is_finite(one.whole)
+        has_ratio = model.survey is None and not one.whole.own.is_penalised
+        if has_ratio and (wants_ratio or not is_finite):
+            return _row(one, "likelihood_ratio", ratios.test, None if wants_ratio else _INFINITE)
+        if is_finite:
+            return _row(one, "wald", wald.test, _PENALISED if wants_ratio else None)
         return _row(one, "wald", lambda null: JointTest(df=null.own.df, note=_INFINITE))
 
     return [tested(one) for one in nulls]

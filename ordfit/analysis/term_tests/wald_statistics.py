@@ -2,13 +2,19 @@
 those of the interactions which contain it.
 """
 
+from functools import cached_property
+from math import inf
+
 import numpy as np
 
 from ordfit.analysis.significance import SINGULAR, joint_test, standardise, whiten
 from ordfit.analysis.term_tests.restrictions import Null, Restriction
 from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Floats
+from ordfit.model.parameters import Slope, model_parameters, unflatten
 from ordfit.results.schema import JointTest
+
+_LEAST_WEIGHT = 1e-12  # below this, 1 − an eigenvalue is rounding error
 
 
 class WaldTests:
@@ -16,8 +22,8 @@ class WaldTests:
         self._uncertainty, fit = uncertainty, uncertainty.fit
         # Slopes are stated where the `disc` columns are 0. Outside the data they share an uncertain factor.
         disc = fit.design.cells.predictors.disc
-        is_outside = ((disc.min(axis=0) > 0) | (disc.max(axis=0) < 0)).any()
-        moments = uncertainty.moments if is_outside else uncertainty.stated_moments
+        self._is_disc_centred = ((disc.min(axis=0) > 0) | (disc.max(axis=0) < 0)).any()
+        moments = uncertainty.moments if self._is_disc_centred else uncertainty.stated_moments
         self._estimate, self._root = moments(list(range(fit.layout.parameters)))
 
     def is_finite(self, null: Null) -> bool:
@@ -31,6 +37,8 @@ class WaldTests:
         df = null.own.df
         if not self._uncertainty.can_invert_covariance(df + sum(one.df for one in null.given)):
             return JointTest(df=df, note="There are too few draws to test so many coefficients.")
+        if null.own.is_penalised:
+            return self._smooth_test(null.own)
         estimate, root = self._moments(null.own)
         if null.given:
             estimates, roots = zip(*map(self._moments, null.given), strict=True)
@@ -41,6 +49,38 @@ class WaldTests:
         if len(own.z) < df <= self._uncertainty.df:
             return JointTest(df=df, note="The covariance of its coefficients is singular, so it has no test.")
         return joint_test(own.statistic, df, self._uncertainty.df)
+
+    def _smooth_test(self, restriction: Restriction) -> JointTest:
+        """The penalty shrinks the estimates, so under the null Wald's statistic is Σ fⱼ χ²₁ over the
+        eigenvalues of I − VS, where S is the penalty (Wood 2013, Biometrika 100, 1005). Those sum to the
+        effective degrees of freedom. The sum is taken as a scaled χ² with its mean and variance.
+        """
+        variances = self._smooth_variances
+        indices = [index for index in restriction.slopes if variances.get(index, inf) > 0]
+        if not indices:
+            return JointTest(statistic=0, df=0, p_value=1, note="The curve is estimated as a straight line.")
+        estimate, root = self._estimate[indices], self._root[indices]
+        relative = root / np.sqrt([variances.get(index, inf) for index in indices])[:, None]
+        weights = np.clip(1 - np.linalg.eigvalsh(relative @ relative.T), _LEAST_WEIGHT, 1)
+        scale = weights @ weights / weights.sum()
+        statistic = whiten(*standardise(estimate, root), SINGULAR).statistic
+        return joint_test(statistic / scale, round(weights.sum() / scale, 2), inf)
+
+    @cached_property
+    def _smooth_variances(self) -> dict[int, float]:
+        """The prior variance of each penalised coefficient, by its index among the parameters."""
+        uncertainty, model = self._uncertainty, self._uncertainty.model
+        every = model_parameters(model)
+        places = {(one.block, one.column): index for index, one in enumerate(every) if isinstance(one, Slope)}
+        parameters = unflatten(model, uncertainty.values_of(list(range(len(every)))).T)
+        d = np.exp(parameters.b_disc @ np.array([column.mean for column in model.b_disc]))
+        variances: dict[int, float] = {}
+        for curve, values in zip(model.smooths, parameters.smooth_sds.T, strict=True):
+            block, columns = curve.block, model.columns(curve.block)
+            scaled = values * d if self._is_disc_centred and block.target == "location" else values
+            variance = float(uncertainty.point_estimate(np.square(scaled)))
+            variances |= {places[block, columns[j]]: variance for j in curve.columns}
+        return variances
 
     def _moments(self, restriction: Restriction) -> tuple[Floats, Floats]:
         indices = list(restriction.slopes)

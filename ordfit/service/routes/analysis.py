@@ -1,12 +1,13 @@
 """What follows a fit, from its stored results: predictions, effects, hypotheses, checks and comparisons."""
 
+from math import prod
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from ordfit.analysis.checks.predictive import Check, CheckOptions, check
-from ordfit.analysis.comparison.ranking import Candidate, Comparison, ComparisonRequest, compare
+from ordfit.analysis.comparison.ranking import Candidate, Comparison, ComparisonRequest
 from ordfit.analysis.effects.marginal import Effects, effects
 from ordfit.analysis.effects.reference_grid import EffectsRequest
 from ordfit.analysis.hypotheses.answers import Hypotheses, HypothesesRequest, hypotheses
@@ -18,6 +19,7 @@ from ordfit.analysis.predictions.new_rows import (
     predict,
 )
 from ordfit.analysis.predictions.scales import Probs, Scale, check_probs
+from ordfit.analysis.scoring.ranking import compare_on
 from ordfit.data.table import Table
 from ordfit.likelihood.probabilities import Groups
 from ordfit.limits import Limits
@@ -97,7 +99,7 @@ async def create_effects(fit: FinishedFit, context: Context, body: JsonBody) -> 
     """Predictions along one or two predictors, averages over the fitted rows, and contrasts."""
     request = await context.run(body.parse, EffectsRequest, heavy=body.large)
     many = body.size > _LIGHT_BYTES or (request.points or 0) ** len(request.along) > _LIGHT_POINTS
-    heavy = many or (request.average and await context.in_thread(_is_large, fit))
+    heavy = many or await context.in_thread(_has_many_effects, fit, request)
     return await context.respond(effects, fit, request, body.limits, parallel_map, heavy=heavy)
 
 
@@ -130,21 +132,34 @@ async def read_check(
     openapi_extra=request_body(ComparisonRequest, {"jobs": _EXAMPLE_IDS}),
 )
 async def create_comparison(context: Context, body: JsonBody) -> Response:
-    """Rank fits to the same observations: by elpd under `nuts`, and by AIC under `ml`."""
+    """Rank fits to the same observations: by cross-validation, by elpd under `nuts`, or by AIC under `ml`."""
     request = await context.run(body.parse, ComparisonRequest, heavy=body.large)
     candidates = []
-    for job_id in request.jobs:
+    for index, job_id in enumerate(request.jobs):
         job = await context.read(jobs.get, job_id, "job")
-        candidates.append(Candidate(str(job.id), job.name, context.service.fits.of(job)))
+        candidates.append(Candidate(str(job.id), job.name, context.service.fits.of(job, f"/jobs/{index}")))
     try:
         heavy = await context.in_thread(_is_large, *(one.fit for one in candidates))
-        return await context.respond(compare, candidates, heavy=heavy)
+        return await context.respond(compare_on, candidates, request.criterion, heavy=heavy)
     finally:
         context.service.fits.trim()
 
 
 def _is_large(*fits: StoredFit) -> bool:
     return any(fit.result.model.observations > _LIGHT_OBSERVATIONS for fit in fits)
+
+
+def _has_many_effects(fit: StoredFit, request: EffectsRequest) -> bool:
+    """Beyond what the body shows: a factor's levels, the pairs of them, and the rows of an average."""
+    levels = {variable.name: len(variable.levels) or 1 for variable in fit.model.variables}
+    compared = [levels.get(name, 1) for name, own in request.contrast.items() if isinstance(own, str)]
+    factors = [len(variable.levels) for variable in fit.model.variables if variable.kind == "category"]
+    rows = prod(factors) if request.average == "balanced" else 1
+    return (
+        prod(compared) ** 2 > _LIGHT_POINTS
+        or rows > _LIGHT_OBSERVATIONS
+        or (request.average is True and _is_large(fit))
+    )
 
 
 def _has_many_predictions(fit: StoredFit) -> bool:
