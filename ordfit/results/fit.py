@@ -184,7 +184,8 @@ class StoredFit:
         """Of maximum likelihood. A continuous response has more thresholds than the result lists."""
         root, continuum = self.covariance_root, self.continuum
         assert root is not None
-        return root.shape[1] if continuum is None else len(continuum.estimate)
+        penalised = sum(len(curve.columns) for curve in self.model.smooths)  # which count only by their SD
+        return root.shape[1] - penalised if continuum is None else len(continuum.estimate)
 
     @property
     def continuum(self) -> Continuum | None:

@@ -163,10 +163,10 @@ def test_a_disc_column_too_distant_to_state_the_estimates_is_named(http):
     [
         (([5, 5, 0], [0, 0, 10]), "y ~ x"),
         (([5, 5, 5], [0, 0, 10]), "y ~ x"),
-        (([5, 5, 5], [0, 5, 5]), "y ~ cs(x)"),
+        (([5, 5, 5], [0, 0, 10]), "y ~ cs(x)"),
     ],
 )
-def test_separation_fails_and_names_the_term(http, family, link, counts, formula):
+def test_separation_with_no_finite_slope_fails_and_names_the_term(http, family, link, counts, formula):
     error = failure(http, table(counts, family=family, link=link, formula=formula))
     assert error["code"] == "separation"
     assert '"x"' in error["message"]

@@ -12,6 +12,7 @@ from ordfit.analysis.segments import DEFAULT_BINS, Segments, observed_counts, se
 from ordfit.analysis.uncertainty import affordable_draws, uncertainty_of
 from ordfit.arrays import Floats, chunks
 from ordfit.data.labels import Label
+from ordfit.likelihood.collapse import totals
 from ordfit.likelihood.probabilities import MOST_DRAWS
 from ordfit.likelihood.replicates import replicate
 from ordfit.limits import Limits
@@ -71,7 +72,7 @@ def check(fit: StoredFit, options: CheckOptions, limits: Limits) -> Check:
     divided = segments(fit.design, by, options.bins)
     limits.check("prediction_rows", len(divided.labels), "/query/by", "This column has {} levels")
     observed = observed_counts(fit.design, divided)
-    sizes = np.bincount(divided.of_row, fit.design.row_observations)
+    sizes = totals(divided.of_row, fit.design.row_observations, len(divided.labels))
     items: list[Shares] = []
     total = np.zeros((1, 1, 1))
     for some, counts in _replicates(fit, divided, options, limits):

@@ -16,6 +16,9 @@ _FEWEST_ON_A_CURVE = 256  # rows, below which fitting one saves nothing
 _CURVE_VALUES = 2**20  # more than usual at once, since each draw has a matrix product of its own
 _SMALLEST_IN_A_RATIO = 1e-3  # a curve's error is absolute, and dividing by less would magnify it too much
 
+Summarise = Callable[[Ints, Predicted], Sequence[Answer]]
+"""From the numbers of some rows and their predictions to an answer for each."""
+
 
 def evaluate(uncertainty: Uncertainty, predictors: Predictors, scale: Scale) -> Predicted:
     """All of these rows at once."""
@@ -27,7 +30,7 @@ def summarise_rows(
     uncertainty: Uncertainty,
     predictors: Predictors,
     scale: Scale,
-    summarise: Callable[[Ints, Predicted], Sequence[Answer]],
+    summarise: Summarise[Answer],
     parallel_map: Map = map,
 ) -> dict[int, Answer]:
     """Each row's summary, by its number. Only the predictions that are being summarised are held."""

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ordfit.analysis.extrapolation import extrapolations
-from ordfit.analysis.predictions.estimability import dependence, is_determined, undetermined_note
-from ordfit.analysis.predictions.evaluation import summarise_rows
-from ordfit.analysis.predictions.scales import Cuts, Probs, Scale, Scaler, check_probs, evaluated_on, labels
+from ordfit.analysis.predictions import continuous
+from ordfit.analysis.predictions.estimability import Dependence, is_determined, undetermined_note
+from ordfit.analysis.predictions.scales import Cuts, Probs, Scale, Scaler, check_probs
 from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
-from ordfit.arrays import Floats, Ints, Map, chunks
-from ordfit.data.labels import Label
+from ordfit.arrays import Floats, Ints, Map
+from ordfit.data.labels import Label, meaning
 from ordfit.data.markers import blank_table
 from ordfit.data.table import Table
 from ordfit.errors import Fault, InvalidInput
@@ -65,7 +65,8 @@ class PredictionRequest(DataRequest, PredictionOptions):
 class Prediction(Record):
     """One row. Each list has an entry for each of the answer's `labels`.
 
-    The entries are null where the data cannot determine them, as in an empty cell: see `note`.
+    The entries are null where the data cannot determine them, as in an empty cell. Under separation an
+    `estimate` may be a limit, with the others null. See `note`.
     """
 
     estimate: list[float | None]
@@ -118,36 +119,38 @@ def predict(
     predictors = with_groups(encode_new_rows(fit.model, table, pointer), options.groups)
     known_levels = any((term.level != UNSEEN).any() for term in predictors.groups)
     uncertainty = uncertainty_of(fit, options.draws, options.scale != "latent", known_levels)
-    scaler = scaler_of(uncertainty, options)
     if not len(table):
         return Predictions(**heading(uncertainty, options), items=[])
     distinct_of_row, distinct = distinct_rows(predictors)
+    scaler = scaler_of(uncertainty, options, separate=len(distinct))
     if limits is not None:
         check_work(costs(fit.model.structure, distinct).sum(), uncertainty, pointer, limits)
         check_work(len(distinct) * scaler.values_per_row / uncertainty.size, uncertainty, pointer, limits)
+        scaler.check_size(len(table), pointer, limits)
     unknown, done = unknown_terms(distinct), set[int]()
 
     def described(rows: Ints, predicted: Predicted) -> list[Prediction]:
-        items = []
-        for some in (
-            chunks(len(rows), scaler.values_per_row) if options.scale == "quantile" else [slice(None)]
-        ):
-            items += describe(scaler, scaler.rescaled(predicted[some]), unknown[rows[some]], pointer)
         done.update(rows.tolist())
         progress(len(done) / len(distinct))
-        return items
+        return describe(scaler, predicted, unknown[rows], pointer)
 
-    answers = summarise_rows(uncertainty, distinct, evaluated_on(options.scale), described, parallel_map)
+    answers = scaler.summarise_rows(distinct, described, parallel_map)
     items = [answers[one] for one in distinct_of_row.tolist()]
-    if fit.model.left_out:
+    if fit.model.left_out or fit.limit is not None:
         known = blank_table(table, fit.model.missing_values)
-        depends = dependence(fit.model, known, predictors, options.groups, options.scale == "latent")
-        items = without_undetermined(fit.model, items, depends)
+        items = with_nulls(scaler, items, Dependence.of(scaler, known, predictors, options.groups))
     return Predictions(**heading(uncertainty, options), items=with_extrapolations(fit.model, items, table))
 
 
-def scaler_of(uncertainty: Uncertainty, options: PredictionOptions) -> Scaler:
-    return Scaler(uncertainty, options.scale, options.probs)
+def scaler_of(uncertainty: Uncertainty, options: PredictionOptions, separate: int = 0) -> Scaler:
+    """`separate` is the number of rows to come, if their answers will never be combined."""
+    if options.cuts is not None and options.scale != "exceedance":
+        detail = f"`cuts` applies to the scale `exceedance`, and not to `{options.scale}`."
+        raise InvalidInput(Fault("/cuts", detail))
+    settings = uncertainty, options.scale, options.probs, options.cuts
+    if uncertainty.model.is_continuous and options.scale in continuous.SCALES:
+        return continuous.ContinuousScaler(*settings, separate)
+    return Scaler(*settings)
 
 
 def with_extrapolations(model: Model, items: list[Prediction], table: Table) -> list[Prediction]:
@@ -167,11 +170,12 @@ def check_work(values_per_draw: float, uncertainty: Uncertainty, pointer: str, l
 
 def heading(uncertainty: Uncertainty, options: PredictionOptions) -> dict[str, Any]:
     """The fields of `Scaled`."""
-    model = uncertainty.model
+    model, scaler = uncertainty.model, scaler_of(uncertainty, options)
+    has_every_value = model.is_continuous and options.scale == "exceedance" and options.cuts is None
     return {
-        "categories": list(model.categories),
+        "categories": list(map(meaning, scaler.scores.tolist()) if has_every_value else model.categories),
         "scale": options.scale,
-        "labels": labels(model, options.scale, options.probs),
+        "labels": scaler.labels,
         "groups": options.groups,
         "interval": model.interval,
         "draws": uncertainty.draws,
@@ -208,6 +212,29 @@ def describe(
             note=" ".join(_notes(averaged, crossed[row])) or None,
         )
         items.append(item)
+    return items
+
+
+def with_nulls(scaler: Scaler, items: list[Prediction], depends: Dependence) -> list[Prediction]:
+    """With nulls and a note for what rests on a left-out or infinite coefficient."""
+    items, is_determined, has_interval = list(items), depends.is_determined, depends.has_interval
+    for row in np.flatnonzero(~is_determined | depends.at_limit.any(axis=1)).tolist():
+        item, note = items[row], depends.note(scaler.uncertainty.model, row)
+        kept = np.broadcast_to(has_interval[:, row], len(item.estimate))
+        changes: dict[str, Any] = {
+            name: [
+                value if is_kept else None for value, is_kept in zip(getattr(item, name), kept, strict=True)
+            ]
+            for name in ("estimate", "se", "lower", "upper")
+        }
+        if is_determined[row]:
+            changes |= {
+                "estimate": scaler.at_ends(item.estimate, ~kept),
+                "note": f"{note} {item.note or ''}".strip(),
+            }
+        else:
+            changes |= {"most_likely": None, "crossing": False, "note": note}
+        items[row] = item.model_copy(update=changes)
     return items
 
 

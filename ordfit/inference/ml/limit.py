@@ -1,14 +1,48 @@
 """What a fit under separation keeps of the directions in which its likelihood has no maximum."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
 from ordfit.arrays import Floats
+from ordfit.likelihood.coordinates import Scaling
+from ordfit.likelihood.values import Parameters
 
 _ROUNDING = 1e-8  # relative to the sum of the terms' sizes
+
+
+@dataclass(frozen=True)
+class Recession:
+    """As `recession_of` finds it, in the user's units. See `Limit` for the cone."""
+
+    directions: Parameters  # a draw for each; they have no `b_disc`
+    faces: Floats
+    inside: Floats  # a point of the cone at which every infinite margin is at least 1
+    reach: float  # times that point, it is as good as infinitely far
+
+    @classmethod
+    def of(cls, scaling: Scaling, scaled: Parameters, faces: Floats, inside: Floats, reach: float) -> Self:
+        """From directions of about unit length for the scaled columns. What they leave alone is exactly 0."""
+
+        def each_block(change: Callable[[Floats], Floats]) -> Parameters:
+            return replace(
+                scaled, thresholds=change(scaled.thresholds), b=change(scaled.b), b_cs=change(scaled.b_cs)
+            )
+
+        user = scaling.undo(each_block(lambda values: cancelled(values, np.ones(1))))
+        scaling = replace(scaling, x_mean=np.abs(scaling.x_mean), cs_mean=np.abs(scaling.cs_mean))
+        sizes = scaling.undo(each_block(lambda values: np.abs(cancelled(values, np.ones(1)))))
+        return cls(
+            replace(user, thresholds=cancelled(user.thresholds, sizes.thresholds)), faces, inside, reach
+        )
+
+    @property
+    def has_finite_slope(self) -> bool:
+        return not (self.directions.b.any(axis=0).all() and self.directions.b_cs.any(axis=0).all())
 
 
 @dataclass(frozen=True)
@@ -19,6 +53,7 @@ class Limit:
 
     directions: Floats  # (parameters, flat directions), in the order of `parameter_names`
     faces: Floats  # (faces, flat directions)
+    far: Floats  # the c by which the stored parameters lie out along them
 
     @property
     def is_finite(self) -> NDArray[np.bool_]:
@@ -35,17 +70,33 @@ class Limit:
 
     def limits(self, moves: Floats) -> Floats:
         """What the directions add to combinations with these `moves`: 0, ±∞, or NaN if it could be either."""
-        sizes = np.linalg.norm(moves, axis=-1, keepdims=True)
-        units = (moves / np.where(sizes > 0, sizes, 1)).reshape(-1, moves.shape[-1])
-        _, first, place = np.unique(units.round(12), axis=0, return_index=True, return_inverse=True)
-        return np.array([*map(self._limit, units[first])])[place].reshape(moves.shape[:-1])
+        # A combination can only go the way that it does at `far`.
+        signs, found = np.sign(moves @ self.far), np.where(moves.any(axis=-1), np.nan, 0)
+        units = moves[signs != 0] * (signs[signs != 0] / np.linalg.norm(moves[signs != 0], axis=-1))[:, None]
+        found[signs != 0] = np.where(self._always_rise(units), signs[signs != 0] * np.inf, np.nan)
+        return found
 
-    def _limit(self, unit: Floats) -> float:
-        """A combination rises all over the cone if it is a sum of the faces with no negative weight (Farkas)."""
-        if not unit.any():
-            return 0.0
-        signs = (sign for sign in (1, -1) if optimize.nnls(self.faces.T, sign * unit)[1] < _ROUNDING)
-        return next(signs, np.nan) * np.inf
+    def _always_rise(self, units: Floats) -> NDArray[np.bool_]:
+        """One does if it is a sum of the faces with no negative weight (Farkas' lemma).
+
+        Those faces settle all others that are such sums of them. Otherwise the residual points into the cone,
+        and settles all that fall that way.
+        """
+        rises, left = np.zeros(len(units), bool), np.arange(len(units))
+        while len(left):
+            weights = optimize.nnls(self.faces.T, units[left[0]])[0]
+            residual = weights @ self.faces - units[left[0]]
+            if (distance := np.linalg.norm(residual)) < _ROUNDING:
+                used = self.faces[weights > 0]
+                shares = units[left] @ np.linalg.pinv(used)
+                is_settled = np.abs(shares.clip(0) @ used - units[left]).max(axis=1) < _ROUNDING
+                is_settled[0] = True
+                rises[left[is_settled]] = True
+            else:
+                is_settled = units[left] @ residual < -_ROUNDING * distance
+                is_settled[0] = True
+            left = left[~is_settled]
+        return rises
 
 
 def cancelled(sums: Floats, sizes: Floats) -> Floats:

@@ -29,6 +29,7 @@ _MOST_UNCONVERGED = 2
 _MOST_REFINED = 4  # of a subsample's maxima, on all the data
 _SEARCH_OPERATIONS = 1e8  # for one Newton step from every start: a search takes a second or so at most
 _LINK_OPERATIONS = 500  # multiplications that take as long as the link at one threshold distance, as measured
+_CONCENTRATED_PASSES = 5  # over the cells, for the thresholds of a continuous response at one theta
 _EIGEN_OPERATIONS = 10  # and as an eigendecomposition, over the cube of its size
 
 
@@ -99,6 +100,8 @@ def affordable_starts(objective: Objective) -> int:
     """How many runs a search may make. It depends on the size of the problem alone, so results repeat."""
     size, cells = objective.layout.size, len(objective.cells)
     by_cell = size**2 + _LINK_OPERATIONS * (objective.structure.categories - 1)
+    if objective.concentrated:
+        by_cell *= _CONCENTRATED_PASSES
     return int(_SEARCH_OPERATIONS / (cells * by_cell + _EIGEN_OPERATIONS * size**3))
 
 

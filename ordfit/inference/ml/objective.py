@@ -4,27 +4,36 @@ With no prior to keep in place, two more changes than `Scaling` makes are free. 
 orthonormal, so that near-collinearity costs no digits. And `disc` is centred: d = exp(m·g) exp((z − m)·g),
 whose first factor goes into every threshold and slope. An offset has no coefficient to take that factor,
 so with one `disc` stays as it is.
+
+Under separation it is the likelihood of the limiting model: that at theta + `shift`, far out along the
+direction of recession. A penalty holds theta at 0 in the directions that this leaves flat, so it has an
+ordinary maximum.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
 from math import ceil
 from operator import add
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 
 from ordfit.arrays import Floats, Map, chunks
 from ordfit.families.structure import Structure
+from ordfit.inference.ml.concentrated import Concentrated
+from ordfit.inference.ml.limit import Recession
+from ordfit.inference.ml.margins import fates
 from ordfit.likelihood.coordinates import Layout, Scaling, pack, unpack
-from ordfit.likelihood.derivatives import Derivatives, relaxed_derivatives, scores
+from ordfit.likelihood.derivatives import Derivatives, cell_scores, relaxed_derivatives, scores
 from ordfit.likelihood.values import Cells, Parameters
 
 _CELLS_IN_A_CHUNK = 16_384
 _POINTS_IN_A_CHUNK = 64
 _MANY_PARAMETERS = 100  # from here even one chunk goes through `map`, where a job can be stopped
+_INDEPENDENT = 1e-8  # the least singular value of some directions, over the greatest
 _LEAST_VARIANCE = 1e-16  # of a combination of scaled columns: what rounding leaves of none
 
 
@@ -38,6 +47,7 @@ class Objective:
     whitening: Floats  # (slopes, slopes): the slopes of the scaled columns are this times the working ones
     disc_mean: Floats  # of the scaled columns
     map: Map
+    recession: Recession | None = None
 
     @classmethod
     def of(cls, structure: Structure, cells: Cells, map: Map, weights: Floats | None = None) -> Self:
@@ -71,8 +81,42 @@ class Objective:
         return rows
 
     @cached_property
-    def _cell_chunks(self) -> list[Cells]:
-        return [self.cells[rows] for rows in _even_chunks(len(self.cells), _CELLS_IN_A_CHUNK)]
+    def shift(self) -> Floats:
+        """(size,): what the limiting model adds to theta."""
+        if self.recession is None:
+            return np.zeros(self.layout.size)
+        return self.recession.reach * self.recession.inside @ self._flat_directions
+
+    @cached_property
+    def pinning(self) -> Floats:
+        """(size, size): the limiting model's penalty is ½ theta′ this theta."""
+        flat = linalg.orth(self._flat_directions.T, _INDEPENDENT)
+        return self.cells.counts.sum() * flat @ flat.T
+
+    @cached_property
+    def _flat_directions(self) -> Floats:
+        assert self.recession is not None
+        plain, directions = self.without_disc(), self.recession.directions
+        thetas = [plain.theta(directions[one : one + 1]) for one in range(len(directions))]
+        return np.pad(thetas, [(0, 0), (0, self.layout.size - plain.layout.size)])
+
+    @cached_property
+    def _cell_chunks(self) -> list[tuple[Cells, Floats | float]]:
+        """Each with its `shift`. That rounds digits away, so only the cells that need it get it."""
+        kinds: list[tuple[Cells, Floats | float]] = [(self.cells, 0.0)]
+        if self.recession is not None:
+            direction = unpack(self.structure, self.shift / self.recession.reach, self.cells.predictors)
+            is_moved, is_certain = fates(self.structure, direction, self.cells)
+            partly = np.flatnonzero(is_moved & ~is_certain)
+            kinds = [(self.cells[np.flatnonzero(~is_moved)], 0.0), (self.cells[partly], self.shift)]
+        return [
+            (cells[rows], by) for cells, by in kinds for rows in _even_chunks(len(cells), _CELLS_IN_A_CHUNK)
+        ]
+
+    @cached_property
+    def concentrated(self) -> Concentrated | None:
+        """The likelihood of a continuous response."""
+        return None if self.cells.response is None else Concentrated(self.structure, self.cells)
 
     def without_disc(self) -> Self:
         raw, cells = (
@@ -81,6 +125,12 @@ class Objective:
         )
         scaling = replace(self.scaling, disc_scale=np.zeros(0))
         return replace(self, raw_cells=raw, cells=cells, scaling=scaling, disc_mean=np.zeros(0))
+
+    def rough(self, cells: Cells | None = None) -> Self:
+        """For pilot fits to these cells, which know a continuous response only by its intervals."""
+        if cells is None and self.cells.response is None:
+            return self
+        return replace(self, cells=replace(self.cells if cells is None else cells, response=None))
 
     def with_disc_uncentred(self) -> Self:
         """The same likelihood, whose theta is ours times `uncentring`."""
@@ -99,27 +149,58 @@ class Objective:
         """The same likelihood, in the coordinates that these weights choose."""
         if self.weights is None and (weights is None or (weights == 1).all()):
             return self
-        return self.of(self.structure, self.raw_cells, self.map, weights)
+        return replace(self.of(self.structure, self.raw_cells, self.map, weights), recession=self.recession)
 
     def derivatives(self, theta: Floats) -> Derivatives:
         """Of the relaxed likelihood, in which `cs()` may cross thresholds away from a cell's own category."""
-        if len(self._cell_chunks) == 1 and self.layout.size < _MANY_PARAMETERS:
-            return relaxed_derivatives(self.structure, theta, self.cells)
-        parts = self.map(lambda cells: relaxed_derivatives(self.structure, theta, cells), self._cell_chunks)
-        return reduce(add, parts)
 
+        def of_chunk(chunk: tuple[Cells, Floats | float]) -> Derivatives:
+            return relaxed_derivatives(self.structure, theta + chunk[1], chunk[0])
+
+        if concentrated := self.concentrated:
+            [found] = self.map(concentrated.derivatives, [theta + self.shift])
+        else:
+            is_quick = len(self._cell_chunks) == 1 and self.layout.size < _MANY_PARAMETERS
+            found = reduce(add, (map if is_quick else self.map)(of_chunk, self._cell_chunks))
+        if self.recession is None:
+            return found
+        pull = self.pinning @ theta
+        return found + Derivatives(-float(theta @ pull) / 2, -pull, self.pinning)
+
+    @np.errstate(all="ignore")
     def scores(self, thetas: Floats) -> tuple[Floats, Floats]:
         """Its values (points,) and gradients (points, size)."""
-        tasks = list(product(_even_chunks(len(thetas), _POINTS_IN_A_CHUNK), self._cell_chunks))
-        if len(tasks) == 1:
-            return scores(self.structure, thetas, self.cells)
-        values, gradients = np.zeros(len(thetas)), np.zeros_like(thetas)
-        found = self.map(lambda task: scores(self.structure, thetas[task[0]], task[1]), tasks)
-        with np.errstate(all="ignore"):
-            for (points, _), (value, gradient) in zip(tasks, found, strict=True):
-                values[points] += value
-                gradients[points] += gradient
+        gradients = np.zeros_like(thetas) if self.recession is None else -thetas @ self.pinning
+        values = np.zeros(len(thetas)) if self.recession is None else np.vecdot(thetas, gradients) / 2
+        for points, (value, gradient) in self._parts_of_scores(thetas):
+            values[points] += value
+            gradients[points] += gradient
         return values, gradients
+
+    def _parts_of_scores(self, thetas: Floats) -> Iterable[tuple[int | slice, tuple[Any, Floats]]]:
+        if concentrated := self.concentrated:
+            return enumerate(self.map(concentrated.scores, list(thetas + self.shift)))
+
+        def part(task: tuple[slice, tuple[Cells, Floats | float]]) -> tuple[slice, tuple[Floats, Floats]]:
+            points, (cells, shift) = task
+            return points, scores(self.structure, thetas[points] + shift, cells)
+
+        tasks = list(product(_even_chunks(len(thetas), _POINTS_IN_A_CHUNK), self._cell_chunks))
+        return (map if len(tasks) == 1 else self.map)(part, tasks)
+
+    def cell_scores(self, theta: Floats) -> Callable[[slice], Floats]:
+        """Gives (cells, size): the gradient of one observation in each of those cells."""
+        far = theta + self.shift
+        if concentrated := self.concentrated:
+            return concentrated.cell_scores(far)
+        units = replace(self.cells, counts=np.ones(len(self.cells)))
+        return lambda some: cell_scores(self.structure, far, units[some])
+
+    @property
+    def free_parameters(self) -> int:
+        """A continuous response has more than theta holds."""
+        between = len(self.concentrated.values) - self.structure.categories if self.concentrated else 0
+        return self.layout.size + between
 
     def scaled(self, thetas: Floats) -> Parameters:
         """As coefficients of the centred and scaled columns, in which terms can be compared."""

@@ -43,7 +43,7 @@ def cuts_of_gaps(structure: Structure) -> Ints:
 def narrowest_gaps(objective: Objective, theta: Floats) -> tuple[Floats, Floats]:
     """Each gap at its least over the cells, (gaps,), and the `cs()` columns there, (gaps, columns)."""
     predictors = objective.cells.predictors
-    point = unpack(objective.structure, theta, predictors)
+    point = unpack(objective.structure, theta + objective.shift, predictors)
     (lower, upper), (below, above) = neighbours(objective.structure), cuts_of_gaps(objective.structure)
     gaps = point.thresholds[0, upper] - point.thresholds[0, lower]
     narrowing = point.b_cs[0].T[above] - point.b_cs[0].T[below]
@@ -118,7 +118,7 @@ def _maximise(
 
     for _ in range(_MOST_ROUNDS):
         gaps = (to_gaps[:, :1] - rows @ to_gaps[:, 1:]).swapaxes(0, 1).reshape(-1, len(start))
-        constraints = [constraint(lambda theta, gaps=gaps: (gaps @ theta, gaps))]  # type: ignore[misc]
+        constraints = [constraint(lambda theta, gaps=gaps: (gaps @ (theta + objective.shift), gaps))]  # type: ignore[misc]
         constraints += [constraint(positive)] if positive else []
         moves = optimize.minimize(
             loss, 0 * start, jac=True, method="SLSQP", constraints=constraints, options=_SLSQP_OPTIONS

@@ -48,6 +48,9 @@ _GROWTH, _SHRINKAGE = 3, 4  # of the longest step along a profile, after one tha
 _RAY_GROWTH = 4  # the most by which one step multiplies the way along a ray
 _ZOOMS, _ZOOM = 5, 32  # grids over a circle, each this many times finer: an angle to 1e-7
 
+_REACH_HALVINGS = 16  # of the way out to a limit, among which the search for its bounds starts
+_AT_THE_SUPREMUM = 1e-6  # a difference of log-likelihoods
+
 # The search for other arms of the region.
 _STRETCHED = 1.15  # an end farther or nearer than the Wald end by this factor marks an irregular likelihood
 _PAST_THE_END = 1e-3  # of the end's distance from the estimate
@@ -89,6 +92,31 @@ def profile_intervals(maxima: Sequence[Maximum], z: float) -> Floats:
         if not is_regular:
             heights = _along_other_arms(region, maxima, heights)
     return heights.reshape(2, -1) * [[-1], [1]]
+
+
+def one_sided_ends(limiting: Maximum, rows: Floats, z: float) -> Floats:
+    """The greatest heights of `rows`, each of which goes to −∞ in the limit. NaN where none is found.
+
+    The region is that of the plain likelihood, seen from a point so far out that it is all but the supremum.
+    """
+    objective, supremum = replace(limiting.objective, recession=None), limiting.result.value
+    shares = 0.5 ** np.arange(_REACH_HALVINGS)
+    points = limiting.result.theta + np.outer(shares, limiting.objective.shift)
+    with np.errstate(all="ignore"):
+        values = objective.scores(points)[0]
+        is_high = values >= values.max() - _AT_THE_SUPREMUM - VALUE_ROUNDING * abs(supremum)
+        is_high &= [not crosses(objective, point) for point in points]
+        theta = points[np.flatnonzero(is_high)[-1] if is_high.any() else 0]
+        here = objective.derivatives(theta)
+        if not here.is_finite:
+            return np.full(len(rows), np.nan)
+        inverse = InverseInformation.of(here.information, usual_scale(objective))
+        top = replace(limiting.result, theta=theta, value=here.value, inverse=inverse)
+        region = _Region(objective, top, supremum - z * z / 2, np.inf)
+        starts = theta + _extremes(rows, 0 * theta, theta[None], inverse.root, np.ones(len(rows)))
+        ends = _follow_each(region, rows, starts)
+        ends = [_kept_in_order(region, row, end) for row, end in zip(rows, ends, strict=True)]
+        return region.heights(rows, np.reshape(ends, rows.shape))
 
 
 @dataclass(frozen=True)
@@ -159,10 +187,17 @@ def _ends(region: _Region) -> Floats:
     first = top.theta + z * _extremes(rows, objective.disc_centring, top.theta[None], top.inverse.root, radii)
     ends = first.copy()
     settled = _settle_together(region, rows, ends, z) if top.converged else np.zeros(len(rows), bool)
-    alone = replace(region, objective=replace(objective, map=map))  # each end already has a thread of its own
     if stragglers := np.flatnonzero(~settled).tolist():
-        ends[stragglers] = list(objective.map(lambda end: _follow(alone, rows[end], first[end]), stragglers))
+        ends[stragglers] = _follow_each(region, rows[stragglers], first[stragglers])
     return np.array([_kept_in_order(region, row, end) for row, end in zip(rows, ends, strict=True)])
+
+
+def _follow_each(region: _Region, rows: Floats, starts: Floats) -> list[Floats]:
+    def follow(end: int) -> Floats:
+        alone = replace(region.objective, map=map)  # each end already has a thread of its own
+        return _follow(replace(region, objective=alone), rows[end], starts[end])
+
+    return list(region.objective.map(follow, range(len(rows))))
 
 
 def _look_for_higher(region: _Region, maxima: Sequence[Maximum], ends: Floats, stretch: Floats) -> None:

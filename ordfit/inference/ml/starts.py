@@ -109,7 +109,7 @@ def start_without_slopes(objective: Objective) -> Floats:
     starts = np.tile(start, (3, 1))
     starts[:, layout.b] = slopes
     starts[:, layout.alpha] += np.outer([x_mean @ slopes, left.min(), left.max()], shift)
-    return starts[objective.scores(starts)[0].argmax()]
+    return starts[objective.rough().scores(starts)[0].argmax()]
 
 
 def usual_scale(objective: Objective) -> Floats:
@@ -133,14 +133,14 @@ def subsample(objective: Objective, outlyingness: Floats) -> tuple[Objective, Fl
     cells, columns = objective.cells, objective.cells.predictors
     size = max(_SAMPLE_CELLS, _SAMPLE_CELLS_PER_PARAMETER * objective.layout.size)
     if len(cells) <= size:
-        return objective, outlyingness
+        return objective.rough(), outlyingness
     leverage = sum(np.einsum("ij,ij->i", part, part) for part in (columns.x, columns.cs, columns.disc))
     shares = [cells.counts, cells.counts / np.bincount(cells.y, cells.counts)[cells.y]]
     shares.append(cells.counts * (1 + leverage))
     chances = np.minimum(size / len(shares) * sum(share / share.sum() for share in shares), 1)
     rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
     sample = replace(cells[rows], counts=cells.counts[rows] / chances[rows])
-    return replace(objective, cells=sample), outlyingness[rows]
+    return objective.rough(sample), outlyingness[rows]
 
 
 def chosen_starts(objective: Objective, outlyingness: Floats) -> Iterator[Floats]:
@@ -262,7 +262,8 @@ def random_starts(objective: Objective, outlyingness: Floats) -> Iterator[Floats
 
 def _pilot_fit(objective: Objective, rows: NDArray[np.bool_], start: Floats | None = None) -> Floats:
     """A rough maximum for some of the cells, kept finite by a weak normal prior."""
-    part = replace(objective, cells=_with_every_category(objective, objective.cells[np.flatnonzero(rows)]))
+    part = objective.rough(_with_every_category(objective, objective.cells[np.flatnonzero(rows)]))
+    part = replace(part, recession=None)  # which the cells that were added need not obey
     centre = start_without_slopes(part)
 
     def penalised(theta: Floats) -> Derivatives:

@@ -12,10 +12,10 @@ from itertools import count, pairwise
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
-from ordfit.data.column import Column
+from ordfit.data.labels import meaning, spell
 from ordfit.data.table import Table
 from ordfit.families import family_of
-from ordfit.likelihood.collapse import representatives
+from ordfit.likelihood.collapse import representatives, totals
 from ordfit.limits import Limits
 from ordfit.model.design.fitted_rows import FittedRows
 from ordfit.model.methods import METHODS
@@ -46,10 +46,12 @@ def in_intervals(
     if obstacles or not observed or size <= MOST_LISTED:
         return model, fitted
     values = np.array(model.categories, float)
-    cuts = _cuts(values, np.bincount(fitted.y, fitted.counts))
+    cuts = _cuts(values, totals(fitted.y, fitted.counts, size))
     labels = _labels(cuts)
     structure = replace(model.structure, categories=len(labels))
-    model = replace(model, structure=structure, categories=labels, cuts=cuts, distinct_values=size)
+    extremes = float(values[0]), float(values[-1])
+    model = replace(model, structure=structure, categories=labels)
+    model = replace(model, cuts=cuts, distinct_values=size, extremes=extremes)
     return model, replace(fitted, y=interval_of(model, values)[fitted.y], categories=labels)
 
 
@@ -67,8 +69,8 @@ def response_of(model: Model, table: Table, cell_of_row: Ints) -> Floats | None:
 
 
 def spelled(values: Floats) -> list[str]:
-    """Rising numbers as labels: 80, not 80.0."""
-    return list(map(str, Column(values).levels()))
+    """80, not 80.0."""
+    return list(map(spell, map(meaning, values.tolist())))
 
 
 def _obstacles(model: Model) -> Iterator[str]:
@@ -83,6 +85,8 @@ def _obstacles(model: Model) -> Iterator[str]:
         yield "leave out `thresholds_by`"
     if model.smooths:
         yield "use ns() or rcs() for s()"
+    if model.survey is not None:
+        yield "leave out `survey`"
     if model.groups:
         yield "leave out the group terms"
 

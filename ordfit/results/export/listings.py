@@ -1,4 +1,6 @@
-"""The long lists that a result leaves out, a page at a time: random effects, and LOO by input row."""
+"""The long lists that a result leaves out, a page at a time: random effects, LOO by input row,
+and a continuous response's thresholds.
+"""
 
 import msgspec
 import numpy as np
@@ -6,6 +8,7 @@ import polars as pl
 
 from ordfit.data.labels import Label
 from ordfit.errors import Fault, InvalidInput
+from ordfit.inference.reference_distributions import critical_value
 from ordfit.model.parameters import effect_names
 from ordfit.model.spec import Model
 from ordfit.results.fit import StoredFit
@@ -50,6 +53,47 @@ class RowsLoo(Loo):
     """On all pages."""
     next: str | None
     """The `cursor` of the next page."""
+
+
+class ValueThreshold(Record):
+    """The threshold between one of a continuous response's values and the next."""
+
+    value: float
+    estimate: Number
+    se: Number
+    lower: Number
+    upper: Number
+
+
+class ValueThresholds(Record):
+    items: list[ValueThreshold]
+    highest: float
+    """The last value, which has no threshold above it."""
+    total: int
+    """On all pages."""
+    next: str | None
+    """The `cursor` of the next page."""
+
+
+def value_thresholds(fit: StoredFit, start: int, limit: int) -> ValueThresholds:
+    """With Wald intervals."""
+    continuum, model = fit.continuum, fit.model
+    if continuum is None:
+        detail = "This job's response is not continuous, so its result lists all the thresholds."
+        raise InvalidInput(Fault("", detail))
+    total = len(continuum.thresholds)
+    places = np.arange(min(start, total), min(start + limit, total))
+    estimates, errors = continuum.stated_thresholds(places)
+    margins = critical_value(model.interval, model.design_df) * errors
+    figures = np.array([estimates, errors, estimates - margins, estimates + margins])
+    figures[:, continuum.is_infinite[places]] = np.nan
+    items = [
+        ValueThreshold(value=value, estimate=estimate, se=se, lower=lower, upper=upper)
+        for value, estimate, se, lower, upper in np.vstack([continuum.values[places], figures]).T.tolist()
+    ]
+    return ValueThresholds(
+        items=items, highest=continuum.values[-1], total=total, next=_next(start + limit, total)
+    )
 
 
 def terms_of_grouping(model: Model, group: str | None, pointer: str) -> list[int]:

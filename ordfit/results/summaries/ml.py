@@ -1,14 +1,16 @@
 """A maximum-likelihood fit: estimates with their errors and intervals, or the reason why there are none."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from ordfit.arrays import Floats, Map
-from ordfit.errors import FitError
-from ordfit.inference.ml.maximum import Maximum, local_maximum, maximise_likelihood, restarted
+from ordfit.inference.ml.continuum import continuum_of
+from ordfit.inference.ml.maximum import Maximum, local_maximum, restarted
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.profiles import HigherPoint, profile_intervals
 from ordfit.inference.ml.separation import diagnose
@@ -20,71 +22,89 @@ from ordfit.model.parameters import flatten, model_parameters, parameter_names
 from ordfit.model.spec import Model
 from ordfit.results.fit import Fit
 from ordfit.results.schema import Diagnostics, FitWarning, ParameterSummary, Result
-from ordfit.results.summaries.ml_failures import explain, terms_of
+from ordfit.results.summaries.infinite import limit_of, limit_warning, limiting_summaries, profile_bounds
+from ordfit.results.summaries.ml_failures import find_maxima, require_estimate, terms_of
 from ordfit.results.summaries.overview import model_summary, parameter_summaries
 from ordfit.results.summaries.parallel_slopes import parallel_tests
 from ordfit.results.summaries.survey import linearised, survey_warnings, t_inference
 from ordfit.results.summaries.warnings import data_warnings
 from ordfit.wording import listing, quote
 
-_LARGEST_LOG_FACTOR = 250.0  # past a factor of e²⁵⁰, a variance in the user's units overflows
-
 
 def fit_ml(design: Design, parallel_map: Map) -> Fit:
-    """Raises FitError where no finite estimate exists."""
+    """Raises FitError where no slope has a finite estimate."""
     model = design.model
-    if model.survey is not None:
-        return _fit_survey(design, parallel_map)
-    z = -float(special.ndtri((1 - model.interval) / 2))
-    maxima, slope_ends = _maxima_and_profiles(design, z, parallel_map)
-    top = maxima[0].result
-    parameters, root = maxima[0].objective.parameters(top.theta), _covariance_root(model, maxima[0])
-    estimates, errors = flatten(model, parameters)[0], np.linalg.norm(root, axis=1)
+    maxima = find_maxima(model, design.cells, parallel_map)
+    inference = _by_likelihood(design, maxima) if model.survey is None else _by_survey(design, maxima[0])
+    maximum, fields = inference.maximum, inference.fields
+    objective, top = maximum.objective, maximum.result
+    limit = limit_of(model, objective.recession)
+    if limit is None:
+        summaries, warnings = parameter_summaries(design, fields), []
+    else:
+        bounds = profile_bounds(model, maximum, limit, _z(model)) if model.survey is None else None
+        summaries = limiting_summaries(design, fields, limit, bounds)
+        warnings = [limit_warning(design, summaries, limit)]
+    result = Result(
+        model=model_summary(design),
+        parameters=summaries,
+        diagnostics=Diagnostics(converged=True, iterations=top.steps),
+        **inference.criteria,
+        parallel_test=parallel_tests(
+            design, objective.parameters(top.theta), top.value, parallel_map, limit=limit
+        )
+        if model.test_parallel
+        else None,
+        warnings=[*data_warnings(design), *warnings, *inference.warnings(summaries)],
+    )
+    far = replace(maximum, result=replace(top, theta=top.theta + objective.shift))
+    parameters, root = objective.parameters(far.result.theta), _covariance_root(model, far)
+    return Fit(model, result, parameters, covariance_root=root, continuum=continuum_of(maximum), limit=limit)
+
+
+@dataclass(frozen=True)
+class _Inference:
+    maximum: Maximum  # whose inverse information is the covariance
+    fields: dict[str, Floats]  # of the parameters' summaries
+    criteria: dict[str, Any]  # the result's fields that rest on a likelihood
+    warnings: Callable[[list[ParameterSummary]], list[FitWarning]]
+
+
+def _by_likelihood(design: Design, maxima: list[Maximum]) -> _Inference:
+    model, z = design.model, _z(design.model)
+    maxima, slope_ends = _profiled(model, maxima, z)
+    top, size = maxima[0].result, maxima[0].objective.free_parameters
+    estimates, errors = (
+        _estimates(model, maxima[0]),
+        np.linalg.norm(_covariance_root(model, maxima[0]), axis=1),
+    )
     rivals = [one for one in maxima[1:] if one.result.value > top.value - z * z / 2]
     ends = _wald_intervals(model, [maxima[0], *rivals], top.value - z * z / 2)
     ends[:, [parameter.kind == "b" for parameter in model_parameters(model)]] = slope_ends
     p_values = 2 * special.ndtr(-np.abs(estimates / errors))
     fields = {"estimate": estimates, "se": errors, "lower": ends[0], "upper": ends[1], "p_value": p_values}
-    summaries = parameter_summaries(design, fields)
-    tests = parallel_tests(design, parameters, top.value, parallel_map) if model.test_parallel else None
-    result = Result(
-        model=model_summary(design),
-        parameters=summaries,
-        diagnostics=Diagnostics(converged=True, iterations=top.steps),
-        log_likelihood=top.value,
-        aic=2 * len(top.theta) - 2 * top.value,
-        bic=math.log(design.observations) * len(top.theta) - 2 * top.value,
-        parallel_test=tests,
-        warnings=[
-            *data_warnings(design),
-            *_rival_warnings(model, summaries, top.value, rivals),
-            *_interval_warnings(summaries),
-        ],
-    )
-    return Fit(model, result, parameters, covariance_root=root)
+    criteria = {
+        "log_likelihood": top.value,
+        "aic": 2 * size - 2 * top.value,
+        "bic": math.log(design.observations) * size - 2 * top.value,
+    }
+
+    def warnings(summaries: list[ParameterSummary]) -> list[FitWarning]:
+        return [*_rival_warnings(model, summaries, top.value, rivals), *interval_warnings(summaries)]
+
+    return _Inference(maxima[0], fields, criteria, warnings)
 
 
-def _fit_survey(design: Design, parallel_map: Map) -> Fit:
+def _by_survey(design: Design, maximum: Maximum) -> _Inference:
     """A weighted likelihood gives estimates, but no profile, AIC or likelihood ratio."""
-    model = design.model
-    maximum = maximise_likelihood(Objective.of(model.structure, design.cells, parallel_map))[0]
-    _require_estimate(model, maximum)
-    top = maximum.result
-    parameters, root = (
-        maximum.objective.parameters(top.theta),
-        _covariance_root(model, linearised(design, maximum)),
-    )
-    fields = t_inference(model, flatten(model, parameters)[0], np.linalg.norm(root, axis=1))
-    result = Result(
-        model=model_summary(design),
-        parameters=parameter_summaries(design, fields),
-        diagnostics=Diagnostics(converged=True, iterations=top.steps),
-        parallel_test=parallel_tests(design, parameters, top.value, parallel_map)
-        if model.test_parallel
-        else None,
-        warnings=[*data_warnings(design), *survey_warnings(design)],
-    )
-    return Fit(model, result, parameters, covariance_root=root)
+    model, maximum = design.model, linearised(design, maximum)
+    errors = np.linalg.norm(_covariance_root(model, maximum), axis=1)
+    fields = t_inference(model, _estimates(model, maximum), errors)
+    return _Inference(maximum, fields, {}, lambda _: list(survey_warnings(design)))
+
+
+def _z(model: Model) -> float:
+    return -float(special.ndtri((1 - model.interval) / 2))
 
 
 def separated(design: Design, parallel_map: Map = map) -> list[str]:
@@ -100,29 +120,14 @@ def separated(design: Design, parallel_map: Map = map) -> list[str]:
     return found.terms if found is not None and found.kind in ("separation", "disc") else []
 
 
-def _maxima_and_profiles(design: Design, z: float, parallel_map: Map) -> tuple[list[Maximum], Floats]:
-    """The maxima, highest first, and the slopes' intervals."""
-    maxima = maximise_likelihood(Objective.of(design.model.structure, design.cells, parallel_map))
+def _profiled(model: Model, maxima: list[Maximum], z: float) -> tuple[list[Maximum], Floats]:
+    """The maxima with any higher ones that the profiles come upon, and the slopes' intervals."""
     while True:
-        _require_estimate(design.model, maxima[0])
         try:
             return maxima, profile_intervals(maxima, z)
         except HigherPoint as higher:
             maxima = restarted(maxima, higher.objective, higher.theta)
-
-
-def _require_estimate(model: Model, top: Maximum) -> None:
-    if found := diagnose(top, terms_of(model)):
-        raise explain(model, found)
-    log_factors = (top.objective.disc_centring * top.result.theta)[top.objective.layout.b_disc]
-    if abs(log_factors.sum()) > _LARGEST_LOG_FACTOR:
-        farthest = model.b_disc[int(np.abs(log_factors).argmax())]
-        raise FitError(
-            "disc_origin",
-            f"Thresholds and slopes are stated where the `disc` column {quote(farthest.name)} is 0. That is "
-            "so far from its values that they are too large or too small to write down. Centre the column, "
-            "as scale() does: the fitted probabilities stay the same.",
-        )
+            require_estimate(model, maxima[0])
 
 
 def _estimates(model: Model, maximum: Maximum) -> Floats:
@@ -144,8 +149,8 @@ def _wald_intervals(model: Model, maxima: list[Maximum], level: float) -> Floats
     return np.array([np.fmin.reduce(ends), np.fmax.reduce(ends)])
 
 
-def _interval_warnings(summaries: list[ParameterSummary]) -> list[FitWarning]:
-    unbounded = [summary.name for summary in summaries if summary.lower is None or summary.upper is None]
+def interval_warnings(summaries: list[ParameterSummary]) -> list[FitWarning]:
+    unbounded = [one.name for one in summaries if one.estimate is not None and None in (one.lower, one.upper)]
     names = listing(unbounded, among=[summary.name for summary in summaries] if unbounded else ())
     message = (
         f"The likelihood of {names} is so flat or so ragged on one side that no end of the "

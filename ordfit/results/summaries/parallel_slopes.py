@@ -1,41 +1,69 @@
 """Likelihood-ratio tests of parallel slopes: each term in turn is refitted as if it stood in `cs()`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 from scipy import special
 
 from ordfit.arrays import Map
-from ordfit.inference.ml.maximum import maximise_likelihood
-from ordfit.inference.ml.objective import Objective
-from ordfit.inference.ml.separation import diagnose
+from ordfit.errors import FitError
+from ordfit.inference.ml.limit import Limit
+from ordfit.inference.ml.maximum import Maximum
+from ordfit.inference.ml.separation import NoEstimate
 from ordfit.likelihood.threshold_sets import fitted_cuts
-from ordfit.likelihood.values import Parameters
+from ordfit.likelihood.values import Cells, Parameters
 from ordfit.model.design.design import Design
+from ordfit.model.spec import Model
 from ordfit.results.schema import ParallelTest, with_adjusted_p_values
-from ordfit.results.summaries.ml_failures import cause, terms_of
+from ordfit.results.summaries.infinite import limit_of
+from ordfit.results.summaries.ml_failures import NoMaximum, explain, find_maxima
+from ordfit.results.summaries.refit import refit
 from ordfit.results.summaries.survey import wald_parallel_test
 
 _MOST_DF = 1000  # time grows with the cube of the parameters, and so wide a test has no power
 
 
 def parallel_tests(
-    design: Design, estimate: Parameters, log_likelihood: float, parallel_map: Map
+    design: Design,
+    estimate: Parameters,
+    log_likelihood: float,
+    parallel_map: Map,
+    quadrature: int | None = None,
+    limit: Limit | None = None,
 ) -> list[ParallelTest]:
+    """A continuous response is tested across the thresholds between its intervals."""
+    if design.model.is_continuous:
+        design = replace(design, cells=replace(design.cells, response=None))
+        try:
+            top = find_maxima(design.model, design.cells, parallel_map)[0]
+        except NoMaximum as error:
+            reason = f"The model of the response's intervals cannot be fitted. {error.cause}"
+            return [_untested(term, reason) for term in dict.fromkeys(c.term for c in design.model.b)]
+        estimate, log_likelihood = top.objective.parameters(top.result.theta), top.result.value
+        limit = limit_of(design.model, top.objective.recession)
+    null = _Null(estimate, log_likelihood, 0 if limit is None else limit.directions.shape[1], quadrature)
     terms = dict.fromkeys(column.term for column in design.model.b)
-    return with_adjusted_p_values(
-        [_test(design, term, estimate, log_likelihood, parallel_map) for term in terms]
-    )
+    return with_adjusted_p_values([_test(design, term, null, parallel_map) for term in terms])
 
 
-def _test(
-    design: Design, term: str, estimate: Parameters, log_likelihood: float, parallel_map: Map
-) -> ParallelTest:
-    model, given = design.model, design.cells.predictors
+@dataclass(frozen=True)
+class _Null:
+    """The fit with parallel slopes."""
+
+    estimate: Parameters
+    log_likelihood: float
+    flat_directions: int  # under separation
+    quadrature: int | None
+
+
+def _test(design: Design, term: str, null: _Null, parallel_map: Map) -> ParallelTest:
+    model, given, estimate = design.model, design.cells.predictors, null.estimate
     freed, thresholds = np.array([column.term == term for column in model.b]), model.structure.categories - 1
     columns = int(freed.sum())
     df = columns * (len(fitted_cuts(model.structure)) - 1)
+    if any(column.is_penalised for column in compress(model.b, freed)):
+        return _untested(term, "A smooth has no separate slopes to free. Test it as ns().")
     if df == 0:
         return _untested(
             term, "With two categories there is one threshold, so there are no slopes to compare."
@@ -46,18 +74,32 @@ def _test(
     predictors = replace(given, x=given.x[:, ~freed], cs=np.hstack([given.cs, given.x[:, freed]]))
     cells = replace(design.cells, predictors=predictors)
     b, moved = tuple(compress(model.b, ~freed)), tuple(compress(model.b, freed))
-    terms = terms_of(replace(model, b=b, b_cs=model.b_cs + moved))
+    wider = replace(model, b=b, b_cs=model.b_cs + moved)
     b_cs = np.concatenate([estimate.b_cs, np.repeat(estimate.b[:, freed, None], thresholds, axis=2)], axis=1)
     start = replace(estimate, b=estimate.b[:, ~freed], b_cs=b_cs)
-    top = maximise_likelihood(Objective.of(model.structure, cells, parallel_map), start)[0]
-    if found := diagnose(top, terms):
-        return _untested(
-            term, f"The model with a slope at each threshold cannot be fitted. {cause(model, found)}"
-        )
-    if model.survey is not None:
-        return wald_parallel_test(design, term, top, columns)
-    statistic = max(2 * (top.result.value - log_likelihood), 0.0)
+    try:
+        if model.groups or model.smooths:
+            value = refit(wider, cells, parallel_map, null.quadrature, start).log_likelihood
+        else:
+            top = _with_no_more_separation(wider, cells, term, start, null.flat_directions, parallel_map)
+            if model.survey is not None:
+                return wald_parallel_test(design, term, top, columns)
+            value = top.result.value
+    except FitError as error:
+        cause = error.cause if isinstance(error, NoMaximum) else error.message
+        return _untested(term, f"The model with a slope at each threshold cannot be fitted. {cause}")
+    statistic = max(2 * (value - null.log_likelihood), 0.0)
     return ParallelTest(term=term, statistic=statistic, df=df, p_value=float(special.chdtrc(df, statistic)))
+
+
+def _with_no_more_separation(
+    model: Model, cells: Cells, term: str, start: Parameters, flat_directions: int, parallel_map: Map
+) -> Maximum:
+    """Slopes that the data do not determine would leave the test with too many degrees of freedom."""
+    top = find_maxima(model, cells, parallel_map, start)[0]
+    if (recession := top.objective.recession) and len(recession.directions) > flat_directions:
+        raise explain(model, NoEstimate("separation", [term]))
+    return top
 
 
 def _untested(term: str, reason: str) -> ParallelTest:

@@ -10,8 +10,8 @@ from ordfit.results.summaries.ml import fit_ml, separated
 from tests.support.ml import design, every_model, fitted, simulated
 
 
-def is_separable(given):
-    """Whether some direction lowers no row's probability and raises one's: a linear programme."""
+def gains_of(given):
+    """(gains, theta): a direction lowers no row's probability if it lowers none of these."""
     structure, cells, last = given.model.structure, given.cells, given.model.structure.categories - 1
     unit = unpack(structure, np.eye(Layout.of(structure, cells.predictors).size), cells.predictors)
     gains = []
@@ -22,26 +22,41 @@ def is_separable(given):
         else:
             first = max(y - 1, 0) if structure.family == "cumulative" else 0
             gains += [-u[:, k] for k in range(first, y)] + [u[:, k] for k in range(y, min(y + 1, last))]
-    gains = np.array(gains)
-    return optimize.linprog(-gains.sum(axis=0), -gains, np.zeros(len(gains)), bounds=(-1, 1)).fun < -1e-7
+    return np.array(gains), np.hstack([unit.thresholds, unit.b, unit.b_cs.reshape(len(unit), -1)]).T
+
+
+def limits(given):
+    """Of each parameter, by two linear programmes: "finite", "+", "-", or None if it can go either way."""
+    gains, parameters = gains_of(given)
+
+    def can_rise(row):
+        return optimize.linprog(-row, -gains, np.zeros(len(gains)), bounds=(-1, 1)).fun < -1e-7
+
+    words = {(False, False): "finite", (True, False): "+", (False, True): "-", (True, True): None}
+    return [words[can_rise(row), can_rise(-row)] for row in parameters]
 
 
 @every_model
-def test_a_fit_fails_exactly_when_the_data_are_separable(family, link):
+def test_a_fit_keeps_exactly_the_finite_parameters_and_fails_without_a_finite_slope(family, link):
     verdicts = set()
     for seed in range(8):
         formula = "y ~ x + cs(w)" if seed % 2 and family != "cumulative" else "y ~ x * w"
         given = design(formula, simulated(16, seed, 3, strength=1 + seed), family=family, link=link)
+        expected = limits(given)
         try:
-            fit_ml(given, map)
+            parameters = fit_ml(given, map).result.parameters
         except FitError as error:
             assert error.code == "separation"
-            assert is_separable(given), seed
-            verdicts.add("separated")
+            # Only logits add up, so under another link `acat` has no limit where a level skips a category.
+            skips = family == "acat" and link != "logit" and {"+", "-"} <= set(expected[-2:])
+            assert skips or "finite" not in expected[2:], seed
+            verdicts.add("failed")
         else:
-            assert not is_separable(given), seed
-            verdicts.add("finite")
-    assert verdicts == {"separated", "finite"}
+            assert [one.infinite if one.estimate is None else "finite" for one in parameters] == expected, (
+                seed
+            )
+            verdicts.add("finite" if set(expected) == {"finite"} else "partly")
+    assert verdicts >= {"partly", "finite"}
 
 
 def test_a_flat_direction_does_not_hide_behind_the_convergence_of_the_others():
