@@ -75,7 +75,7 @@ class WaldTests:
         parameters = unflatten(model, uncertainty.values_of(list(range(len(every)))).T)
         d = np.exp(parameters.b_disc @ np.array([column.mean for column in model.b_disc]))
         variances: dict[int, float] = {}
-        for curve, values in zip(model.smooths, parameters.smooth_sds.T, strict=True):
+        for curve, values in zip(model.smooths, parameters.smooth_sds, strict=True):
             block, columns = curve.block, model.columns(curve.block)
             scaled = values * d if self._is_disc_centred and block.target == "location" else values
             variance = float(uncertainty.point_estimate(np.square(scaled)))

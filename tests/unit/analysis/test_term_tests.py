@@ -123,3 +123,24 @@ def test_an_intraclass_correlation_is_taken_at_the_predictors_means():
 def test_a_link_without_a_variance_or_a_term_without_an_intercept_has_none():
     fit = invented({"formula": "y ~ x + (1 | g) + (0 + z | h)", "data": DATA, "link": "cauchit"})
     assert [(one.group, one.estimate) for one in intraclass_correlations(fit)] == [("g", None)]
+
+
+def test_under_a_prior_a_smooth_is_told_from_a_line_and_a_monotonic_effect_has_one_slope():
+    random = np.random.default_rng(2)
+    (x, z), dose = random.uniform(-2, 2, (2, 300)), random.integers(4, size=300)
+    y = np.digitize(np.sin(2 * x) + z + dose / 2 + random.logistic(size=300), [0, 1.5])
+    data = {name: values.tolist() for name, values in {"y": y, "x": x, "z": z, "dose": dose}.items()}
+    sampler = {"seed": 1, "chains": 2, "draws": 400}
+    fit = fitted({"formula": "y ~ s(x) + s(z) + mo(dose)", "data": data, "sampler": sampler})
+    wave, line, steps = fit.result.term_tests
+    assert (wave.term, line.term, steps.term, steps.df) == ("s(x)", "s(z)", "mo(dose)", 1)
+    assert max(wave.nonlinear.p_value, line.p_value, steps.p_value) < 0.001 < 0.05 < line.nonlinear.p_value
+    assert 1 < line.df < wave.df < 9
+
+
+@pytest.mark.parametrize("method", ["wald", "likelihood_ratio"])
+def test_an_empty_category_changes_no_test(method):
+    body = {"formula": "y ~ x + cs(z)", "family": "sratio", "test_terms": method}
+    plain, wider = (by_term(**body, levels={"y": levels}).values() for levels in ([1, 2, 3], [1, 2, 3, 4]))
+    for one, other in zip(plain, wider, strict=True):
+        assert (other.statistic, other.df) == pytest.approx((one.statistic, one.df))
