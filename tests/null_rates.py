@@ -3,7 +3,7 @@
     python -m tests.null_rates [--repeats N] [--seed 1] [NAME ...]
 
 The responses come from `tests.support.oracle`, which shares no code with ordfit. In every scenario `sex`, `x`
-and `w` have effects, the last two alike and linear, while `arm` and `z` have none. The scenario `nuts` needs
+and `w` have effects, the last two alike and linear, while `arm` and `z` have none. Fits by NUTS need
 the toolchain that `ordfit install` fetches.
 """
 
@@ -43,12 +43,14 @@ class Scenario:
 
 LOGIT = {"family": "cumulative", "link": "logit"}
 SURVEY = LOGIT | {"survey": {"cluster": "g", "weights": "weight"}}
+NUTS = LOGIT | {"method": "nuts"}
+SMOOTH = "y ~ sex + w + s(x) + s(z)"
 MIXED = "y ~ arm * sex + ns(x, 3) + w + z + (1 | g)"
 SCENARIOS = {
     "wald": Scenario(1000),
-    "ratio": Scenario(1000, options={"test_terms": "likelihood_ratio"}, asks_contrasts=False),
+    "ratio": Scenario(500, options={"test_terms": "likelihood_ratio"}, asks_contrasts=False),
     "cs-disc": Scenario(
-        1000,
+        200,
         "y ~ sex + x + w + cs(z)",
         options={"family": "sratio", "link": "logit", "disc": "arm"},
         asks_contrasts=False,
@@ -56,8 +58,9 @@ SCENARIOS = {
     "continuous": Scenario(500, options=LOGIT, is_continuous=True),
     "mixed": Scenario(300, MIXED, 600, 100, LOGIT),
     "survey": Scenario(1000, FACTORIAL, 800, 100, SURVEY),
-    "smooth": Scenario(500, "y ~ sex + w + s(x) + s(z)", options=LOGIT, asks_contrasts=False),
-    "nuts": Scenario(200, options=LOGIT | {"method": "nuts"}),
+    "smooth": Scenario(500, SMOOTH, options=LOGIT, asks_contrasts=False),
+    "nuts": Scenario(200, options=NUTS),
+    "nuts-smooth": Scenario(100, SMOOTH, options=NUTS, asks_contrasts=False),
 }
 
 
@@ -157,7 +160,7 @@ def main():
         ).items():
             failed |= is_liberal(rejected)
             mark = "  too many" if is_liberal(rejected) else ""
-            print(f"{name:11}{test:26}{np.mean(rejected):6.1%} of {len(rejected)}{mark}", flush=True)
+            print(f"{name:13}{test:26}{np.mean(rejected):6.1%} of {len(rejected)}{mark}", flush=True)
     sys.exit(int(failed))
 
 

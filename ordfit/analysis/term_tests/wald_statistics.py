@@ -14,6 +14,7 @@ from ordfit.arrays import Floats
 from ordfit.model.parameters import Slope, model_parameters, unflatten
 from ordfit.results.schema import JointTest
 
+_AMPLE_DRAWS = 100  # for each coefficient: Wald's statistic is then too large by under 1%
 _LEAST_WEIGHT = 1e-12  # below this, 1 − an eigenvalue is rounding error
 
 
@@ -35,7 +36,8 @@ class WaldTests:
 
     def test(self, null: Null) -> JointTest:
         df = null.own.df
-        if not self._uncertainty.can_invert_covariance(df + sum(one.df for one in null.given)):
+        inverted = df + sum(one.df for one in null.given)
+        if not self._uncertainty.can_invert_covariance(inverted):
             return JointTest(df=df, note="There are too few draws to test so many coefficients.")
         if null.own.is_penalised:
             return self._smooth_test(null.own)
@@ -48,7 +50,11 @@ class WaldTests:
         own = whiten(estimate, root, SINGULAR)
         if len(own.z) < df <= self._uncertainty.df:
             return JointTest(df=df, note="The covariance of its coefficients is singular, so it has no test.")
-        return joint_test(own.statistic, df, self._uncertainty.df)
+        statistic, draws = own.statistic, len(self._uncertainty.stored_draws)
+        if self._uncertainty.has_prior and draws < _AMPLE_DRAWS * inverted:
+            # Less the bias that noise in the draws' mean and in their inverse covariance gives it.
+            statistic = max(statistic * (draws - inverted - 2) / (draws - 1) - df / draws, 0)
+        return joint_test(statistic, df, self._uncertainty.df)
 
     def _smooth_test(self, restriction: Restriction) -> JointTest:
         """The penalty shrinks the estimates, so under the null Wald's statistic is Σ fⱼ χ²₁ over the
