@@ -26,6 +26,8 @@ class PowerAtSize(Record):
     """The root mean square of their standard errors."""
     coverage: Number
     """The share of intervals that hold `true_value`."""
+    unconverged: int = 0
+    """Fits that missed the sampler's criteria of convergence. They count as the others do."""
     failed: int
     failures: dict[str, int]
     """The failed fits by their error's code."""

@@ -123,6 +123,12 @@ def _warnings(
             "often: plan a larger one, or a simpler model."
         )
         yield FitWarning(code="failed_fits", message=message)
+    if rough := [item for item in items if item.unconverged > _MANY_FAILED * plan.replicates]:
+        message = (
+            f"{sizes(rough)}, over {_MANY_FAILED:.0%} of the fits did not converge, and their draws were used "
+            "all the same. Ask for more draws, or leave `sampler` to its defaults."
+        )
+        yield FitWarning(code="not_converged", message=message)
     if narrow := [item for item in items if _undercovers(item, plan.replicates, interval)]:
         message = (
             f"{sizes(narrow)}, the intervals miss the true value too often, so the test is also significant "

@@ -31,6 +31,7 @@ class Replicate:
     se: float = np.nan
     is_significant: bool = False
     covers: bool = False
+    converged: bool = True
 
 
 def tasks(plan: Plan) -> list[Task]:
@@ -60,8 +61,6 @@ def replicate(study: Study, fitter: Fitter, run: Run, task: Task) -> Replicate:
 
 def _tested(study: Study, fit: StoredFit, observations: float) -> Replicate:
     plan = study.plan
-    if not fit.result.diagnostics.converged:
-        return Replicate(observations, "not_converged")
     try:
         [item] = answer(uncertainty_of(fit), [study.hypothesis]).items
     except InvalidInput:  # such as the log of an estimate that came out negative
@@ -72,7 +71,8 @@ def _tested(study: Study, fit: StoredFit, observations: float) -> Replicate:
     if tail is None or item.estimate is None or item.se is None or item.lower is None or item.upper is None:
         return Replicate(observations, "no_test" if fit.limit is None else "separation")
     covers = item.lower <= plan.true_value <= item.upper
-    return Replicate(observations, None, item.estimate, item.se, tail < plan.alpha, covers)
+    converged = fit.result.diagnostics.converged
+    return Replicate(observations, None, item.estimate, item.se, tail < plan.alpha, covers, converged)
 
 
 def _summary(size: int, replicates: Sequence[Replicate], true_value: float) -> PowerAtSize:
@@ -97,6 +97,7 @@ def _summary(size: int, replicates: Sequence[Replicate], true_value: float) -> P
         empirical_se=sd,
         mean_se=mean_se,
         coverage=coverage,
+        unconverged=sum(not one.converged for one in fitted),
         failed=len(replicates) - len(fitted),
         failures=dict(Counter(one.failure for one in replicates if one.failure).most_common()),
     )
