@@ -26,7 +26,7 @@ from ordfit.results.fit import Fit, StoredFit
 from ordfit.results.schema import SamplerRun
 from ordfit.results.summaries import nuts
 from ordfit.results.summaries.convergence import AssessedRun, assess
-from ordfit.results.summaries.ml import fit_ml
+from ordfit.results.summaries.mixed import fit_by_ml
 
 
 def fit(design: Design, run: Run) -> Fit:
@@ -53,7 +53,7 @@ def fit(design: Design, run: Run) -> Fit:
 
 def _maximised(design: Design, phases: "_Phases") -> Fit:
     with phases.phase("optimising", 0.9, counted=False) as run:
-        return fit_ml(design, run.map)
+        return fit_by_ml(design, run.map, partial(run.report, "optimising"))
 
 
 def _sampled(design: Design, phases: "_Phases") -> Fit:

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from ordfit.analysis import disc_centring, intervals
 from ordfit.analysis.intervals import Estimates
 from ordfit.arrays import Floats, Ints, chunks, keep_freed_memory
+from ordfit.inference.mixed.draws import SWEEPS, metropolis_effects
 from ordfit.likelihood.probabilities import MOST_DRAWS
 from ordfit.likelihood.threshold_sets import cut_of_threshold
-from ordfit.likelihood.values import UNSEEN, Parameters, Predictors
+from ordfit.likelihood.values import UNSEEN, GroupParameters, Parameters, Predictors
 from ordfit.model.parameters import flatten, unflatten
 from ordfit.model.spec import Model
 from ordfit.results.fit import StoredFit
@@ -27,6 +28,8 @@ FEWEST_DRAWS = 200
 _AFFORDABLE = 200_000_000  # probabilities, which take a second or two
 _NORMAL_DRAWS = 4000  # as many as the sampler makes by default
 _DRAWS_PER_COEFFICIENT = 10  # with fewer, their covariance is too noisy to invert
+_FEWEST_EFFECT_DRAWS = 20  # given the data, under maximum likelihood
+_SWEEP_COST = 4  # of one cell at one draw in a Metropolis sweep, in probabilities
 _READ_EFFECTS = 2**22  # draws of random effects, at once
 _HELD_EFFECTS = 2**25  # a term with more is read as it is needed, and not kept
 
@@ -46,7 +49,12 @@ def uncertainty_of(
     keep_freed_memory()
     settings = fit, fit.draws, most_draws or MOST_DRAWS, centred
     root = fit.covariance_root
-    return PosteriorDraws(*settings) if root is None else NormalApproximation(*settings, root)
+    if root is None:
+        return PosteriorDraws(*settings)
+    if not fit.model.groups:
+        return NormalApproximation(*settings, root)
+    columns = fit.effect_roots(0, np.zeros(0, np.int64)).shape[-1] if known_levels else root.shape[1]
+    return MixedApproximation(*settings, root, columns)
 
 
 def criterion_of(fit: StoredFit) -> Literal["elpd", "aic"]:
@@ -126,6 +134,10 @@ class Uncertainty(ABC):
     @abstractmethod
     def fitted_parameters(self) -> Parameters:
         """The draws, or the estimate alone."""
+
+    def with_effects_drawn(self, random: np.random.Generator) -> Parameters:
+        """`fitted_parameters`, with draws of any random effects given the data, and not only their modes."""
+        return self.fitted_parameters()
 
     @abstractmethod
     def random_parameters(self, random: np.random.Generator) -> Parameters:
@@ -260,7 +272,8 @@ class NormalApproximation(Uncertainty):
 
     def simulated(self, values: Floats) -> Floats:
         """The estimate, then draws from the normal distribution that the delta method gives."""
-        return values[..., :1] + np.tensordot(intervals.slopes(values), self._noise, 1)
+        slopes = intervals.slopes(values)
+        return values[..., :1] + np.tensordot(slopes, self._noise[: slopes.shape[-1]], 1)
 
     def discrete_estimates(self, simulated: Floats) -> Estimates:
         estimate, drawn = simulated[..., 0], super().discrete_estimates(simulated[..., 1:])
@@ -272,7 +285,7 @@ class NormalApproximation(Uncertainty):
     def _noise(self) -> Floats:
         """Zeros, then antithetic pairs. Every call has the same, so an answer repeats."""
         random = np.random.default_rng(0)
-        noise = random.standard_normal((self.root.shape[1], _NORMAL_DRAWS // 2))
+        noise = random.standard_normal((self._steps_root.shape[1], _NORMAL_DRAWS // 2))
         if math.isfinite(self.df):  # multivariate t
             noise /= np.sqrt(random.chisquare(self.df, noise.shape[1]) / self.df)
         return np.hstack([np.zeros((len(noise), 1)), noise, -noise])
@@ -281,8 +294,11 @@ class NormalApproximation(Uncertainty):
         return self.parameters()[:1]
 
     def random_parameters(self, random: np.random.Generator) -> Parameters:
+        return self._drawn(random.standard_normal((min(self.most_draws, _NORMAL_DRAWS), self.root.shape[1])))
+
+    def _drawn(self, noise: Floats) -> Parameters:
+        """From standard normal `noise` (draws, columns of the root). Without random effects."""
         estimate, root = self._disc_centred
-        noise = random.standard_normal((min(self.most_draws, _NORMAL_DRAWS), root.shape[1]))
         draws = disc_centring.uncentre_draws(self.model, estimate + noise @ root.T)
         return unflatten(self.model, self._centred(draws, self._mean_threshold))
 
@@ -303,10 +319,79 @@ class NormalApproximation(Uncertainty):
     def _disc_centred(self) -> tuple[Floats, Floats]:
         return disc_centring.centre_normal(self.model, self.stored_draws[0], self.root)
 
+    @property
+    def _steps_root(self) -> Floats:
+        """The delta method steps along each of its columns."""
+        return self.root
+
     @cached_property
     def _parameters(self) -> Parameters:
         [estimate], root = (
             self._centred(self.stored_draws, self._mean_threshold),
-            self._centred(self.root.T, 0).T,
+            self._centred(self._steps_root.T, 0).T,
         )
         return unflatten(self.model, intervals.delta_steps(estimate, root))
+
+
+@dataclass(frozen=True)
+class MixedApproximation(NormalApproximation):
+    """Of a maximum-likelihood estimate with group terms, whose effects are uncertain too."""
+
+    columns: int  # of `StoredFit.effect_roots`, that the delta method steps along
+
+    def fitted_parameters(self) -> Parameters:
+        estimate = self._parameters[:1]
+        every = (np.arange(len(group.levels)) for group in self.model.groups)
+        modes = (self.fit.effects(term, levels) for term, levels in enumerate(every))
+        groups = (replace(group, effects=own) for group, own in zip(estimate.groups, modes, strict=True))
+        return replace(estimate, groups=tuple(groups))
+
+    def with_effects_drawn(self, random: np.random.Generator) -> Parameters:
+        return self._with_drawn_effects(np.zeros((self._distinct_draws, self.root.shape[1])), random)
+
+    def random_parameters(self, random: np.random.Generator) -> Parameters:
+        noise = random.standard_normal((self._distinct_draws, self.root.shape[1]))
+        repeated = np.arange(min(self.most_draws, _NORMAL_DRAWS)) % len(noise)
+        return self._with_drawn_effects(noise, random)[repeated]
+
+    @property
+    def _distinct_draws(self) -> int:
+        affordable = _AFFORDABLE // (
+            _SWEEP_COST * SWEEPS * len(self.fit.design.cells) * len(self.model.groups)
+        )
+        return min(self.most_draws, _NORMAL_DRAWS, max(affordable, _FEWEST_EFFECT_DRAWS))
+
+    def _with_drawn_effects(self, noise: Floats, random: np.random.Generator) -> Parameters:
+        """The SDs and correlations stay at their estimates, but for the scale that `disc` gives them."""
+        drawn, estimate, own = self._drawn(noise), self.fitted_parameters(), noise.shape[1]
+        log_scale = (estimate.b_disc - drawn.b_disc) @ np.array([column.mean for column in self.model.b_disc])
+        groups, conditional = [], []
+        for term, group in enumerate(estimate.groups):
+            root = self.fit.effect_roots(term, np.arange(len(group.effects)), keep=False)
+            conditional.append(root[..., own:].astype(np.float64))
+            if not term:
+                noise = np.hstack([noise, random.standard_normal((len(noise), root.shape[-1] - own))])
+            growth = log_scale * (self.model.groups[term].target == "location")
+            effects = (group.effects * (1 - growth) + np.tensordot(root, noise.T, 1)) * np.exp(growth)
+            cor = np.repeat(group.cor, len(noise), axis=0)
+            groups.append(GroupParameters(group.sd * np.exp(growth)[:, None], cor, effects))
+        cells = self.fit.design.cells
+        cells, start = (
+            replace(cells, predictors=self.centre(cells.predictors)),
+            replace(drawn, groups=tuple(groups)),
+        )
+        return metropolis_effects(self.model.structure, cells, start, conditional, random)
+
+    @property
+    def _steps_root(self) -> Floats:
+        return np.pad(self.root, [(0, 0), (0, self.columns - self.root.shape[1])])
+
+    def _effects(self, term: int, levels: Ints) -> NDArray[np.floating]:
+        group = self.model.groups[term]
+        if not len(levels):
+            return self._parameters.groups[term].effects
+        keep = len(group.levels) * len(group.columns) * self.columns <= _HELD_EFFECTS
+        modes, root = self.fit.effects(term, levels), self.fit.effect_roots(term, levels, keep=keep)
+        rows = root.reshape(modes.size, -1)[:, : self.columns].astype(np.float64)
+        steps = intervals.delta_steps(modes.ravel().astype(np.float64), rows)
+        return steps.T.reshape(*modes.shape[:2], -1)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from ordfit.arrays import Map
-from ordfit.inference.ml.maximum import maximise_likelihood
-from ordfit.inference.ml.objective import Objective
-from ordfit.inference.ml.separation import diagnose
+from ordfit.inference.run import stopping_point
 from ordfit.likelihood.values import Cells, Parameters
 from ordfit.model.spec import Model
-from ordfit.results.summaries.ml_failures import explain, terms_of
+from ordfit.results.summaries.mixed_estimate import MixedEstimate, has_random_effects
+from ordfit.results.summaries.ml_failures import find_maxima
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,11 @@ def refit(
 
     To compare with a fit, pass the `quadrature` of its result. `start` is an estimate of this same model.
     """
-    top = maximise_likelihood(Objective.of(model.structure, cells, parallel_map), start)[0]
-    if found := diagnose(top, terms_of(model)):
-        raise explain(model, found)
-    return Refit(top.result.value, len(top.result.theta), top.objective.parameters(top.result.theta))
+    if has_random_effects(model):
+        points, check = quadrature or model.quadrature, stopping_point(parallel_map)
+        mixed = MixedEstimate.of(model, cells, points, parallel_map, check, exact=False)
+        return Refit(mixed.maximum.top.value, len(mixed.phi), mixed.parameters)
+    top = find_maxima(model, cells, parallel_map, start, needs_slope=False)[0]
+    objective = top.objective
+    far = objective.parameters(top.result.theta + objective.shift)
+    return Refit(top.result.value, objective.free_parameters, far)
