@@ -7,10 +7,11 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.special import chdtrc, softmax
+from scipy.special import softmax
 
 from ordfit.analysis.comparison.alignment import Alignment, align
-from ordfit.analysis.comparison.nesting import is_nested
+from ordfit.analysis.comparison.likelihoods import by_laplace, needs_laplace, ratio_p_value
+from ordfit.analysis.comparison.nesting import nesting
 from ordfit.analysis.comparison.stacking import stacking_weights
 from ordfit.analysis.uncertainty import criterion_of
 from ordfit.errors import Fault, InvalidInput
@@ -19,7 +20,7 @@ from ordfit.inference.diagnostics.loo import total
 from ordfit.model.methods import MethodName
 from ordfit.model.request import Request
 from ordfit.results.fit import StoredFit
-from ordfit.results.schema import FitWarning, Number, Record
+from ordfit.results.schema import FitWarning, Number, Record, Result
 from ordfit.wording import child, listing, quoted
 
 MOST_JOBS = 50
@@ -46,6 +47,8 @@ class LikelihoodRatio(Record):
     statistic: float
     df: int
     p_value: float
+    boundary: bool = False
+    """Whether the smaller model sets a variance to 0, the edge of its range. The p-value allows for that."""
 
 
 class Compared(Record):
@@ -165,8 +168,13 @@ def _by_elpd(candidates: Sequence[Candidate], alignment: Alignment) -> _Ranking:
 
 
 def _by_aic(candidates: Sequence[Candidate], alignment: Alignment) -> _Ranking:
-    tests = list(_likelihood_ratios(candidates, alignment))
-    aic = np.array([one.fit.result.aic for one in candidates], dtype=float)
+    refitted = needs_laplace([one.fit for one in candidates])
+    results = [
+        by_laplace(one.fit, child("/jobs", index)) if refitted[index] else one.fit.result
+        for index, one in enumerate(candidates)
+    ]
+    tests = list(_likelihood_ratios(candidates, results, alignment))
+    aic = np.array([result.aic for result in results], dtype=float)
     weights, items = softmax(-aic / 2), []
     for index in np.argsort(aic, kind="stable"):
         one = candidates[index]
@@ -176,22 +184,28 @@ def _by_aic(candidates: Sequence[Candidate], alignment: Alignment) -> _Ranking:
             aic_diff=aic[index] - aic.min(),
             parameters=one.fit.free_parameters,
             likelihood_ratio=min(own, key=lambda test: (test.df, test.statistic), default=None),
-            **one.fit.result.model_dump(include={"aic", "bic", "log_likelihood"}),
+            **results[index].model_dump(include={"aic", "bic", "log_likelihood"}),
         )
         items.append(item)
     return items, tests
 
 
-def _likelihood_ratios(candidates: Sequence[Candidate], alignment: Alignment) -> Iterator[LikelihoodRatio]:
-    for (small, small_cells), (large, large_cells) in permutations(
-        zip(candidates, alignment.cells, strict=True), 2
+def _likelihood_ratios(
+    candidates: Sequence[Candidate], results: Sequence[Result], alignment: Alignment
+) -> Iterator[LikelihoodRatio]:
+    for (small, null, small_cells), (large, wider, large_cells) in permutations(
+        zip(candidates, results, alignment.cells, strict=True), 2
     ):
         df = large.fit.free_parameters - small.fit.free_parameters
-        if df > 0 and is_nested(small.fit.design, small_cells, large.fit.design, large_cells):
-            gain = (large.fit.result.log_likelihood or 0) - (small.fit.result.log_likelihood or 0)
-            statistic = max(2 * gain, 0)
+        if df > 0 and (nested := nesting(small.fit.design, small_cells, large.fit.design, large_cells)):
+            statistic = max(2 * ((wider.log_likelihood or 0) - (null.log_likelihood or 0)), 0)
             yield LikelihoodRatio(
-                smaller=small.job, larger=large.job, statistic=statistic, df=df, p_value=chdtrc(df, statistic)
+                smaller=small.job,
+                larger=large.job,
+                statistic=statistic,
+                df=df,
+                p_value=ratio_p_value(statistic, df, nested),
+                boundary=nested == "boundary",
             )
 
 
@@ -212,12 +226,12 @@ def verdict(is_clear: bool) -> str:
 def _loo_question(candidates: Sequence[Candidate]) -> str:
     """Random effects can absorb a term that is constant within their levels, and elpd then misses it."""
     groups = list(dict.fromkeys(group.name for one in candidates for group in one.fit.model.groups))
-    if not groups:
+    if not groups or criterion_of(candidates[0].fit) != "elpd":
         return ""
     return (
         f" LOO asks how well a model predicts new rows of known levels of {listing(groups)}, not new levels. "
         "A term that is constant within those levels can matter and hardly change elpd, since the random "
-        "effects take its place: judge such a term by its coefficient's interval."
+        "effects take its place: judge such a term by `term_tests` in the larger model's result."
     )
 
 
@@ -230,8 +244,14 @@ def titles(*pair: Compared) -> list[str]:
 
 
 def _warnings(candidates: Sequence[Candidate]) -> Iterator[FitWarning]:
-    for one in candidates:
+    for one, is_refitted in zip(candidates, needs_laplace([one.fit for one in candidates]), strict=True):
         result = one.fit.result
+        if is_refitted:
+            message = (
+                f"Job {one.job} used quadrature, and another job Laplace's approximation. So that like is "
+                "compared with like, its figures here are Laplace's too, and differ from its own result's."
+            )
+            yield FitWarning(code="laplace", message=message)
         if not result.diagnostics.converged:
             message = f"Job {one.job} has not converged, so its place is not to be trusted. See its warnings."
             yield FitWarning(code="not_converged", message=message)
