@@ -3,7 +3,7 @@
     python -m tests.null_rates [--repeats N] [--seed 1] [NAME ...]
 
 The responses come from `tests.support.oracle`, which shares no code with ordfit. In every scenario `sex`, `x`
-and `w` have effects, the last two alike and linear, while `arm` and `z` have none. Fits by NUTS need
+and `w` have effects, the last two linear, while `arm` and `z` have none. Fits by NUTS need
 the toolchain that `ordfit install` fetches.
 """
 
@@ -121,7 +121,7 @@ def contrast_p_values(fit):
     yield "risk difference", smallest(**two, **cut, average="balanced")
     yield "risk ratio", smallest(**two, **cut, average="balanced", measure="ratio")
     yield "superiority", smallest(**two, average="balanced", measure="superiority")
-    [item] = hypotheses(fit, HypothesesRequest(hypotheses=["b[w] - b[z] > 0.3"]), LIMITS).items
+    [item] = hypotheses(fit, HypothesesRequest(hypotheses=["b[z] > b[arm=d]"]), LIMITS).items
     yield "one-sided hypothesis", item.p_value if item.probability is None else 1 - item.probability
     joint = HypothesesRequest(hypotheses=["b[arm=b] = b[arm=c]", "b[z] = 0"], joint=True)
     yield "joint hypothesis", hypotheses(fit, joint, LIMITS).joint.p_value
