@@ -101,10 +101,12 @@ def batch_entry(connection: Connection, owner: str, batch: UUID) -> BatchEntry |
 def queue(connection: Connection, owner: str, queued: Sequence[UUID]) -> Queue:
     """With the places of these jobs, in the order in which `leases.claim` takes them."""
     place = func.row_number().over(order_by=[_job.batch.is_not(None), _job.id]) - 1
-    waiting = select(_job.id, place).where(_job.owner == owner, _job.status == "queued").subquery()
-    places = dict(connection.execute(select(waiting).where(waiting.c.id.in_(queued))).all()) if queued else {}
+    waiting = (
+        select(_job.id, place.label("place")).where(_job.owner == owner, _job.status == "queued").subquery()
+    )
+    places = connection.execute(select(waiting).where(waiting.c.id.in_(queued))).all() if queued else []
     running = connection.execute(select(func.count()).where(_job.status == "running")).scalar_one()
-    return Queue(workers.capacity(connection), running, places)
+    return Queue(workers.capacity(connection), running, {row.id: row.place for row in places})
 
 
 def _in_progress(connection: Connection, owner: str) -> list[Entry]:

@@ -1,19 +1,29 @@
 """Prometheus metrics: this process's, about requests, and the queue's, which all processes share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, product
+from typing import Any
 
 import prometheus_client
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from ordfit.model.methods import METHODS
 from ordfit.store.metrics import DURATION_BUCKETS, OutcomeCount, QueueMetrics
 
 MEDIA_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
+# A counter must be seen at zero first, or Prometheus's `increase()` misses its first event. So each has a
+# series for every one of these values of its labels, as well as for any other that occurs.
 _FINAL = ("succeeded", "failed", "cancelled")
+_RETRY_CODES = ("worker_lost", "out_of_memory", "scratch_full", "internal_error")
+_FAILURE_CODES = (
+    *_RETRY_CODES, "time_limit", "invalid_input", "split_not_fitted", "fit_deleted", "separation",
+    "cs_boundary", "disc_origin", "cs_origin", "no_convergence", "no_start", "improper", "one_category",
+    "too_large",
+)  # fmt: skip
 
 
 class RequestMetrics:
@@ -28,6 +38,13 @@ class RequestMetrics:
             buckets=(0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 60),
             registry=None,
         )
+
+    def start_at_zero(self, document: Mapping[str, Any]) -> None:
+        """Count from zero each status that the OpenAPI document gives an operation, and its crashes."""
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                for status in (*operation["responses"], 500):
+                    self.requests.labels(operation["operationId"], status)
 
     def record(self, operation: str, status: int, seconds: float) -> None:
         self.requests.labels(operation, status).inc()
@@ -59,25 +76,26 @@ class _Snapshot(Collector):
 
 
 def _counters(counts: tuple[OutcomeCount, ...]) -> Iterator[Metric]:
-    counters = (
-        ("ordfit_jobs_finished", "Jobs that ended.", _FINAL, ("outcome", "method")),
-        ("ordfit_job_failures", "Jobs that failed, by cause.", ("failed",), ("code",)),
-        ("ordfit_job_retries", "Attempts that were lost and made again, by cause.", ("retried",), ("code",)),
-        ("ordfit_jobs_handed_back", "Jobs that a stopping worker gave back.", ("handed_back",), ("method",)),
+    method: dict[str, Iterable[str]] = {"method": METHODS}
+    counters: tuple[tuple[str, str, Container[str], dict[str, Iterable[str]]], ...] = (
+        ("ordfit_jobs_finished", "Jobs that ended.", _FINAL, {"outcome": _FINAL, **method}),
+        ("ordfit_job_failures", "Jobs that failed, by cause.", ["failed"], {"code": _FAILURE_CODES}),
+        ("ordfit_job_retries", "Lost attempts that were made again.", ["retried"], {"code": _RETRY_CODES}),
+        ("ordfit_jobs_handed_back", "Jobs that a stopping worker gave back.", ["handed_back"], method),
     )
     for name, meaning, outcomes, labels in counters:
-        totals: Counter[tuple[str, ...]] = Counter()
+        totals = Counter(dict.fromkeys(product(*labels.values()), 0))
         for count in counts:
             if count.outcome in outcomes:
                 totals[tuple(getattr(count, label) for label in labels)] += count.jobs
-        family = CounterMetricFamily(name, meaning, labels=labels)
+        family = CounterMetricFamily(name, meaning, labels=list(labels))
         for values, total in totals.items():
             family.add_metric(values, total)
         yield family
 
 
 def _durations(counts: tuple[OutcomeCount, ...]) -> Metric:
-    by_method = defaultdict(list)
+    by_method: dict[str, list[OutcomeCount]] = defaultdict(list, {method: [] for method in METHODS})
     for count in counts:
         if count.outcome == "succeeded":
             by_method[count.method].append(count)

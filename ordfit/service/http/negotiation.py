@@ -1,8 +1,15 @@
-"""Whether a request is a browser's, which wants a page where a program wants JSON."""
+"""The headers in which a caller lists what it sends, accepts or prefers."""
 
 import re
 
+from starlette.datastructures import Headers
+
 _QUALITY = re.compile(r";\s*q\s*=\s*([01](?:\.[0-9]*)?)")
+
+
+def list_header(headers: Headers, name: str) -> str:
+    """Several lines of such a header are one list (RFC 9110, 5.3)."""
+    return ", ".join(headers.getlist(name))
 
 
 def prefers_html(accept: str) -> bool:

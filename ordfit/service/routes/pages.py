@@ -22,7 +22,7 @@ from ordfit.results.power import PowerResult
 from ordfit.service.context import RequestContext
 from ordfit.service.dependencies import Context, FinishedFit, state_of
 from ordfit.service.execution.database import blocking_database
-from ordfit.service.http.negotiation import prefers_html
+from ordfit.service.http.negotiation import list_header, prefers_html
 from ordfit.service.http.problems import not_found, or_not_found, problem_of
 from ordfit.service.routes.examples import TRIAL
 from ordfit.service.views import job_rows
@@ -167,7 +167,7 @@ async def _job_page(request: Request, context: RequestContext, job_id: str) -> s
 
 
 def _is_browser(request: Request) -> bool:
-    return prefers_html(request.headers.get("accept", ""))
+    return prefers_html(list_header(request.headers, "accept"))
 
 
 def _render(request: Request, template: str, **values: object) -> str:
