@@ -92,6 +92,7 @@ def serve(host: Host = None, port: Port = None, data_dir: DataDir = None) -> Non
         everywhere = " and on every other address" if settings.host in ("0.0.0.0", "::") else ""
         typer.echo(
             f"\nordfit is listening on {service.url}{everywhere}, with its reference at {service.url}/docs\n"
+            f"To fit a file in a browser, open {service.url}/fit\n"
             f"Its data is in {settings.data_dir.absolute()}. Ctrl-C stops it. Try:\n\n"
             f"  curl {service.url}/v1/jobs -H 'Content-Type: application/json' -H 'Prefer: wait=60' "
             f"-d '{json.dumps(EXAMPLE, separators=(',', ':'))}'\n"
@@ -105,12 +106,15 @@ def api(
     host: Host = None,
     port: Port = None,
     fd: Annotated[int | None, typer.Option(hidden=True, help="An inherited listening socket.")] = None,
+    keyless: Annotated[
+        bool, typer.Option(hidden=True, help="Set by `ordfit serve` for its own API.")
+    ] = False,
 ) -> None:
-    """Run the API alone, against ORDFIT_DATABASE_URL and ORDFIT_REDIS_URL."""
+    """Run the API alone, against ORDFIT_DATABASE_URL and ORDFIT_REDIS_URL. Every caller needs a key."""
     settings = load_settings("database", "redis", host=host, port=port)
     from ordfit.service.server import run
 
-    run(settings, fd)
+    run(settings, fd, keyless)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -95,7 +95,8 @@ def _run_stack(settings: Settings, output: Path | None = None) -> Iterator[Runni
         environment = os.environ | _as_environment(settings.model_copy(update={"port": port}), servers)
         fd = listener.fileno()
         worker = Command("The worker", [*ORDFIT, "worker"], environment, log=output)
-        api = Command("The API", [*ORDFIT, "api", "--fd", str(fd)], environment, files=(fd,), log=output)
+        arguments = [*ORDFIT, "api", "--keyless", "--fd", str(fd)]
+        api = Command("The API", arguments, environment, files=(fd,), log=output)
         url = _url(settings.host, port)
         with ExitStack() as stack:
             stack.enter_context(closing(Supervisor(lambda: Child(worker)))).watch()  # jobs queue meanwhile

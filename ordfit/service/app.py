@@ -37,8 +37,8 @@ _DESCRIPTION = """
 [Your jobs](./) · [Fit a model in the browser](./fit)
 
 Send a formula and data to `POST /v1/jobs`, and read the fit from the job. With the header `Prefer: wait=30`
-one call does both. Every error is `application/problem+json`. A service on loopback needs no key until one
-is made.
+one call does both. Every error is `application/problem+json`. Every call needs a key, except under
+`ordfit serve` on your own machine, until one is made.
 """
 # In the order of the OpenAPI document.
 _ROUTES = (
@@ -58,10 +58,12 @@ _ROUTES = (
 )
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, keyless: bool = False) -> FastAPI:
+    """With `keyless`, a service on loopback needs no key until one is made."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_state(settings, preload=__name__) as app.state.service:
+        async with open_state(settings, preload=__name__, keyless=keyless) as app.state.service:
             yield
 
     app = FastAPIOffline(  # /docs is served from here: no other party's script runs with this origin's access
@@ -89,6 +91,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router, dependencies=[Depends(authenticate)])
     app.include_router(operations.probes)  # the only routes that need no key
     openapi.complete(app.openapi())
+    app.state.request_metrics.start_at_zero(app.openapi())
     return app
 
 

@@ -11,6 +11,7 @@ from fastapi.security import HTTPBearer
 from ordfit.service.context import RequestContext
 from ordfit.service.execution.fit_cache import JobFit
 from ordfit.service.http.bodies import Body, media_type, require_json
+from ordfit.service.http.negotiation import list_header
 from ordfit.service.state import ServiceState
 from ordfit.store import jobs
 
@@ -26,8 +27,7 @@ class _Authentication(HTTPBearer):
     """A security scheme, so that the OpenAPI document marks exactly the operations that use it."""
 
     async def __call__(self, request: Request) -> str:  # type: ignore[override]
-        authorization, accept = request.headers.get("authorization"), request.headers.get("accept", "")
-        request.state.owner = await state_of(request).authenticator.owner(authorization, accept)
+        request.state.owner = await state_of(request).authenticator.owner_of(request)
         return request.state.owner
 
 
@@ -57,12 +57,12 @@ async def _upload(request: Request) -> AsyncIterator[Body]:
 
 async def _wait(
     request: Request,
-    prefer: Annotated[
+    _documented: Annotated[  # FastAPI would give only its first line
         str | None,
         Header(alias="Prefer", description="`wait=30` holds the answer until the end, for up to 60 seconds."),
     ] = None,
 ) -> AsyncIterator[float]:
-    found = _WAIT.search(prefer or "")
+    found = _WAIT.search(list_header(request.headers, "prefer"))
     seconds = min(float(found[1]), MAX_WAIT_SECONDS) if found else 0.0
     with state_of(request).waiters.hold(request.state.owner) if seconds else nullcontext():
         yield seconds

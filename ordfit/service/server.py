@@ -23,7 +23,7 @@ _OPEN_FILES = 10_240  # the most that macOS always grants
 _GIL_SWITCH_SECONDS = 0.0005
 
 
-def run(settings: Settings, fd: int | None = None) -> None:
+def run(settings: Settings, fd: int | None = None, keyless: bool = False) -> None:
     """Serve until SIGTERM or SIGINT, on the listening socket `fd` or else at the address in the settings."""
     logs.configure(settings)
     listener = None if fd is None else socket.socket(fileno=fd)
@@ -34,7 +34,7 @@ def run(settings: Settings, fd: int | None = None) -> None:
     # Each client holds a file descriptor, and the usual 1,024 are fewer than `waiting_requests`.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
-    app = create_app(settings)
+    app = create_app(settings, keyless)
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
     threadpool_limits(1)  # BLAS's threads would spin beside the event loop
     gc.freeze()  # imported objects are never freed, so collections need not scan them

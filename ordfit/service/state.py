@@ -36,7 +36,7 @@ class ServiceState:
 
 
 @asynccontextmanager
-async def open_state(settings: Settings, preload: str) -> AsyncIterator[ServiceState]:
+async def open_state(settings: Settings, preload: str, keyless: bool) -> AsyncIterator[ServiceState]:
     """Open the process's resources. `preload` names the module that helper processes import at start.
 
     Nothing here waits for Postgres or Redis: the API starts without them, and /readyz reports it.
@@ -50,7 +50,7 @@ async def open_state(settings: Settings, preload: str) -> AsyncIterator[ServiceS
             database=database,
             watcher=await stack.enter_async_context(Watcher(settings.database, database)),
             waker=stack.enter_context(closing(Waker(settings.redis))),
-            authenticator=Authenticator(database, is_loopback(settings.host)),
+            authenticator=Authenticator(database, keyless and is_loopback(settings.host)),
             spool=BodySpool(settings),
             executors=stack.enter_context(closing(Executors(settings, preload))),
             fits=FitCache(settings),

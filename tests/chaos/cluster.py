@@ -76,7 +76,7 @@ class Cluster:
     def new_api(self, name):
         port = _free_port()
         url = f"http://127.0.0.1:{port}"
-        api = self._role(name, [*ORDFIT, "api", "--port", str(port)], lambda: _answers(url))
+        api = self._role(name, [*ORDFIT, "api", "--keyless", "--port", str(port)], lambda: _answers(url))
         api.url = url
         self.apis.append(api)
         return api

@@ -41,13 +41,17 @@ def migrated_database(backends):
 
 
 @contextmanager
-def api(directory, database_url, redis_url, **settings):
-    """Its socket listens from the start, so a first request simply waits for it."""
+def api(directory, database_url, redis_url, keyless=False, **settings):
+    """Its socket listens from the start, so a first request simply waits for it.
+
+    With `keyless` it is the API that `ordfit serve` runs.
+    """
     variables = environment(database_url=database_url, redis_url=redis_url, **settings)
     log = directory / f"api-{uuid.uuid4().hex}.log"
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         url, fd = f"http://127.0.0.1:{listener.getsockname()[1]}", listener.fileno()
-        child = Child(Command("api", [*ORDFIT, "api", "--fd", str(fd)], variables, files=(fd,), log=log))
+        arguments = [*ORDFIT, "api", "--fd", str(fd), *(["--keyless"] if keyless else [])]
+        child = Child(Command("api", arguments, variables, files=(fd,), log=log))
     try:
         httpx.get(f"{url}/healthz", timeout=120, trust_env=False).raise_for_status()
         yield Api(url, database_url, child, log)

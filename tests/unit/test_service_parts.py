@@ -34,7 +34,7 @@ def test_requests_share_the_look_up_of_their_own_key_and_no_refusal_is_kept(monk
         return owners.get(key)
 
     async def requests():
-        access = Authenticator(SimpleNamespace(read=read), loopback=False)
+        access = Authenticator(SimpleNamespace(read=read), keyless=False)
         leaves, *others = (asyncio.create_task(access.owner(f"Bearer {key}", "")) for key in "aababc")
         await asyncio.sleep(0)
         leaves.cancel()
@@ -50,7 +50,7 @@ def test_requests_share_the_look_up_of_their_own_key_and_no_refusal_is_kept(monk
 def test_the_cache_of_fits_keeps_the_latest_within_its_bytes(monkeypatch):
     monkeypatch.setattr(fit_cache.JobFit, "nbytes", 40)
     cache = fit_cache.FitCache(Settings(fit_cache_bytes=100))
-    first, second, third = (SimpleNamespace(id=uuid4(), status="succeeded") for _ in range(3))
+    first, second, third = (SimpleNamespace(id=uuid4(), kind="fit", status="succeeded") for _ in range(3))
     held = [cache.of(job) for job in (first, second, first, third)]
     cache.trim()
     assert cache.of(first) is held[0] and cache.of(third) is held[3]

@@ -1,4 +1,4 @@
-"""Authentication by API key. On loopback, until a key is made, a caller without one is the local owner."""
+"""Authentication by API key. Under `ordfit serve`, until a key is made, a local caller needs none."""
 
 import asyncio
 import base64
@@ -6,8 +6,10 @@ import time
 from functools import partial
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 
-from ordfit.service.http.negotiation import prefers_html
+from ordfit.service.http.guards import proxy_mark
+from ordfit.service.http.negotiation import list_header, prefers_html
 from ordfit.service.http.problems import Problem
 from ordfit.store import keys
 from ordfit.store.database import AsyncDatabase
@@ -20,11 +22,22 @@ _BASIC = b"www-authenticate", b'Basic realm="ordfit", charset="UTF-8"'
 
 
 class Authenticator:
-    def __init__(self, database: AsyncDatabase, loopback: bool) -> None:
+    def __init__(self, database: AsyncDatabase, keyless: bool) -> None:
         self._database = database
-        self._keyless = loopback
+        self._keyless = keyless
         # For each key, the query for its owner and when that expires. Concurrent requests share the query.
         self._cache: dict[str | None, tuple[asyncio.Task[str | None], float]] = {}
+
+    async def owner_of(self, request: Request) -> str:
+        authorization = request.headers.get("authorization")
+        owner = await self.owner(authorization, list_header(request.headers, "accept"))
+        if authorization is None and (mark := proxy_mark(request)):
+            detail = (
+                f"The request has {mark}, so it seems to come through a proxy. Without keys this service is "
+                "for one person on its own machine. To share it, make keys with `ordfit keys create OWNER`."
+            )
+            raise Problem(403, "proxy_without_keys", detail)
+        return owner
 
     async def owner(self, authorization: str | None, accept: str) -> str:
         key = None if authorization is None else _key(authorization)

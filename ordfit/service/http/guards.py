@@ -6,12 +6,15 @@ import zlib
 from collections.abc import Collection
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.types import Message, Receive
 
+from ordfit.service.http.negotiation import list_header
 from ordfit.service.http.problems import Problem
 
 _CHUNK_BYTES = 1 << 18  # decompressed at a time, in about a millisecond
 _GZIP_WBITS = 16 + zlib.MAX_WBITS  # zlib's way to ask for the gzip format
+_PROXY_HEADERS = ("forwarded", "via", "x-real-ip")
 
 
 def is_loopback(host: str) -> bool:
@@ -32,6 +35,18 @@ def check_host(headers: Headers, allowed: Collection[str]) -> None:
         raise Problem(403, "foreign_host", detail)
 
 
+def proxy_mark(request: Request) -> str | None:
+    """What shows that the request came through a proxy, if anything does."""
+    for name in request.headers:
+        if name in _PROXY_HEADERS or name.startswith("x-forwarded-"):
+            return f"the header {name.title()}"
+    if request.scope["http_version"] == "1.0":  # the only mark of nginx's plain `proxy_pass`
+        return "the version HTTP/1.0"
+    if not is_loopback(_host_name(request.headers.get("host", ""))):
+        return "a Host other than localhost"
+    return None
+
+
 def check_origin(method: str, headers: Headers, allowed: Collection[str]) -> None:
     """Stop cross-site request forgery. Following a link from another site to a report is allowed."""
     origin = headers.get("origin")
@@ -42,7 +57,11 @@ def check_origin(method: str, headers: Headers, allowed: Collection[str]) -> Non
     own_site = headers.get("sec-fetch-site") not in ("cross-site", "same-site")
     link = method == "GET" and headers.get("sec-fetch-dest") == "document"
     if not (own_origin and (own_site or link)):
-        raise Problem(403, "foreign_origin", "Pages from other origins may not call this service.")
+        detail = (
+            "Pages from other origins may not call this service. If this is the service's own page behind a "
+            "proxy, add the proxy's name to ORDFIT_ALLOWED_HOSTS."
+        )
+        raise Problem(403, "foreign_origin", detail)
 
 
 def _host_name(authority: str) -> str:
@@ -55,8 +74,8 @@ def limit_body(receive: Receive, headers: Headers, limit: int) -> Receive:
     if int(headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
     receive = _counted(receive, limit)
-    match headers.get("content-encoding", "identity").strip().lower():
-        case "identity":
+    match list_header(headers, "content-encoding").strip().lower():
+        case "" | "identity":
             return receive
         case "gzip" | "x-gzip":
             return _counted(_Gunzip(receive), limit)

@@ -13,7 +13,7 @@ FILE_SCHEMA = {"type": "string", "format": "binary"}
 _ERRORS = {
     400: "The body did not arrive whole.",
     401: "The key is missing, unknown or revoked.",
-    403: "The request names a foreign host, or comes from another origin's page.",
+    403: "The request names a foreign host, or comes from another origin, or by proxy to a keyless service.",
     404: "The caller has nothing with this id.",
     409: "The job has no results, because it has not succeeded.",
     413: "The body is larger than the limit.",

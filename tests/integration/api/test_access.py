@@ -79,7 +79,8 @@ def test_a_browser_can_give_the_key_by_basic(idle):
 
 
 def test_loopback_is_open_until_a_key_is_made_and_stays_shut_when_it_is_revoked(backends, tmp_path):
-    with api(tmp_path, migrated_database(backends), backends.redis_url) as fresh, fresh.client() as keyless:
+    database = migrated_database(backends)
+    with api(tmp_path, database, backends.redis_url, keyless=True) as fresh, fresh.client() as keyless:
         job = submit(keyless, TRIAL)
         key, secret = fresh.write(keys.create, "local")
         eventually(lambda: keyless.get("/v1/jobs").status_code == 401)

@@ -1,6 +1,8 @@
 import json
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import psycopg
@@ -41,11 +43,40 @@ def test_metrics_count_and_time_finished_jobs(http):
         assert after[name] == before.get(name, 0) + 1
 
 
+def test_counters_start_at_zero_for_every_documented_failure(alice):
+    """No worker has ever run here."""
+    docs = Path(__file__).parents[3] / "docs"
+    service_codes = re.search(r"^\| `error` \|.*a `code`:(.*)", (docs / "api.md").read_text("utf-8"), re.M)[1]
+    table = (docs / "models.md").read_text("utf-8").partition("| `error.code` |")[2].partition("\n\n")[0]
+    codes = re.findall(r"`(\w+)`", service_codes + "".join(re.findall(r"^\|(.*?)\|", table, re.M)))
+    found = metrics(alice)
+    assert {"separation", "time_limit"} <= set(codes)
+    assert [code for code in codes if ("ordfit_job_failures_total", code) not in found] == []
+    for name in [
+        ("ordfit_job_failures_total", "separation"),
+        ("ordfit_job_retries_total", "worker_lost"),
+        ("ordfit_jobs_finished_total", "nuts", "failed"),
+        ("ordfit_jobs_handed_back_total", "ml"),
+        ("ordfit_job_seconds_count", "nuts"),
+        ("ordfit_http_requests_total", "create_job", "500"),
+    ]:
+        assert found[name] == 0
+
+
+def test_prefer_on_several_lines_is_one_list(http):
+    lines = [
+        ("Prefer", "respond-async"),
+        ("Prefer", "wait=60"),
+        ("Prefer", "wait=0"),
+    ]  # the first wait counts
+    assert http.post("/v1/jobs", json=TRIAL_BY_ML, headers=lines).json()["status"] == "succeeded"
+
+
 def test_without_postgres_the_answer_is_503_and_without_redis_jobs_are_still_taken(backends, tmp_path):
     url = migrated_database(backends)
     name = conninfo_to_dict(url)["dbname"]
     with (
-        api(tmp_path, url, f"redis+socket://{tmp_path}/absent") as lonely,
+        api(tmp_path, url, f"redis+socket://{tmp_path}/absent", keyless=True) as lonely,
         lonely.client() as client,
         psycopg.connect(backends.database_url, autocommit=True) as admin,
     ):
