@@ -21,6 +21,7 @@ from ordfit.model.design.count_columns import stack_counts
 from ordfit.model.design.encoding import threshold_set, total_offset
 from ordfit.model.design.fitted_rows import FittedRows, read_rows
 from ordfit.model.design.formulas import read_formulas
+from ordfit.model.design.monotonic import check_monotonic
 from ordfit.model.design.preparation import prepare
 from ordfit.model.design.threshold_sets import read_threshold_sets
 from ordfit.model.frame import ModelFrame
@@ -33,7 +34,6 @@ from ordfit.model.survey_columns import read_survey, survey_columns
 from ordfit.model.terms.category_specific import CategorySpecific
 from ordfit.model.terms.group import GroupTerm
 from ordfit.model.validation.contrasts import check_contrasts
-from ordfit.model.validation.monotonic import check_monotonic
 from ordfit.wording import child, listing, quote
 
 _SEEDS = 2**31  # so that a drawn seed fits a signed 32-bit integer
