@@ -18,6 +18,7 @@ from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.likelihood.coordinates import threshold_basis
+from ordfit.likelihood.inversion import draw_by_inversion
 from ordfit.likelihood.probabilities import category_probabilities
 from ordfit.likelihood.replicates import draw_counts, draw_effects
 from ordfit.likelihood.threshold_sets import neighbours
@@ -45,6 +46,7 @@ _LARGEST = 1e30  # so that η stays finite, and an effect fits in single precisi
 _TYPED_DIGITS = 1e-3  # of the thresholds' range, by which values typed from a table may miss their structure
 _ROUNDING = 1e-12
 _MOST_FAULTS = 5
+_MOST_TABULATED = 500  # categories; with more, working out every one's probability at each row is slow
 _OF_A_FIT = {
     "method",
     "priors",
@@ -152,7 +154,10 @@ def draw_responses(
     random: np.random.Generator,
 ) -> Ints:
     """Three arrays: the row, the category and the count of all that occurred."""
-    occurred = []
+    structure, occurred = model.structure, []
+    is_plain = family_of(structure).has_ordered_thresholds and not (model.b_cs or structure.sets)
+    if is_plain and structure.categories > _MOST_TABULATED:
+        return draw_by_inversion(structure, parameters, predictors[cell], counts.astype(np.int64), random)
     for rows in chunks(len(cell), model.structure.categories):
         with np.errstate(all="ignore"):
             probability, crossed = category_probabilities(model.structure, parameters, predictors[cell[rows]])

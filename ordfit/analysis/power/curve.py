@@ -125,8 +125,8 @@ def _warnings(
         yield FitWarning(code="failed_fits", message=message)
     if rough := [item for item in items if item.unconverged > _MANY_FAILED * plan.replicates]:
         message = (
-            f"{sizes(rough)}, over {_MANY_FAILED:.0%} of the fits did not converge, and their draws were used "
-            "all the same. Ask for more draws, or leave `sampler` to its defaults."
+            f"{sizes(rough)}, over {_MANY_FAILED:.0%} of the fits did not converge, and their draws were "
+            "used all the same. Ask for more draws, or leave `sampler` to its defaults."
         )
         yield FitWarning(code="not_converged", message=message)
     if narrow := [item for item in items if _undercovers(item, plan.replicates, interval)]:

@@ -92,8 +92,7 @@ class _Validation:
         self._cell = cell_of_kept[self._row]
         self._row_of_cell = representatives(cell_of_kept, len(cells))
         self._outcomes = Outcomes.of(cells.y, cells.response)[self._cell]
-        counts = totals(cells.y, cells.counts, model.structure.categories)
-        self._scorer = Scorer.of(model, counts)
+        self._scorer = Scorer.of(model, cells)
 
     def scored(self, fold: int) -> _ScoredFold | None:
         """None if the refit can predict none of the fold. Raises FitError."""
@@ -113,10 +112,10 @@ class _Validation:
         )
         fit = subsample.fitted(self._fitter, self._run)
 
-        y, shares = self._outcomes.y[entries], totals(cells.y, cells.counts, len(model.categories))
+        outcomes = self._outcomes[entries]
         draws = affordable_draws(int(costs(model.structure, rows).sum()))
-        scored = self._scorer.of_fit(uncertainty_of(fit, draws), rows, y, self._run.map)
-        baseline = self._scorer.of_shares(shares, y)
+        scored = self._scorer.of_fit(uncertainty_of(fit, draws), rows, outcomes, self._run.map)
+        baseline = self._scorer.of_shares(cells, outcomes)
         return _ScoredFold(entries, scored, baseline, fit.result.diagnostics.converged)
 
     def summary(self, done: Sequence[_ScoredFold], failed: Sequence[int]) -> tuple[Scores, HeldOutScores]:

@@ -18,7 +18,7 @@ from ordfit.data.markers import blank_table
 from ordfit.data.request_table import RequestTable
 from ordfit.data.table import Table
 from ordfit.errors import Fault, InvalidInput
-from ordfit.likelihood.collapse import distinct_rows, totals
+from ordfit.likelihood.collapse import distinct_rows
 from ordfit.likelihood.probabilities import MOST_DRAWS, Groups, costs, unknown_terms, with_groups
 from ordfit.likelihood.threshold_sets import declared_sets, rows_by_set
 from ordfit.likelihood.values import Predictors
@@ -66,15 +66,14 @@ def score(
         raise InvalidInput(Fault(pointer, f"There is no row to score. {' '.join(notes)}".strip()))
     data = replace(data, table=data.table.take(kept))
 
-    shares = _fitted_counts(fit)
     outcomes = _outcomes(model, data)
     _check_own_categories(model, data, rows, outcomes.y)
     work = int(costs(model.structure, distinct_rows(rows)[1]).sum())
     uncertainty = uncertainty_of(fit, request.draws or affordable_draws(work))
     subject, advice = "These scores take about {} probabilities", "Send fewer rows, or set `draws` lower."
     limits.check("analysis_values", work * (uncertainty.draws or 1), pointer, subject, advice)
-    scorer = Scorer.of(model, shares)
-    scored = scorer.of_fit(uncertainty, rows, outcomes.y, parallel_map)
+    scorer = Scorer.of(model, fit.design.cells)
+    scored = scorer.of_fit(uncertainty, rows, outcomes, parallel_map)
     if not np.isfinite(scored.mean).all():
         _, words = data.table.locate(pointer, "", np.flatnonzero(~np.isfinite(scored.mean)))
         raise InvalidInput(Fault(pointer, f"The predictors are too large to predict from in {words}."))
@@ -87,7 +86,7 @@ def score(
         outcomes,
         _sample(model, data, counts[kept], notes),
         scored,
-        scorer.of_shares(shares, outcomes.y),
+        scorer.of_shares(fit.design.cells, outcomes),
         rows=len(kept),
         unscored=round(unscored),
         notes=notes,
@@ -130,14 +129,6 @@ def _complete_rows(model: Model, data: RequestTable, counts: Floats) -> Ints:
         data.refuse(name, weights < 0, "is negative", "A sampling weight is zero or more.")
         complete &= weights > 0
     return np.flatnonzero(complete)
-
-
-def _fitted_counts(fit: StoredFit) -> Floats:
-    """In each category. The result's own are rounded for a survey."""
-    if fit.model.survey is None:
-        return np.array(fit.result.model.counts, np.float64)
-    cells = fit.design.cells
-    return totals(cells.y, cells.counts, len(fit.model.categories))
 
 
 def _outcomes(model: Model, data: RequestTable) -> Outcomes:

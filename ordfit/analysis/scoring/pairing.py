@@ -35,12 +35,12 @@ def paired_scores(fits: Sequence[StoredFit]) -> PairedScores:
     sample = held_out[0].sample
     logs = np.column_stack([one.log_probability for one in held_out])
     ranked = np.column_stack([one.ranked_probability_score for one in held_out])
-    shared = ~np.isnan(ranked).any(axis=1)
+    shared = ~np.isnan(ranked.sum(axis=1))
     if not shared.any():
         raise InvalidInput(Fault("/jobs", "No observation was scored by every job. See their warnings."))
     by_elpd = has_elpd(logs[shared].sum(axis=1), sample[shared])
     if by_elpd:
-        shared &= ~np.isnan(logs).any(axis=1)
+        shared &= ~np.isnan(logs.sum(axis=1))
     left_out = round(sample.counts[~shared].sum())
     return PairedScores(sample[shared], left_out, logs[shared] if by_elpd else None, ranked[shared])
 

@@ -1,7 +1,7 @@
 """Each observation's scores under the distribution that a fit predicts for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -10,15 +10,16 @@ from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Floats, Ints, Map, chunks
 from ordfit.data.column import Mask
 from ordfit.data.labels import meaning
-from ordfit.likelihood.collapse import distinct_rows
+from ordfit.families import family_of
+from ordfit.likelihood.collapse import distinct_rows, totals
 from ordfit.likelihood.probabilities import above, category_probabilities
 from ordfit.likelihood.threshold_sets import declared_sets, rows_by_set
-from ordfit.likelihood.values import Predictors
+from ordfit.likelihood.values import Cells, Predictors
 from ordfit.model.spec import Model
 
 MOST_THRESHOLDS = 20  # at which calibration is shown
 _LOG_OF_A_LIMIT = -20.0  # under separation, a probability below e to this power is on its way to zero
-_TIE = 1e-9  # within which P(Y ≤ k) has reached one half
+_HALF = np.array([0.5 - 1e-9])  # so that rounding does not hide that P(Y ≤ k) has reached one half
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ class Scorer:
     thresholds: Ints  # at which calibration is shown, from zero
 
     @classmethod
-    def of(cls, model: Model, counts: Floats) -> Self:
-        """`counts` are the fitted observations in each category."""
+    def of(cls, model: Model, fitted: Cells) -> Self:
+        counts = totals(fitted.y, fitted.counts, len(model.categories))
         thresholds = np.arange(len(counts) - 1)
         if len(thresholds) > MOST_THRESHOLDS:
             shares = np.arange(1, MOST_THRESHOLDS + 1) / (MOST_THRESHOLDS + 1)
@@ -70,10 +71,11 @@ class Scorer:
         return cls(_category_values(model), thresholds)
 
     def of_fit(
-        self, uncertainty: Uncertainty, rows: Predictors, y: Ints, parallel_map: Map = map
+        self, uncertainty: Uncertainty, rows: Predictors, outcomes: Outcomes, parallel_map: Map = map
     ) -> Pointwise:
         """Under the posterior predictive distribution, or at the maximum-likelihood estimate."""
         structure, parameters = uncertainty.model.structure, uncertainty.fitted_parameters()
+        y, fit = outcomes.y, uncertainty.fit
         distinct_of_row, distinct = distinct_rows(uncertainty.centre(rows))
         order = np.argsort(distinct_of_row, kind="stable")
         starts = np.searchsorted(distinct_of_row[order], np.arange(len(distinct) + 1))
@@ -86,16 +88,25 @@ class Scorer:
 
         parts = list(chunks(len(distinct), structure.categories * len(parameters)))
         found = Pointwise.joined(list(parallel_map(scored, parts)))[np.argsort(order)]
-        if uncertainty.fit.limit is not None:
+        if fit.limit is not None:
             found.log_probability[found.log_probability < _LOG_OF_A_LIMIT] = -np.inf
         for number, own in rows_by_set(structure, rows):
             is_empty = np.isin(y[own], declared_sets(structure)[number].empty)
             found.log_probability[own] = np.where(is_empty, np.nan, found.log_probability[own])
+        if (continuum := fit.continuum) is not None:
+            eta, d = continuum.eta_and_d(rows)
+            place = continuum.thresholds.searchsorted(eta + family_of(structure).link.quantile(_HALF) / d)
+            return replace(found, absolute_error=np.abs(continuum.values[place] - outcomes.value))
         return found
 
-    def of_shares(self, counts: Floats, y: Ints) -> Pointwise:
-        """Under the category shares of these counts, whatever the predictors."""
-        return self._scores(counts[:, None] / counts.sum(), np.zeros_like(y), y)
+    def of_shares(self, fitted: Cells, outcomes: Outcomes) -> Pointwise:
+        """Under the distribution of the fitted responses, whatever the predictors."""
+        shares = totals(fitted.y, fitted.counts, len(self.values)) / fitted.counts.sum()
+        found = self._scores(shares[:, None], np.zeros_like(outcomes.y), outcomes.y)
+        if fitted.response is None:
+            return found
+        [median] = np.quantile(fitted.response, _HALF, weights=fitted.counts, method="inverted_cdf")
+        return replace(found, absolute_error=np.abs(median - outcomes.value))
 
     def _scores(self, probability: Floats, column: Ints, y: Ints) -> Pointwise:
         """`probability` is (categories, distributions), and `column` names each response's distribution."""
@@ -106,7 +117,7 @@ class Scorer:
         errors[:-1] += np.cumsum(np.square(exceedance)[::-1], axis=0)[::-1]
         with np.errstate(divide="ignore"):
             log_probability = np.log(probability[y, column])
-        median = self.values[(cumulative < 0.5 - _TIE).sum(axis=0)]
+        median = self.values[(cumulative < _HALF).sum(axis=0)]
         return Pointwise(
             log_probability=log_probability,
             ranked_probability_score=errors[y, column] / len(cumulative),

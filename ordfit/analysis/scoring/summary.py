@@ -117,8 +117,8 @@ def _notes_on_elpd(log_probability: Floats, sample: Sample) -> Iterator[str]:
 def _notes_on_intervals(model: Model) -> Iterator[str]:
     if model.is_continuous:
         yield (
-            f"The response is continuous. Concordance is of its values, and the other scores take its "
-            f"{len(model.categories)} intervals as categories."
+            "The response is continuous. Concordance and the mean absolute error are of its values, and the "
+            f"other scores take its {len(model.categories)} intervals as categories."
         )
 
 

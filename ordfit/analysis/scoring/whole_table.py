@@ -68,6 +68,8 @@ def columns_to_score(
     with faults.reporting():
         row_errors(model, table.take(np.arange(min(len(table), 1))), pointer)
     advice = 'Score fewer rows at a time, set `intervals` to false, or ask for "scale": "mean".'
+    fewer = "Set `intervals` to false, give `cuts`, or ask for another `scale`."
+    limits.check("table_columns", len(taken), "/scale", "The answer would have {} columns", fewer)
     limits.check("scored_values", len(table) * len(taken), pointer, "The answer would hold {} values", advice)
     used = [variable.name for variable in model.variables if variable.name in table]
     return table.select(dict.fromkeys([*used, *options.id_columns]))

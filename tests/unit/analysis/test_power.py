@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
 from ordfit.analysis.power.curve import power_result
 from ordfit.analysis.power.job_input import encode_study
 from ordfit.analysis.power.planning import study_from_fit, study_from_values
 from ordfit.analysis.power.request import PowerFromFit, PowerFromValues
 from ordfit.analysis.power.samples import apportion
+from ordfit.analysis.simulation import SimulationRequest, simulate
 from ordfit.errors import InvalidInput
 from ordfit.results.power import PowerAtSize, PowerResult
 from ordfit.worker.kinds.power import run_power
@@ -122,6 +123,16 @@ def test_a_survey_keeps_its_design_effect_at_any_true_value(power):
         assert (item.observations, item.mean_se) == approx((2400, se), rel=0.03)
         assert item.mean_estimate == approx(0.5, abs=3 * item.bias_mcse)
         assert item.power == approx(ndtr(0.5 / se - 1.96), abs=0.15)
+
+
+def test_a_thousand_categories_are_simulated_as_the_model_says():
+    levels = list(range(1000))
+    values = {f"threshold[{k}]": float(logit(k / 1000)) for k in levels[1:]} | {"b[x]": 1.0}
+    body = {"formula": "y ~ x", "levels": {"y": levels}, "data": {"x": [0, 1] * 4000}, "parameters": values}
+    y = np.reshape(
+        simulate(SimulationRequest(**body, seed=1), table(body["data"]), LIMITS).data["y"], (-1, 2)
+    )
+    assert (y >= 500).mean(axis=0) == approx(expit([0, 1]), abs=0.025)
 
 
 def test_a_seed_repeats_whatever_the_other_sizes(power):

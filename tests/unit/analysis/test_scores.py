@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from ordfit.analysis.predictions.new_rows import predict
+from ordfit.analysis.predictions.new_rows import PredictionOptions, predict
 from ordfit.analysis.proportions import wilson_interval
 from ordfit.analysis.scoring.concordance import concordance
 from ordfit.analysis.scoring.held_out import ScoresRequest, score
@@ -88,6 +88,9 @@ def test_a_continuous_response_is_scored_on_its_intervals_and_ordered_by_its_val
     found = scores(fit, {"x": x[600:].tolist(), "y": y[600:].tolist()})
     agree = np.sign(np.subtract.outer(x[600:], x[600:]) * np.subtract.outer(y[600:], y[600:]))
     assert found.concordance == approx((agree > 0).sum() / (agree != 0).sum())
+    medians = predict(fit, table({"x": x[600:].tolist()}), PredictionOptions(scale="quantile")).items
+    assert found.mean_absolute_error == approx(np.abs([one.estimate[0] for one in medians] - y[600:]).mean())
+    assert found.baseline.mean_absolute_error == approx(np.abs(np.sort(y[:600])[299] - y[600:]).mean())
     assert found.elpd > found.baseline.elpd + 4 * found.baseline.se and found.observations == 300
 
 
