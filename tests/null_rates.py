@@ -44,7 +44,7 @@ class Scenario:
 LOGIT = {"family": "cumulative", "link": "logit"}
 SURVEY = LOGIT | {"survey": {"cluster": "g", "weights": "weight"}}
 NUTS = LOGIT | {"method": "nuts"}
-SMOOTH = "y ~ sex + w + s(x) + s(z)"
+SMOOTH = "y ~ sex + w + s(x, by = sex) + s(z)"
 MIXED = "y ~ arm * sex + ns(x, 3) + w + z + (1 | g)"
 SCENARIOS = {
     "wald": Scenario(1000),

@@ -4,15 +4,20 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ordfit.analysis.covariance import covariance
+from ordfit.analysis.effects.marginal import effects
+from ordfit.analysis.effects.reference_grid import EffectsRequest
+from ordfit.analysis.hypotheses.answers import HypothesesRequest, hypotheses
 from ordfit.analysis.intraclass import intraclass_correlations
 from ordfit.analysis.term_tests.table import term_tests
 from ordfit.model.parameters import parameter_names
 from tests.support import oracle
 from tests.support.data import columns
 from tests.support.exact_fits import counts, exact
-from tests.support.fits import by_ml, invented
+from tests.support.fits import LIMITS, by_ml, invented
 from tests.verdicts import fitted
 
+TABLE = [[30, 20], [15, 25], [0, 12]]
 RANDOM = np.random.default_rng(1)
 DATA = {
     "y": RANDOM.integers(1, 4, 300).tolist(),
@@ -144,3 +149,57 @@ def test_an_empty_category_changes_no_test(method):
     plain, wider = (by_term(**body, levels={"y": levels}).values() for levels in ([1, 2, 3], [1, 2, 3, 4]))
     for one, other in zip(plain, wider, strict=True):
         assert (other.statistic, other.df) == pytest.approx((one.statistic, one.df))
+
+
+def test_a_mixed_model_by_maximum_likelihood_has_clmms_tests_and_correlation():
+    """`clmm` with 25 points of quadrature: `drop1`, and the judges' SD."""
+    body = {
+        "formula": "rating ~ temperature + contact + (1 | judge)",
+        "data": columns("wine"),
+        "method": "ml",
+    }
+    result = fitted(body | {"test_terms": "likelihood_ratio"}).result
+    assert [test.statistic for test in result.term_tests] == pytest.approx([34.4871, 14.3441], abs=1e-3)
+    [found], sd = result.intraclass_correlations, result.parameters[-1]
+    variances = np.square([1.13479, sd.lower, sd.upper])
+    shares = variances / (variances + np.pi**2 / 3)
+    assert [found.estimate, found.lower, found.upper] == pytest.approx(shares, abs=1e-4)
+
+
+def test_a_correlation_of_zero_keeps_an_upper_end():
+    data = {"y": [1, 2, 3] * 20, "g": np.repeat(range(10), 6).tolist()}
+    [found] = fitted(
+        {"formula": "y ~ 1 + (1 | g)", "data": data, "method": "ml"}
+    ).result.intraclass_correlations
+    assert (found.estimate, found.se, found.lower) == (0, None, 0) and 0 < found.upper < 0.2
+
+
+def test_separation_leaves_likelihood_ratios_and_the_finite_hypotheses():
+    rows = [{"f": f, "y": y, "n": n} for f, row in zip("abc", TABLE, strict=True) for y, n in enumerate(row)]
+    fit = by_ml({"formula": "y ~ f", "weights": "n", "data": rows})
+    [test] = term_tests(fit)
+    g = stats.chi2_contingency(TABLE, lambda_="log-likelihood").statistic
+    assert (test.method, test.statistic) == ("likelihood_ratio", pytest.approx(g))
+    finite, infinite = hypotheses(
+        fit, HypothesesRequest(hypotheses=["b[f=b] = 0", "b[f=c] > b[f=b]"]), LIMITS
+    ).items
+    assert finite.se == pytest.approx(np.sqrt(np.sum(1 / np.array(TABLE[:2]))))
+    assert (infinite.estimate, infinite.p_value) == (None, None)
+    assert covariance(fit, ["b"], "", LIMITS).covariance == [
+        [pytest.approx(finite.se**2), None],
+        [None, None],
+    ]
+
+
+def test_a_survey_is_tested_on_its_designs_degrees_of_freedom():
+    fit = by_ml({"formula": "y ~ f + z", "data": DATA, "survey": {"cluster": "g"}})
+    found = covariance(fit, ["b"], "", LIMITS)
+    b, v = np.array(found.estimates[:2]), np.array(found.covariance)[:2, :2]
+    factor, number = term_tests(fit)
+    assert factor.denominator_df == 8
+    assert factor.p_value == pytest.approx(stats.f.sf(b @ np.linalg.solve(v, b) * 8 / (9 * 2), 2, 8))
+    assert number.p_value == pytest.approx(fit.result.parameters[-1].p_value)
+    pair = effects(fit, EffectsRequest(contrast={"f": "pairwise"}, scale="latent"), LIMITS).items[0]
+    assert pair.p_value == pytest.approx(
+        [stats.studentized_range.sf(abs(b[0]) * np.sqrt(2 / v[0, 0]), 3, 9)], rel=1e-4
+    )
