@@ -88,6 +88,19 @@ def test_a_level_in_one_fold_costs_only_its_own_rows(fit, lone):
     assert result.cv.elpd is not None and "cv_unscored" in [warning.code for warning in result.warnings]
 
 
+def test_whole_groups_are_predicted_as_new_ones(fit):
+    """With large effects, knowing a person helps much. That must not leak into their own fold."""
+    random = np.random.default_rng(4)
+    person = np.repeat(np.arange(20), 12)
+    y = np.digitize(3 * random.normal(size=20)[person] + random.logistic(size=240), [-2, 2])
+    body = {"formula": "y ~ (1 | person)", "data": {"y": y.tolist(), "person": person.tolist()}}
+    rows, people = (
+        fit(body | {"cross_validation": plan | {"folds": 4}}).result.cv for plan in ({}, {"by": "person"})
+    )
+    assert rows.log_score > rows.baseline.log_score + 0.25 and "known levels" in rows.notes[0]
+    assert people.log_score == approx(people.baseline.log_score, abs=0.05)
+
+
 def test_a_surveys_clusters_are_held_out_whole_and_its_weights_count(fit):
     weights = [1 + rating % 2 for rating in WINE["data"]["rating"]]
     data = with_column("w", weights)

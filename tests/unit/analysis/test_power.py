@@ -73,6 +73,15 @@ def test_a_true_null_is_rejected_at_the_rate_alpha(power):
     assert result.required_size.estimate is None and "false positives" in result.summary
 
 
+def test_clusters_cost_their_design_effect(power):
+    """A site's mean has the variance of its effect, plus that of 15 observations."""
+    [item] = power(study(CLUSTERS | {"replicates": 20})).items
+    assert (item.observations, item.failed) == (600, 0)
+    assert item.mean_se == approx(
+        np.sqrt((4 * 0.8**2 + 1 / (15 * whitehead_information(EFFECT))) / 40), rel=0.1
+    )
+
+
 def test_the_required_size_is_exact_for_a_normal_test():
     own = study(TRIAL | {"sizes": [100, 300, 900], "replicates": 1000})
     blank = dict.fromkeys(PowerAtSize.model_fields, 0) | {"failures": {}, "coverage": None}
