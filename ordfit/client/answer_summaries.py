@@ -186,10 +186,10 @@ def scoring_summary(job: Json) -> list[Block]:
         lines.append(
             f"Rows with a value outside the fitted data: {result['extrapolated']:,}. See their `note`."
         )
-    reasons = [[one["error"], f"{one['rows']:,}", str(one["first_row_number"])] for one in result["reasons"]]
+    reasons = [[f"{one['rows']:,}", str(one["first_row_number"]), one["error"]] for one in result["reasons"]]
     return [
         lines,
-        TextTable(["not scored because", "rows", "first row"], reasons),
+        TextTable(["rows", "first", "not scored because"], reasons if len(reasons) > 1 else [], 3),
         [f"Job {job['id']}", *_warnings(result)],
     ]
 
@@ -200,7 +200,7 @@ def power_summary(job: Json) -> list[Block]:
         [
             f"{item['size']:,}",
             *(format_number(item[name]) for name in ("power", "mcse", "lower", "upper")),
-            format_number(item["bias"], item["bias_mcse"]) or "-",
+            format_number(item["bias"], item["empirical_se"]) or "-",
             format_number(item["coverage"]) or "-",
             f"{item['failed']:,}",
         ]

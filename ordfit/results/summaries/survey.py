@@ -7,31 +7,41 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.data.request_table import RequestTable
-from ordfit.inference.linearisation import design_based_root
+from ordfit.inference.linearisation import SamplingUnits, design_based_root
+from ordfit.inference.ml.continuum import Continuum
 from ordfit.inference.ml.maximum import Maximum
 from ordfit.inference.reference_distributions import critical_value, joint_p_value, two_sided_p_value
 from ordfit.likelihood.collapse import rank_rows, representatives
-from ordfit.likelihood.derivatives import cell_scores
 from ordfit.likelihood.threshold_sets import fitted_cuts
 from ordfit.model.design.design import Design
 from ordfit.model.spec import Model
 from ordfit.results.schema import FitWarning, ParallelTest
 from ordfit.wording import counted, listing, quote
 
-_FEWEST_DF = 10  # below it, simulated 95% intervals cover under 90% of the time: see docs/surveys.md
+_FEWEST_DF = 10  # at 6, simulated 95% intervals cover only 90 to 93% of the time: see docs/surveys.md
 _SINGULAR = 1e-6  # of a covariance's root, whose least singular value is then rounding error
 
 
 def linearised(design: Design, maximum: Maximum) -> Maximum:
     """With the design-based covariance in place of the inverse information. Its cells are the design's."""
-    objective, result = maximum.objective, maximum.result
+    result = maximum.result
+    root = design_based_root(design, result.inverse.root, maximum.objective.cell_scores(result.theta))
+    return replace(maximum, result=replace(result, inverse=replace(result.inverse, root=root)))
 
-    def scores(some: slice) -> Floats:
-        cells = objective.cells[some]
-        return cell_scores(objective.structure, result.theta, replace(cells, counts=np.ones(len(cells))))
 
-    inverse = replace(result.inverse, root=design_based_root(design, result.inverse.root, scores))
-    return replace(maximum, result=replace(result, inverse=inverse))
+def with_design_effect(design: Design, continuum: Continuum | None) -> Continuum | None:
+    """A continuous response's listed parameters have their design-based covariance already.
+
+    The thresholds between those are too many for one. What is left of their variance comes from where the
+    responses lie within their intervals, so it is scaled by the design effect of those places.
+    """
+    if continuum is None or design.model.survey is None:
+        return continuum
+    interval, weights = design.cells.y[design.cell_of_kept], design.row_counts
+    rank = np.searchsorted(continuum.values, design.table[design.model.response].numbers())
+    place = rank - (np.bincount(interval, weights * rank) / np.bincount(interval, weights))[interval]
+    variance = SamplingUnits(design).variances(place[None], interval, int(interval.max()) + 1).sum()
+    return replace(continuum, factor=continuum.factor * np.sqrt(weights @ place**2 / variance))
 
 
 def t_inference(model: Model, estimates: Floats, errors: Floats) -> dict[str, Floats]:
