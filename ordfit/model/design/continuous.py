@@ -85,8 +85,6 @@ def _obstacles(model: Model) -> Iterator[str]:
         yield "leave out `thresholds_by`"
     if model.smooths:
         yield "use ns() or rcs() for s()"
-    if model.survey is not None:
-        yield "leave out `survey`"
     if model.groups:
         yield "leave out the group terms"
 

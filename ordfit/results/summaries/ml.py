@@ -26,7 +26,7 @@ from ordfit.results.summaries.infinite import limit_of, limit_warning, limiting_
 from ordfit.results.summaries.ml_failures import find_maxima, require_estimate, terms_of
 from ordfit.results.summaries.overview import model_summary, parameter_summaries
 from ordfit.results.summaries.parallel_slopes import parallel_tests
-from ordfit.results.summaries.survey import linearised, survey_warnings, t_inference
+from ordfit.results.summaries.survey import linearised, survey_warnings, t_inference, with_design_effect
 from ordfit.results.summaries.warnings import data_warnings
 from ordfit.wording import listing, quote
 
@@ -59,7 +59,14 @@ def fit_ml(design: Design, parallel_map: Map) -> Fit:
     )
     far = replace(maximum, result=replace(top, theta=top.theta + objective.shift))
     parameters, root = objective.parameters(far.result.theta), _covariance_root(model, far)
-    return Fit(model, result, parameters, covariance_root=root, continuum=continuum_of(maximum), limit=limit)
+    return Fit(
+        model,
+        result,
+        parameters,
+        covariance_root=root,
+        continuum=with_design_effect(design, continuum_of(maximum)),
+        limit=limit,
+    )
 
 
 @dataclass(frozen=True)
