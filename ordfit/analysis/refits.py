@@ -82,6 +82,10 @@ class Subsample:
         scratch = Path(tempfile.mkdtemp(dir=run.scratch))
         try:
             fit = fitter(self.design, replace(run, scratch=scratch, report=lambda _phase, _fraction: None))
+        except np.linalg.LinAlgError as error:  # among thousands of tiny samples, one may be degenerate
+            raise FitError(
+                "no_convergence", "These observations leave the fit numerically singular."
+            ) from error
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
         return StoredFit.of(fit, self.design)

@@ -67,7 +67,7 @@ def test_each_kind_is_listed_and_answers_only_its_own_paths(http, wine, others):
     for kind, job in others.items():
         listed = http.get("/v1/jobs", params={"kind": kind}).json()["items"]
         assert job["id"] in [one["id"] for one in listed] and {one["kind"] for one in listed} == {kind}
-        assert all(http.get(link).status_code == 200 for link in job["links"].values() if "plots" not in link)
+        assert all(http.get(link).status_code == 200 for link in job["links"].values())
         for name in ("report", "check", "draws", "predictions", "covariance", "plots/effects"):
             assert f"`{kind}`" in problem(http.get(f"/v1/jobs/{job['id']}/{name}"), 422)["detail"]
         assert "/job" in faults(http.post("/v1/power", json=POWER | {"job": job["id"]}))
