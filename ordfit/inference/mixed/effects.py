@@ -16,9 +16,11 @@ from scipy import linalg
 
 from ordfit.arrays import Floats, Ints
 from ordfit.inference.mixed.blocks import Factor
+from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.maximum import MarginalMaximum
 from ordfit.inference.mixed.problem import MixedProblem
 
+_STEP = 1e-4  # in standard errors
 _MOST_COLUMNS = 256
 _FEWEST_COLUMNS = 32
 _PROJECTED_VALUES = 2**23  # effects × columns, beyond which there are fewer columns
@@ -36,11 +38,14 @@ def conditional_modes(problem: MixedProblem, phi: Floats, standard: Floats) -> l
     return [own @ problem.loadings(term, phi).T for term, own in enumerate(_by_term(problem, standard))]
 
 
-def conditional_effects(problem: MixedProblem, maximum: MarginalMaximum, phi: Floats) -> list[TermEffects]:
-    """`phi` is the maximum's, or beside it on the boundary."""
+def conditional_effects(
+    problem: MixedProblem, maximum: MarginalMaximum, phi: Floats, distinct: ConditionalMode
+) -> list[TermEffects]:
+    """`phi` is the maximum's, or beside it on the boundary. The `distinct` levels have their mode there."""
     likelihood = problem.at_every_level
-    design, mode = likelihood.design, likelihood.mode(phi, problem.expanded(maximum.top.effects))
+    mode = distinct if likelihood is problem.likelihood else likelihood.mode(phi, problem.expanded(distinct.effects))
     assert mode is not None
+    design = likelihood.design
     smooth = [
         grouping.places(np.zeros(1, np.int64))[0, columns]
         for grouping in design.groupings
@@ -50,7 +55,7 @@ def conditional_effects(problem: MixedProblem, maximum: MarginalMaximum, phi: Fl
     conditional = _conditional_root(
         mode.factor, design.size, np.concatenate([np.zeros(0, np.int64), *smooth])
     )
-    root = np.hstack([problem.expanded(maximum.regression @ maximum.root), conditional])
+    root = np.hstack([problem.expanded(_moves_of_mode(problem, maximum, phi, distinct)), conditional])
     own = zip(design.meetings, mode.factor.inverse_blocks(), strict=True)
     variances = [block for one, block in own if one.first == one.second]
 
@@ -64,6 +69,15 @@ def conditional_effects(problem: MixedProblem, maximum: MarginalMaximum, phi: Fl
             squares = np.vecdot(loadings @ variance[:, columns, columns], loadings)
             found[term] = TermEffects(standard @ loadings.T, np.sqrt(np.maximum(squares, 0)), own_root)
     return [found[term] for term in sorted(found)]
+
+
+def _moves_of_mode(problem: MixedProblem, maximum: MarginalMaximum, phi: Floats, mode: ConditionalMode) -> Floats:
+    """Along each column of the root of phi's covariance."""
+    likelihood = problem.likelihood
+    if not likelihood.is_tempered(maximum.points):
+        return maximum.regression @ maximum.root
+    beside = (likelihood.mode(phi + _STEP * axis, mode.effects) or mode for axis in maximum.root.T)
+    return np.column_stack([(one.effects - mode.effects) / _STEP for one in beside])
 
 
 def _by_term(problem: MixedProblem, standard: Floats) -> list[Floats]:

@@ -16,6 +16,7 @@ from ordfit.inference.mixed.blocks import Blocks
 from ordfit.inference.mixed.bordered import LevelFactors
 from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.effect_design import Roots
+from ordfit.inference.mixed.rows import FixedPart
 
 _CHUNK_VALUES = 2**15  # of (thresholds, nodes, cells), so that temporaries stay in the cache
 
@@ -50,17 +51,19 @@ class LevelIntegrals:
         cells = np.arange(len(level))
         self._to_levels = sparse.csr_array((np.ones(len(level)), (level, cells)), (len(copies), len(level)))
 
-    def __call__(self, mode: ConditionalMode, points: int) -> Integral:
+    def __call__(self, mode: ConditionalMode, points: int, fixed: FixedPart) -> Integral:
+        """Of the cells in `fixed`. The `mode` only places the nodes, and may be that of other counts."""
         assert isinstance(mode.factor, LevelFactors)
         point, level, spread = mode.point, self._level, mode.factor.roots
         rows, (own,), (grouping,), (root,) = (
-            point.fixed.rows,
+            fixed.rows,
             point.design.own,
             point.design.groupings,
             point.roots,
         )
         centres, (nodes, log_weights) = grouping.by_level(point.effects), _rule(points, grouping.size)
-        peaks = self._to_levels @ point.rows.values[0] - np.square(centres).sum(axis=1) / 2
+        at_centres = point.rows if fixed is point.fixed else fixed.shifted(point.shifts)
+        peaks = self._to_levels @ at_centres.values[0] - np.square(centres).sum(axis=1) / 2
 
         # Sums over the nodes, each weighted by its share of the level's integral, times that integral.
         mass, by_row = np.zeros(len(centres)), np.zeros(point.rows.gradient[:, 0].shape)
@@ -68,10 +71,10 @@ class LevelIntegrals:
         for some in chunks(len(nodes), rows.width * len(level), _CHUNK_VALUES):
             effects = centres[:, :, None] + spread @ nodes[some].T  # (levels, coefficients, nodes)
             if points == 1:
-                found = point.rows
+                found = at_centres
             else:
                 shifts: Floats = own.z @ (root @ effects).reshape(centres.size, -1)
-                found = point.fixed.shifted(
+                found = fixed.shifted(
                     shifts.reshape(rows.targets, len(level), -1).swapaxes(1, 2).copy()
                 )
             heights = self._to_levels @ found.values.T - np.square(effects).sum(axis=1) / 2

@@ -25,6 +25,9 @@ from ordfit.likelihood.derivatives import with_cell_derivatives
 from ordfit.likelihood.values import Cells
 
 EXACT = 1e-7  # how near each effect comes to its mode. The value then errs by the square of this
+TEMPERED_POINTS = 17  # enough to cover an integrand with nodes that are two or three times too wide
+_FEW_OBSERVATIONS = 20  # a level with more seldom has two modes or a flat top, whatever the link
+_ROUGH_MODE = 0.1
 _THIRD_STEP = 1e-4  # in η and log d: it leaves eight digits of a third derivative
 _CROSS_VALUES = 2**21  # of (cells, theta) at a time
 
@@ -64,18 +67,35 @@ class MarginalLikelihood:
         first, *others = self.design.groupings
         self.copies = np.ones(first.levels) if copies is None else copies
         self._by_level = None if others else LevelIntegrals(first.level, self.copies)
+        self._tempered = None
+        sizes = np.bincount(first.level, cells.counts, first.levels)[first.level]
+        is_concave = self.rows.family.is_log_concave and self.design.targets == 1
+        if not (others or is_concave or sizes.min() >= _FEW_OBSERVATIONS):
+            counts = cells.counts * np.minimum(sizes / _FEW_OBSERVATIONS, 1) ** 2
+            self._tempered = Rows(objective.structure, replace(cells, counts=counts), self.design.targets, shift)
+
+    def is_tempered(self, points: int) -> bool:
+        """Whether the nodes are placed by a mode at which the levels with few rows count for less.
+
+        Where the likelihood is not concave, their own modes can jump, or be so flat that the nodes fly apart.
+        """
+        return self._tempered is not None and points >= TEMPERED_POINTS
 
     @np.errstate(all="ignore")
-    def mode(self, phi: Floats, start: Floats, tolerance: float = EXACT) -> ConditionalMode | None:
+    def mode(
+        self, phi: Floats, start: Floats, tolerance: float = EXACT, points: int = 1
+    ) -> ConditionalMode | None:
         self._check()
-        fixed, roots = self.rows.at(phi[: self.fixed_size]), self.design.roots(phi[self.fixed_size :])
+        rows = self._tempered if self._tempered and self.is_tempered(points) else self.rows
+        fixed, roots = rows.at(phi[: self.fixed_size]), self.design.roots(phi[self.fixed_size :])
         return conditional_mode(JointPoint(self.design, fixed, roots, start), tolerance)
 
     @np.errstate(all="ignore")
     def evaluate(self, phi: Floats, points: int, start: Floats, tolerance: float = EXACT) -> Evaluation:
         """With so many `points` of quadrature. The search for û begins at `start`."""
-        if mode := self.mode(phi, start, tolerance):
-            integral = laplace(mode) if self._by_level is None else self._by_level(mode, points)
+        if mode := self.mode(phi, start, tolerance, points):
+            fixed = replace(mode.point.fixed, rows=self.rows) if self.is_tempered(points) else mode.point.fixed
+            integral = laplace(mode) if self._by_level is None else self._by_level(mode, points, fixed)
             value, gradient = self._total_derivative(mode, integral)
             if self._pinning is not None:
                 pull = self._pinning @ phi[: self.fixed_size]
@@ -88,8 +108,8 @@ class MarginalLikelihood:
     @np.errstate(all="ignore")
     def rough_information(self, at: Evaluation) -> Floats:
         """As if the cells' information did not change with phi: that of a linear mixed model."""
-        mode = self.mode(at.phi, at.effects, np.inf)
-        assert mode is not None
+        if (mode := self.mode(at.phi, at.effects, _ROUGH_MODE)) is None:
+            return np.eye(self.size) * self.rows.cells.counts.sum()
         own = zip(self.design.meetings, mode.factor.inverse_blocks(), strict=True)
         conditional = [block for one, block in own if one.first == one.second]
         by_term = {}

@@ -13,10 +13,11 @@ from typing import Self
 import numpy as np
 
 from ordfit.arrays import Floats, Map
-from ordfit.inference.mixed.marginal import Evaluation, MarginalLikelihood
+from ordfit.inference.mixed.marginal import TEMPERED_POINTS, Evaluation, MarginalLikelihood
 from ordfit.inference.optimiser import NEGLIGIBLE, InverseInformation, Iterate, newton_iterates
 
 _MOST_STEPS = 150  # an ordinary fit takes about 12
+_MOST_SHORTENED = 15  # steps in one climb: more mean that the approximation is ragged here
 _MOST_INFORMATIONS = 6  # an ordinary fit takes one, and each saddle one more
 _NEAR = 1e-3  # a decrement from which the error of the quadrature is the same as at the maximum
 _ARRIVED = 1e-8  # the decrement at which the search ends: a ten-thousandth of a standard error
@@ -51,14 +52,17 @@ class MarginalMaximum:
         return np.asarray(np.linalg.inv(self.root), float)
 
 
-def ladder(cells: int, coefficients: int) -> list[int]:
+def ladder(likelihood: MarginalLikelihood) -> list[int]:
     """The numbers of points to try in turn, of which the last serves only to judge the one before."""
+    cells, coefficients = len(likelihood.rows.cells), likelihood.design.groupings[0].size
 
     def fitting(values: int) -> list[int]:
         return [points for points in _POINTS if points**coefficients <= min(values / cells, _MOST_NODES)]
 
     first = min(max(fitting(_FREE_VALUES), default=_POINTS[0]), _MOST_FREE_POINTS)
     last = max(fitting(_AFFORDABLE_VALUES), default=0)
+    if likelihood.is_tempered(last):
+        first = max(first, TEMPERED_POINTS)
     return [points for points in _POINTS if first <= points <= max(last, _POINTS[_POINTS.index(first) + 1])]
 
 
@@ -141,8 +145,10 @@ def bfgs_update(information: Floats, step: Floats, fall: Floats) -> Floats:
 
 
 def _climb(start: _Point, decrement: float) -> _Point:
-    for here, _ in islice(newton_iterates(start), _MOST_STEPS):
-        if here.decrement < decrement:
+    shortened = 0
+    for here, is_whole in islice(newton_iterates(start), _MOST_STEPS):
+        shortened += not is_whole
+        if here.decrement < decrement or shortened > _MOST_SHORTENED:
             break
     return here
 

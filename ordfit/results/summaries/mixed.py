@@ -57,7 +57,7 @@ def fit_by_ml(design: Design, parallel_map: Map, progress: Callable[[float], Non
 
 def _assembled(design: Design, estimate: MixedEstimate, profiled: Floats, z: float, parallel_map: Map) -> Fit:
     model, maximum, parameters = design.model, estimate.maximum, estimate.parameters
-    effects = conditional_effects(estimate.problem, maximum, estimate.phi)
+    effects = conditional_effects(estimate.problem, maximum, estimate.phi, estimate.mode)
     root, values = _covariance_root(estimate, effects), flatten(model, parameters)[0]
     errors = np.linalg.norm(root, axis=1)
     ends = values + np.outer([-z, z], errors)

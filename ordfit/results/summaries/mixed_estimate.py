@@ -9,6 +9,7 @@ import numpy as np
 
 from ordfit.arrays import Floats, Map
 from ordfit.errors import FitError
+from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.effects import conditional_modes
 from ordfit.inference.mixed.maximum import MarginalMaximum, ladder, maximise_marginal
 from ordfit.inference.mixed.problem import MixedProblem, effect_terms, fixed_part
@@ -71,6 +72,13 @@ class MixedEstimate:
     def phi(self) -> Floats:
         return self.problem.on_the_boundary(self.maximum.top.phi, self.maximum.to_standard)
 
+    @cached_property
+    def mode(self) -> ConditionalMode:
+        """Of the distinct levels."""
+        if (mode := self.problem.likelihood.mode(self.phi, self.maximum.top.effects)) is None:
+            raise _no_convergence()
+        return mode
+
     @property
     def far_theta(self) -> Floats:
         return self.problem.theta(self.phi) + self.problem.objective.shift
@@ -78,7 +86,7 @@ class MixedEstimate:
     @cached_property
     def parameters(self) -> Parameters:
         """One draw, with the random effects at their conditional modes. Under separation, a far point."""
-        modes = conditional_modes(self.problem, self.phi, self.maximum.top.effects)
+        modes = conditional_modes(self.problem, self.phi, self.mode.effects)
         fixed = self.problem.objective.parameters(self.far_theta)
         return self.joined(
             fixed, lambda one: np.array([one.at(self.phi)[0]]), [own[..., None] for own in modes]
@@ -128,12 +136,7 @@ class MixedEstimate:
                 vast, "the predictors and each level's own effects predict them all but perfectly"
             )
         if not maximum.converged:
-            raise FitError(
-                "no_convergence",
-                "The search for the maximum did not converge. Under the cauchit link, or with random effects "
-                "in `disc`, a level with few rows can have several likely effects, which the approximation "
-                f"of its integral cannot follow. Try another link or fewer random effects, {_USE_PRIORS}",
-            )
+            raise _no_convergence()
         result = replace(self.fixed.result, theta=problem.theta(phi))
         require_estimate(self.fixed_model, replace(self.fixed, result=result))
         return self
@@ -149,7 +152,7 @@ def _rules(model: Model, problem: MixedProblem, quadrature: int | None) -> list[
         return [1]
     if quadrature is not None:
         return [quadrature]
-    return ladder(len(first.level), first.size) if first.size <= _MOST_COEFFICIENTS else [1]
+    return ladder(problem.likelihood) if first.size <= _MOST_COEFFICIENTS else [1]
 
 
 def _require_variation(model: Model, cells: Cells) -> None:
@@ -168,6 +171,15 @@ def _unbounded_sd(groupings: Sequence[str], cause: str) -> FitError:
         f"No finite estimate exists for the SD of {listing(list(dict.fromkeys(groupings)))}: the responses "
         f"fit ever better as it grows, because {cause}. Fit one row for each level without the group "
         f"term, {_USE_PRIORS}",
+    )
+
+
+def _no_convergence() -> FitError:
+    return FitError(
+        "no_convergence",
+        "The search for the maximum did not converge. Under the cauchit link, or with random effects in "
+        "`disc`, a level with few rows can have several likely effects, which Laplace's approximation cannot "
+        f"follow. Try another link, or a single grouping with the default `quadrature`, {_USE_PRIORS}",
     )
 
 
