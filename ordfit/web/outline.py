@@ -64,7 +64,8 @@ class _Result(msgspec.Struct):
 def outline(kind: str, result: bytes) -> Outline:
     if kind == POWER:
         power = PowerResult.model_validate_json(result)
-        return Outline(power.summary, [f"seed {power.seed}"], [warning.code for warning in power.warnings])
+        summary = power.summary.removesuffix(".")
+        return Outline(summary, [f"seed {power.seed}"], [warning.code for warning in power.warnings])
     if kind == SCORING:
         scoring = ScoringResult.model_validate_json(result)
         summary = f"Scored {scoring.scored:,} of {counted(scoring.rows, 'row')}"

@@ -51,6 +51,11 @@ def reported(page, http):
     return http.get(re.search(r"/v1/jobs/[\w-]+", page.url)[0]).json()
 
 
+def run(command, directory=None, **variables):
+    environment = os.environ | {"NO_PROXY": "127.0.0.1"} | variables
+    return subprocess.check_output(command, cwd=directory, env=environment, text=True)
+
+
 def assert_right(job):
     slopes = [one["estimate"] for one in job["result"]["parameters"] if one["name"].startswith("b[")]
     assert slopes == pytest.approx(SLOPES, abs=1e-4)
@@ -102,13 +107,15 @@ def test_text_is_put_in_order_by_keyboard_on_a_phone_and_a_non_answer_is_not_tak
         rating.get_by_label("Don't know means missing").press("Space")
         page.click("#check")
         page.get_by_text("135 observations").wait_for()
+        assert_right(json.loads(run(["sh", "-c", page.text_content("#curl")])))
+        assert "1.385" in run([sys.executable, "-c", page.text_content("#python")])
         page.click("#fit")
         job = reported(page, http)
         assert job["result"]["model"]["categories"] == AGREEMENT
         assert_right(job)
 
 
-def test_each_error_stands_beside_its_field_and_loses_nothing(browser, http, tmp_path):
+def test_each_error_stands_beside_its_field_and_loses_nothing(browser, http):
     with form(browser, http) as page:
         page.fill("#formula", "rating ~ group + aeg")
         assert refused(page, page.locator("#file-error")) == "Choose a file first."
@@ -198,11 +205,10 @@ def test_with_a_key_the_code_sends_what_the_form_does_whatever_the_text(browser,
             assert sorted(body["levels"][response]) == sorted(categories)
             assert body["missing_values"] == {response: ["$HOME"]} and key not in "".join(snippets)
             # No worker will end these jobs, so the code is kept from waiting for that.
-            environment = os.environ | {"ORDFIT_API_KEY": key, "NO_PROXY": "127.0.0.1"}
             shell = "\n".join(code.replace("wait=60", "wait=0") for code in snippets[::2])
             python = "\n".join(code.replace("client.fit(", "client.submit(") for code in snippets[1::2])
             for command in (["sh", "-ec", shell], [sys.executable, "-c", python]):
-                subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
+                run(command, tmp_path, ORDFIT_API_KEY=key)
             jobs = http.get("/v1/jobs").json()["items"]
 
         designs = service.write(lambda on: [parts.read(on, UUID(job["id"]), [parts.INPUT]) for job in jobs])

@@ -12,7 +12,7 @@ from ordfit.store.records import Failure, NewJob
 from tests.support.api import api, migrated_database, problem
 from tests.support.browser import WIDTHS, visiting
 from tests.support.data import columns
-from tests.support.jobs import fit
+from tests.support.jobs import finished, fit
 from tests.support.plots import SCRIPT
 from tests.support.store import ROOMY
 
@@ -221,3 +221,37 @@ def test_the_empty_list_offers_the_form_and_a_request_that_works(owner):
     example = re.search(r"-d '(.*)'", page.pre.text)[1]
     reply = owner.http.post("/v1/jobs", content=example, headers={"Content-Type": "application/json"})
     assert reply.status_code == 202
+
+
+def test_the_page_of_an_unfinished_fit_goes_on_to_its_report(browser, owner, results):
+    job = owner.queue()
+    with visiting(browser, f"{owner.service.url}/jobs/{job.id}", **owner.login) as page:
+        page.get_by_text("Waiting for a worker to take it").wait_for()
+        page.route("**/report", lambda route: route.fulfill(body="Its report"))  # no design was stored
+        owner.finish(results["logit"])
+        page.wait_for_url(f"**/v1/jobs/{job.id}/report")
+
+
+def test_power_and_scoring_jobs_show_their_own_results(browser, http):
+    scored = {"data": {"temperature": ["low", "tepid"], "contact": ["no", "no"]}}
+    scoring = http.post(f"/v1/jobs/{fit(http, WINE)['id']}/scorings", json=scored).json()
+    study = {
+        "formula": "y ~ x",
+        "levels": {"y": [0, 1]},
+        "data": {"x": [0, 1]},
+        "parameters": {"threshold[1]": 0, "b[x]": 1},
+        "hypothesis": "b[x] = 0",
+        "sizes": [40, 200],
+        "replicates": 20,
+        "seed": 1,
+    }
+    power = finished(http, http.post("/v1/power", json=study).raise_for_status().json()["id"])
+    finished(http, scoring["id"])
+    with visiting(browser, str(http.base_url), WIDTHS["phone"]) as page:
+        assert "Scored 1 of 2 rows" in page.inner_text(f"#row-{scoring['id']}")
+        assert power["result"]["summary"] in page.inner_text(f"#row-{power['id']}")
+        page.click(f"#open-{power['id']}")
+        page.wait_for_url(f"**/jobs/{power['id']}")
+        assert page.locator("#power img").evaluate("image => image.naturalWidth") > 0
+        shown = page.locator("#power td:nth-child(2)").all_inner_texts()
+        assert shown == [f"{item['power']:.2f}" for item in power["result"]["items"]]
