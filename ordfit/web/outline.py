@@ -32,12 +32,23 @@ class _Model(msgspec.Struct):
     dropped_rows: int = 0
     prior_only: bool = False
     seed: int | None = None
+    thresholds_by: str | None = None
+    survey: dict[str, object] | None = None
 
 
 class _Parameter(msgspec.Struct):
     name: str
     estimate: float | None
     se: float | None
+    infinite: str | None = None
+
+    def __str__(self) -> str:
+        value = (
+            {"+": "+∞", "-": "−∞"}[self.infinite]
+            if self.infinite
+            else format_estimate(self.estimate, self.se)
+        )
+        return f"{self.name} {value}"
 
 
 class _Diagnostics(msgspec.Struct):
@@ -75,18 +86,22 @@ def outline(kind: str, result: bytes) -> Outline:
 
 def _of_fit(result: _Result) -> Outline:
     model = result.model
-    words = [f"{FAMILIES[model.family].wording.title} {model.link}"]
+    words = [f"{FAMILIES[model.family].wording.title.capitalize()} {model.link}"]
     if model.thresholds != "flexible":
         words.append(f"{model.thresholds} thresholds")
     if any(parameter.name.startswith(("b_disc[", "sd_disc[")) for parameter in result.parameters):
         words.append("unequal variances")
+    if model.thresholds_by:
+        words.append(f"thresholds by {model.thresholds_by}")
+    if model.survey:
+        words.append("survey design")
     if model.prior_only:
         words.append("prior only")
 
     dropped = f" ({counted(model.dropped_rows, 'row')} dropped)" if model.dropped_rows else ""
     figures = [counted(model.observations, "observation") + dropped]
     slopes = [parameter for parameter in result.parameters if parameter.name.startswith("b[")]
-    figures += [f"{one.name} {format_estimate(one.estimate, one.se)}" for one in slopes[:_SHOWN_SLOPES]]
+    figures += map(str, slopes[:_SHOWN_SLOPES])
     criteria = {"AIC": result.aic, "elpd": result.loo.elpd if result.loo else None}
     for name, value in criteria.items():
         if value is not None:
@@ -94,4 +109,4 @@ def _of_fit(result: _Result) -> Outline:
     if model.seed is not None:
         figures.append(f"seed {model.seed}")
     codes = list(dict.fromkeys(one.code for one in result.warnings if one.code != "dropped_rows"))
-    return Outline(", ".join(words).capitalize(), figures, codes, result.diagnostics.converged)
+    return Outline(", ".join(words), figures, codes, result.diagnostics.converged)

@@ -158,14 +158,17 @@ def test_the_pages_link_to_each_other(browser, http):
         page.wait_for_load_state()
         choose(page, DATA / "wine.csv")
         page.fill("#formula", "rating ~ contact")
+        page.get_by_text("More options").click()
+        page.select_option("#survey-cluster", "judge")
         page.select_option("#method", "ml")
         page.click("#fit")
         job = reported(page, http)
+        assert job["result"]["model"]["survey"]["cluster"] == "judge"
         with page.expect_download() as download:
             page.get_by_role("link", name="Download").click()
         assert download.value.path().read_bytes() == http.get(job["links"]["report"]).content
         page.get_by_role("link", name="Jobs").click()
-        assert "wine.csv" in page.inner_text(f"#row-{job['id']}")
+        assert re.search("survey design.*wine.csv", page.inner_text(f"#row-{job['id']}"), re.S)
         assert page.locator(f"#open-{job['id']}").evaluate("link => link.pathname") == job["links"]["report"]
         page.get_by_role("link", name="API reference").click()
         assert page.get_by_role("link", name="Your jobs").evaluate("link => link.href") == home

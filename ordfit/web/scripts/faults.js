@@ -53,8 +53,8 @@ export function placeModelFault({ pointer, detail }, columns, editorOf) {
   const editor = editorOf(namesColumn ? key : field === "dataset" ? columnIn(detail, columns) : undefined);
   if (editor) return { detail, id: editor.id, remedy: remedyFor(editor, field, detail) };
   if (field === "dataset") return { detail, id: "file" };
-  const id = field === "sampler" ? key : field;
-  return { detail, id: byId("model").contains(byId(`${id}-error`)) ? id : "fit" };
+  const id = [`${field}-${key}`, field].find((id) => byId("model").contains(byId(`${id}-error`)));
+  return { detail, id: id ?? "fit" };
 }
 
 /** A fault in a data set points at the whole of it, and its words name the column, abbreviated if it is long. */

@@ -14,13 +14,13 @@ const QUICK_FIT = { Prefer: "wait=1" }; // a fit that ends so soon goes straight
 
 const form = byId("model");
 const controls = [...form.elements].filter((control) => control.name);
+const columnLists = controls.filter((control) => "columns" in control.dataset);
 const data = new DataStep(onDataset, onPick);
 const choices = new Map(); // by column, for its editor; they outlast the data set, as its file may be read again
 const faulty = new Set(); // the columns that errors have named
 let choicesFile; // the name of the file that `choices` are for
 let editors = new Map(); // by column, made when first needed
 let shown = []; // the editors that are in view, and so part of the request
-let weights = ""; // the column chosen, which the list may not hold just now
 let busy = false;
 
 function onDataset() {
@@ -30,11 +30,15 @@ function onDataset() {
     choices.clear(); // in another file, the same code may be a real answer
     choicesFile = data.dataset.name;
   }
-  const numeric = data.dataset?.columns.filter((column) => column.type === "number") ?? [];
-  const options = numeric.map(({ name }) => new Option(name, name, false, name === weights));
-  fill(byId("weights"), new Option("none", ""), options);
+  for (const list of columnLists) offerColumns(list, list.value);
   clearFaults(form);
   update();
+}
+
+/** The chosen column stays even if this data lacks it, so that it is refused rather than silently left out. */
+function offerColumns(list, chosen) {
+  const names = [...new Set(["", ...columnNames(), chosen])];
+  fill(list, names.map((name) => new Option(name || "none", name, false, name === chosen)));
 }
 
 function onPick(name) {
@@ -90,8 +94,8 @@ function jobBody() {
     if (!text || text === control.dataset.default) continue;
     // A phone's keypad may offer only a decimal comma.
     const value = control.dataset.kind === "number" ? typed(text.replace(",", ".").replace(/^\./, "0.")) : text;
-    if (control.name === "seed") body.sampler = { seed: value };
-    else body[control.name] = value;
+    const [field, inner] = control.name.split("-");
+    body[field] = inner ? { ...body[field], [inner]: value } : value;
   }
   if (data.dataset.name) body.tags = [data.dataset.name];
   return body;
@@ -202,9 +206,9 @@ function restoreDraft() {
   if (!draft) return;
   for (const control of controls.filter(({ name }) => name in draft.fields)) {
     if (control.type === "checkbox") control.checked = Boolean(draft.fields[control.name]);
+    else if (columnLists.includes(control)) offerColumns(control, draft.fields[control.name]);
     else control.value = draft.fields[control.name];
   }
-  weights = draft.fields.weights;
   choicesFile = draft.choicesFile;
   for (const [name, own] of draft.choices) choices.set(name, own);
   if (draft.data) data.open(...draft.data);
@@ -219,10 +223,7 @@ async function copy({ target }) {
   target.addEventListener("blur", () => fill(target, "Copy"), { once: true });
 }
 
-form.addEventListener("input", ({ target }) => {
-  if (target.id === "weights") weights = target.value;
-  if (target.name) update();
-});
+form.addEventListener("input", ({ target }) => target.name && update());
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   act(fit);
