@@ -13,7 +13,6 @@ import pytest
 
 from ordfit.results.storage.design_format import decode_design
 from ordfit.store import parts
-from tests.support.api import api, migrated_database
 from tests.support.browser import WIDTHS, assert_fits, visiting
 from tests.support.plots import SCRIPT
 
@@ -174,7 +173,7 @@ def test_the_pages_link_to_each_other(browser, http):
         assert page.get_by_role("link", name="Your jobs").evaluate("link => link.href") == home
 
 
-def test_with_a_key_the_code_sends_what_the_form_does_whatever_the_text(browser, backends, tmp_path):
+def test_with_a_key_the_code_sends_what_the_form_does_whatever_the_text(browser, workerless, tmp_path):
     response, predictor = 'it\'s "$(touch run)" `touch run` \\', "__proto__"
     categories = ["'; touch run #", SCRIPT, "naïve \u202e!! %s \\n 日本"]
     file = tmp_path / "-a 'b' $(touch run);type=x.csv"
@@ -182,39 +181,38 @@ def test_with_a_key_the_code_sends_what_the_form_does_whatever_the_text(browser,
         rows = [(label, group) for label in [*categories, "$HOME"] for group in ("a", "b", "b")]
         csv.writer(out, delimiter=";").writerows([(response, predictor), *rows])
 
-    with api(tmp_path, migrated_database(backends), backends.redis_url) as service:
-        key = service.new_key()
-        address = service.url.replace("//", f"//any:{key}@")  # a login in the address works like a typed one
-        with visiting(browser, f"{address}/fit") as page, service.client(key) as http:
-            page.get_by_text("Change how the file is read").click()
-            page.select_option("#read-separator", "semicolon")
-            choose(page, file)
-            for button in page.locator("#columns button").all():
-                button.click()
-            page.get_by_label("$HOME means missing").check()
-            page.get_by_label("This order is right").check()
-            page.check("#missing")
-            page.fill("#name", f"'{SCRIPT}")
-            snippets = [page.text_content("#curl"), page.text_content("#python")]
-            page.check("#with-upload")
-            snippets += [page.text_content("#curl"), page.text_content("#python")]
-            with page.expect_request("**/v1/jobs") as sent:
-                page.click("#fit")
-            page.get_by_text("No worker is running").wait_for()
-            page.get_by_role("button", name="Cancel the job").click()
-            page.get_by_text("The job was cancelled").wait_for()
+    key = workerless.new_key()
+    address = workerless.url.replace("//", f"//any:{key}@")  # a login in the address works like a typed one
+    with visiting(browser, f"{address}/fit") as page, workerless.client(key) as http:
+        page.get_by_text("Change how the file is read").click()
+        page.select_option("#read-separator", "semicolon")
+        choose(page, file)
+        for button in page.locator("#columns button").all():
+            button.click()
+        page.get_by_label("$HOME means missing").check()
+        page.get_by_label("This order is right").check()
+        page.check("#missing")
+        page.fill("#name", f"'{SCRIPT}")
+        snippets = [page.text_content("#curl"), page.text_content("#python")]
+        page.check("#with-upload")
+        snippets += [page.text_content("#curl"), page.text_content("#python")]
+        with page.expect_request("**/v1/jobs") as sent:
+            page.click("#fit")
+        page.get_by_text("No worker is running").wait_for()
+        page.get_by_role("button", name="Cancel the job").click()
+        page.get_by_text("The job was cancelled").wait_for()
 
-            body = sent.value.post_data_json
-            assert sorted(body["levels"][response]) == sorted(categories)
-            assert body["missing_values"] == {response: ["$HOME"]} and key not in "".join(snippets)
-            # No worker will end these jobs, so the code is kept from waiting for that.
-            shell = "\n".join(code.replace("wait=60", "wait=0") for code in snippets[::2])
-            python = "\n".join(code.replace("client.fit(", "client.submit(") for code in snippets[1::2])
-            for command in (["sh", "-ec", shell], [sys.executable, "-c", python]):
-                run(command, tmp_path, ORDFIT_API_KEY=key)
-            jobs = http.get("/v1/jobs").json()["items"]
+        body = sent.value.post_data_json
+        assert sorted(body["levels"][response]) == sorted(categories)
+        assert body["missing_values"] == {response: ["$HOME"]} and key not in "".join(snippets)
+        # No worker will end these jobs, so the code is kept from waiting for that.
+        shell = "\n".join(code.replace("wait=60", "wait=0") for code in snippets[::2])
+        python = "\n".join(code.replace("client.fit(", "client.submit(") for code in snippets[1::2])
+        for command in (["sh", "-ec", shell], [sys.executable, "-c", python]):
+            run(command, tmp_path, ORDFIT_API_KEY=key)
+        jobs = http.get("/v1/jobs").json()["items"]
 
-        designs = service.write(lambda on: [parts.read(on, UUID(job["id"]), [parts.INPUT]) for job in jobs])
+    designs = workerless.write(lambda on: [parts.read(on, UUID(job["id"]), [parts.INPUT]) for job in jobs])
     assert len(jobs) == 5 and not (tmp_path / "run").exists()
     assert {(job["formula"], job["name"], *job["tags"]) for job in jobs} == {
         (body["formula"], f"'{SCRIPT}", file.name)

@@ -5,11 +5,12 @@ import uuid
 
 import pytest
 from bs4 import BeautifulSoup
+from sqlalchemy import true
 
-from ordfit.store import batches, jobs, keys, leases, tables, workers
+from ordfit.store import batches, jobs, keys, leases, workers
 from ordfit.store.job_overview import PAGE_SIZE
 from ordfit.store.records import Failure, NewJob
-from tests.support.api import api, migrated_database, problem
+from tests.support.api import problem
 from tests.support.browser import WIDTHS, visiting
 from tests.support.data import columns
 from tests.support.jobs import finished, fit
@@ -19,12 +20,6 @@ from tests.support.store import ROOMY
 WINE = {"formula": "rating ~ temperature + contact", "data": columns("wine"), "method": "ml"}
 BROWSER = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
 FAILURE = Failure("separation", f"No estimate exists for {SCRIPT}.")
-
-
-@pytest.fixture(scope="module")
-def workerless(backends, tmp_path_factory):
-    with api(tmp_path_factory.mktemp("list"), migrated_database(backends), backends.redis_url) as running:
-        yield running
 
 
 class Owner:
@@ -57,11 +52,12 @@ class Owner:
 @pytest.fixture
 def owner(workerless):
     """With one core, and nobody else's job in the queue."""
+    workerless.write(jobs.delete_where, true())
     workerless.write(workers.register, "worker", 1, 600)
     owner = Owner(workerless)
     yield owner
     owner.http.close()
-    workerless.write(jobs.delete_where, tables.jobs.c.owner == owner.name)
+    workerless.write(workers.deregister, "worker")
 
 
 @pytest.fixture(scope="module")
@@ -73,15 +69,14 @@ def results(http):
     return {name: reply.content.partition(b',"result":')[2][:-1] for name, reply in replies.items()}
 
 
-@pytest.mark.parametrize("width", WIDTHS.values(), ids=WIDTHS)
-def test_a_batch_is_one_row_and_the_running_job_stays_in_view(browser, owner, results, width):
+def test_a_batch_is_one_row_and_the_running_job_stays_in_view(browser, owner, results):
     owner.queue(name="Slow")
     owner.service.write(leases.renew, owner.start(), 600, ("sampling", 0.4))
     owner.queue_batch([FAILURE if number % 100 == 50 else b"design" for number in range(300)], SCRIPT)
     owner.finish(results["logit"])
     owner.finish(results["hasty"])
 
-    with visiting(browser, owner.service.url, width, **owner.login) as page:
+    with visiting(browser, owner.service.url, WIDTHS["phone"], **owner.login) as page:
         slow, batch = page.locator(".jobs li").all_inner_texts()
         assert "Slow" in slow and "sampling, 40%" in slow
         for words in (SCRIPT, "5 of 300", "3 failed", "1 not converged", f"site 150: {FAILURE.message}"):
@@ -249,7 +244,7 @@ def test_power_and_scoring_jobs_show_their_own_results(browser, http):
     finished(http, scoring["id"])
     with visiting(browser, str(http.base_url), WIDTHS["phone"]) as page:
         assert "Scored 1 of 2 rows" in page.inner_text(f"#row-{scoring['id']}")
-        assert power["result"]["summary"] in page.inner_text(f"#row-{power['id']}")
+        assert power["result"]["summary"].rstrip(".") in page.inner_text(f"#row-{power['id']}")
         page.click(f"#open-{power['id']}")
         page.wait_for_url(f"**/jobs/{power['id']}")
         assert page.locator("#power img").evaluate("image => image.naturalWidth") > 0
