@@ -1,11 +1,9 @@
 """The README and the tutorial show what their commands print, and say what the results bear out."""
 
-import contextlib
 import math
 import re
 import shlex
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
@@ -17,20 +15,9 @@ README, TUTORIAL = ((ROOT / name).read_text("utf-8") for name in ("README.md", "
 PROSE = " ".join(TUTORIAL.replace("\n> ", "\n").replace("−", "-").split())
 
 
-def follow(page, directory, http):
-    """Run a page's transcripts in `directory`, as its reader does in a checkout."""
-    for name in ("examples", "tests"):
-        (directory / name).symlink_to(ROOT / name)
-    namespace = {}
-    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(directory):
-        patch.setenv("ORDFIT_URL", str(http.base_url))
-        printed = {step: transcripts.run(step, namespace, http.base_url) for step in transcripts.steps(page)}
-    return SimpleNamespace(**namespace, printed=printed, directory=directory)
-
-
 @pytest.fixture(scope="module")
 def tutorial(http, tmp_path_factory):
-    return follow(TUTORIAL, tmp_path_factory.mktemp("tutorial"), http)
+    return transcripts.follow(TUTORIAL, tmp_path_factory.mktemp("tutorial"), http)
 
 
 def stated(sentence):
@@ -40,7 +27,7 @@ def stated(sentence):
 
 
 def test_the_readme_shows_what_its_command_prints(http, tmp_path):
-    ((step, printed),) = follow(README, tmp_path, http).printed.items()
+    ((step, printed),) = transcripts.follow(README, tmp_path, http).printed.items()
     transcripts.assert_output(printed, step.output)
     assert (tmp_path / shlex.split(step.command)[-1]).exists()
 

@@ -12,10 +12,16 @@ import re
 import shlex
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
 
 from ordfit.client import OrdfitError
 from tests.support.posteriors import ERRORS
 from tests.support.service import ordfit
+
+ROOT = Path(__file__).parents[2]
 
 BLOCK = re.compile(r"^```(?:pycon|console)\n(.*?)^```", re.M | re.S)
 STEP = re.compile(r"^(>>>|\$) ((?:.*\\\n)*.*)\n((?:(?!>>> |\$ ).*\n)*)", re.M)
@@ -60,6 +66,17 @@ def run(step, namespace, url):
             print("Traceback (most recent call last):\n  ...")
             print(*traceback.format_exception_only(error), sep="", end="")
     return printed.getvalue()
+
+
+def follow(page, directory, http):
+    """Run a page's transcripts in `directory`, as its reader does in a checkout."""
+    for name in ("examples", "tests"):
+        (directory / name).symlink_to(ROOT / name)
+    namespace = {}
+    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(directory):
+        patch.setenv("ORDFIT_URL", str(http.base_url))
+        printed = {step: run(step, namespace, http.base_url) for step in steps(page)}
+    return SimpleNamespace(**namespace, printed=printed, directory=directory)
 
 
 def assert_output(printed, shown):

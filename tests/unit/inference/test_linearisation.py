@@ -115,6 +115,14 @@ def test_a_weight_of_zero_is_a_domain_as_a_dropped_row_is():
     assert figures(zero)[:, 1] != pytest.approx(figures(removed)[:, 1], rel=1e-3)
 
 
+def test_a_row_that_separation_sets_apart_is_as_one_of_weight_zero():
+    row = DATA["y"].index(3)
+    apart = fitted("y ~ x + alone", DATA | {"alone": [index == row for index in range(ROWS)]})
+    without = fitted("y ~ x", with_entry("w", 0, row))
+    assert apart.result.parameters[-1].infinite == "+"
+    assert figures(apart)[:-1].astype(float) == pytest.approx(figures(without))
+
+
 def test_labels_may_be_text_and_repeat_across_strata():
     labelled = DATA | {"stratum": ["abc"[h] for h in DATA["stratum"]]}
     labelled["cluster"] = [f"PSU {c // 3}" for c in DATA["cluster"]]
