@@ -23,8 +23,8 @@ _KINDS = (
     "ridge, trace, histogram, energy or pareto_k. For a power job, power."
 )
 _PASSED_ON = (
-    *("parameters", "along", "by", "group", "truth", "at", "groups", "scale", "probs", "contrast", "measure"),
-    *("adjust", "title", "caption", "x_label", "y_label", "legend_title", "width"),
+    *("parameters", "along", "by", "group", "truth", "at", "groups", "scale", "probs", "measure"),
+    *("average", "title", "caption", "x_label", "y_label", "legend_title", "width"),
 )
 
 Title = Annotated[str | None, option("In place of its own. '' removes it.", LOOK)]
@@ -52,10 +52,10 @@ def plot(
     by: Annotated[str | None, option("A panel or a bar for each value.", WHERE, metavar="COLUMN")] = None,
     at: questions.At = None,
     average: questions.Average = False,
-    balanced: questions.Balanced = False,
-    contrast: Annotated[types.Scheme | None, option("Which levels of --along to compare.", CONTRASTS)] = None,
+    contrast: Annotated[
+        str | None, option("Of --along: pairwise, reference, or two values.", CONTRASTS, metavar="A,B")
+    ] = None,
     measure: questions.Measure = None,
-    adjust: questions.Adjust = None,
     scale: options.Scale = None,
     probs: options.Probs = None,
     groups: options.Groups = None,
@@ -77,7 +77,9 @@ def plot(
         options.check_writable(output, PLOT_FORMATS, "--output")
     if data is not None and kind != "calibration":
         raise CommandError("Only the plot `calibration` takes --data.")
-    asked = given(context, *_PASSED_ON) | questions.averaging(average, balanced)
+    asked = given(context, *_PASSED_ON)
+    if contrast is not None:
+        asked["contrast"] = options.parse_labels(contrast)
     with connected(url, data_dir) as client, ExitStack() as stack:
         found = find_job(client, job)
         if found is not None and found.kind == "power" and kind in (None, "power"):

@@ -45,12 +45,6 @@ Parameters = Annotated[
 ]
 
 
-def averaging(average: bool, balanced: bool) -> dict[str, Any]:
-    if average and balanced:
-        raise CommandError("Give --average or --balanced, not both.")
-    return {"average": "balanced" if balanced else True} if average or balanced else {}
-
-
 @app.command(rich_help_panel=QUESTIONS, epilog=EXIT_CODES_HELP, no_args_is_help=True)
 @handle_errors()
 def effects(
@@ -93,10 +87,13 @@ def effects(
     ordfit effects JOB --contrast arm=placebo,new --scale exceedance --measure ratio --average
     """
     options.check_paths(None, None, output)
+    if average and balanced:
+        raise CommandError("Give --average or --balanced, not both.")
     varied = {name: values or None for name, values in options.parse_named("--along", along or ()).items()}
     compared = options.parse_named("--contrast", contrast or ())
     asked = given(context, "points", "interaction", "measure", "adjust", "scale", "probs", "cuts", "groups")
-    asked |= averaging(average, balanced) | {
+    asked |= {
+        "average": "balanced" if balanced else average,
         "at": options.parse_pairs("--at", at or (), "temperature=high"),
         "contrast": {name: _compared(values) for name, values in compared.items()},
     }
