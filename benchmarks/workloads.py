@@ -48,6 +48,27 @@ def simulated(
     return pl.DataFrame({"y": np.searchsorted(cuts, latent) + 1, **columns})
 
 
+def experiment(people: int = 60, items: int = 40, seed: int = 1) -> pl.DataFrame:
+    """A two by two design in which everyone rates every item on seven points, and all four effects vary."""
+    random = np.random.default_rng(seed)
+    person, item = np.divmod(np.arange(people * items), items)
+    a, b = (person + item) % 2 - 0.5, (person + item) % 4 // 2 - 0.5
+    by_person = random.normal(0, [1.2, 0.6, 0.4, 0.2], (people, 4))
+    by_item = random.normal(0, [0.7, 0.4, 0.2, 0], (items, 4))
+    slopes = np.array([0, 0.8, -0.4, 0.3]) + by_person[person] + by_item[item]
+    latent = np.vecdot(np.column_stack([np.ones(len(a)), a, b, a * b]), slopes) + random.logistic(size=len(a))
+    y = 1 + np.searchsorted([-3, -1.8, -0.6, 0.6, 1.8, 3], latent)
+    return pl.DataFrame({"y": y, "a": a, "b": b, "person": person, "item": item})
+
+
+def panel(people: int = 5_000, seed: int = 1) -> pl.DataFrame:
+    """Three rows for each person, with a binary `x` and an SD of 1.5."""
+    random, person = np.random.default_rng(seed), np.repeat(np.arange(people), 3)
+    x = random.integers(0, 2, len(person))
+    latent = x + random.normal(0, 1.5, people)[person] + random.logistic(size=len(x))
+    return pl.DataFrame({"y": 1 + np.searchsorted([-2, -0.7, 0.7, 2], latent), "x": x, "person": person})
+
+
 def additive(predictors: int = 10) -> str:
     return "y ~ " + " + ".join(f"x{j + 1}" for j in range(predictors))
 

@@ -21,7 +21,7 @@ from ordfit.model.methods import MethodName
 from ordfit.model.request import Request
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import FitWarning, Number, Record, Result
-from ordfit.wording import child, listing, quoted
+from ordfit.wording import child, listing, quote, quoted
 
 MOST_JOBS = 50
 SMALL_ELPD = 4  # below this a difference's SE is itself unreliable, and the models predict alike
@@ -104,6 +104,10 @@ class Candidate:
     name: str | None
     fit: StoredFit
 
+    @property
+    def title(self) -> str:
+        return f"Job {self.job} ({quote(self.name or self.fit.model.formula)})"
+
     def item(self, weight: float | None, **figures: object) -> Compared:
         model = self.fit.model
         identity = {"job": self.job, "name": self.name, "formula": model.formula, "weight": weight}
@@ -134,20 +138,20 @@ def _faults(candidates: Sequence[Candidate]) -> Iterator[Fault]:
     for index, one in enumerate(candidates):
         model, loo, pointer = one.fit.model, one.fit.result.loo, child("/jobs", index)
         if any(one.job == earlier.job for earlier in candidates[:index]):
-            yield Fault(pointer, f"Job {one.job} is listed twice.")
+            yield Fault(pointer, f"{one.title} is listed twice.")
         elif model.prior_only:
-            yield Fault(pointer, f"Job {one.job} sampled only the prior, so it has no fit to compare.")
+            yield Fault(pointer, f"{one.title} sampled only the prior, so it has no fit to compare.")
         elif model.method != first:
-            detail = f"Job {one.job} has method `{model.method}` and the first job `{first}`."
+            detail = f"{one.title} has method `{model.method}` and the first job `{first}`."
             yield Fault(pointer, f"{detail} AIC and elpd do not compare: fit every model by one method.")
         elif model.survey is not None:
             detail = (
-                f"Job {one.job} has a `survey` design, whose weighted likelihood gives no AIC or likelihood"
+                f"{one.title} has a `survey` design, whose weighted likelihood gives no AIC or likelihood"
             )
             advice = "Read `term_tests` in the larger model, test its /hypotheses jointly, or rank on `cv`."
             yield Fault(pointer, f"{detail} ratio. {advice}")
         elif criterion_of(one.fit) == "elpd" and (loo is None or loo.elpd is None):
-            yield Fault(pointer, f"Job {one.job} has no finite elpd. See its warnings.")
+            yield Fault(pointer, f"{one.title} has no finite elpd. See its warnings.")
 
 
 def _by_elpd(candidates: Sequence[Candidate], alignment: Alignment) -> _Ranking:
@@ -248,15 +252,15 @@ def _warnings(candidates: Sequence[Candidate]) -> Iterator[FitWarning]:
         result = one.fit.result
         if is_refitted:
             message = (
-                f"Job {one.job} used quadrature, and another job Laplace's approximation. So that like is "
+                f"{one.title} used quadrature, and another job Laplace's approximation. So that like is "
                 "compared with like, its figures here are Laplace's too, and differ from its own result's."
             )
             yield FitWarning(code="laplace", message=message)
         if not result.diagnostics.converged:
-            message = f"Job {one.job} has not converged, so its place is not to be trusted. See its warnings."
+            message = f"{one.title} has not converged, so its place is not to be trusted. See its warnings."
             yield FitWarning(code="not_converged", message=message)
         if result.loo is not None and (bad := result.loo.pareto_k.bad + result.loo.pareto_k.very_bad):
-            message = f"Job {one.job} has a high Pareto k at {bad:,} of its observations"
+            message = f"{one.title} has a high Pareto k at {bad:,} of its observations"
             yield FitWarning(
                 code="pareto_k", message=f"{message}, so its elpd may be too high. See its /loo."
             )
