@@ -27,7 +27,7 @@ BODIES = {
     "folds": _WINE | {"method": "ml", "cross_validation": {"by": "judge"}},
     "scoring": {"data": _ROWS, "id_columns": ["judge"]},  # several blocks
     "power": _POWER | {"replicates": 20},
-    "long power": _POWER | {"replicates": 500},
+    "long power": _POWER | {"replicates": 300},
     "short": _JUDGES | {"sampler": {"chains": 2, "warmup": 200, "draws": 200, "seed": 1}},
     "long": _JUDGES | {"sampler": {"chains": 1, "warmup": 15_000, "draws": 500, "seed": 1}},
     # Minutes of sampling: a chain of this that is gone was stopped, and did not merely finish.

@@ -35,7 +35,7 @@ def survey(http):
 
 
 def test_each_split_gets_its_own_fit_and_a_thin_one_spoils_no_other(http, survey):
-    assert survey["counts"] == {"queued": 0, "running": 0, "succeeded": 2, "failed": 3, "cancelled": 0}
+    assert survey["counts"] == {"queued": 0, "running": 0, "succeeded": 3, "failed": 2, "cancelled": 0}
     assert survey["finished"] and survey["progress"]["fraction"] == 1
     rows = http.get(survey["links"]["results"]).json()["items"]
     estimates = {row["parameter"]: row["estimate"] for row in rows if row["split"] == "no c"}
@@ -45,7 +45,8 @@ def test_each_split_gets_its_own_fit_and_a_thin_one_spoils_no_other(http, survey
     assert sum(row["split"] == "=both" for row in rows) == 4
     errors = {row["split"]: row["error"] for row in rows if row["status"] == "failed"}
     assert 'reference level, "a"' in errors["no reference"]
-    assert "3" in errors["no top"]
+    no_top = {row["parameter"]: row["estimate"] or row["infinite"] for row in rows if row["split"] == "no top"}
+    assert no_top == pytest.approx({"threshold[1]": log(2), "threshold[2]": "+", "b[arm=b]": log(2)})
     assert "arm" in errors["separated"]
 
 
