@@ -13,7 +13,11 @@ from ordfit.analysis.checks.misfit import misfit
 from ordfit.analysis.checks.predictive import CheckOptions, check
 from ordfit.analysis.effects.marginal import effects
 from ordfit.analysis.effects.reference_grid import EffectsRequest
+from ordfit.analysis.term_tests.table import term_tests
+from ordfit.results.fit import StoredFit
+from ordfit.results.summaries.mixed import fit_by_ml
 from tests.support.fits import LIMITS, by_ml
+from tests.support.ml import design
 
 THRESHOLDS, X_SLOPE, ARM_SLOPE = np.array([-0.8, 0.2, 1.0]), 0.5, 0.4
 CHANCES = np.array([1.0, 0.8, 0.6, 0.4])  # of being sampled, by category
@@ -57,12 +61,43 @@ def outcomes(data):
     }
 
 
+def smooth_outcomes(random, clusters=40, each=25):
+    cluster, rows = np.arange(clusters).repeat(each), clusters * each
+    x, u = random.uniform(-2, 2, rows), random.uniform(-2, 2, clusters)[cluster]
+    shared, own = (
+        np.sqrt(0.15) * random.normal(size=clusters)[cluster],
+        np.sqrt(0.85) * random.normal(size=rows),
+    )
+    y = np.searchsorted(THRESHOLDS, 0.7 * np.sin(1.5 * x) + shared + own)
+    chances = np.array([1, 0.8, 0.5, 0.3])[y]
+    kept = random.random(rows) < chances
+    columns = {"y": y, "x": x, "u": u, "w": 1 / chances, "cluster": cluster}
+    data = {name: values[kept] for name, values in columns.items()}
+    built = design("y ~ s(x) + s(u)", data, link="probit", survey={"weights": "w", "cluster": "cluster"})
+    fit, grid = StoredFit.of(fit_by_ml(built, map), built), [-1.5, -1.0, 0.0, 1.0, 1.5]
+    items = effects(fit, EffectsRequest(along={"x": grid}, at={"u": 0.5}, scale="exceedance"), LIMITS).items
+    truth = stats.norm.sf(THRESHOLDS[1] - 0.7 * np.sin(1.5 * np.array(grid)))
+    covered = {
+        f"covered at {x}": one.lower[1] < p < one.upper[1]
+        for x, one, p in zip(grid, items, truth, strict=True)
+    }
+    return covered | {"s(u) rejected": term_tests(fit)[1].p_value < 0.05}
+
+
+def report(title, found):
+    rates = (f"{name} {np.mean([one[name] for one in found]):.1%}" for name in found[0])
+    print(f"{title}:", "; ".join(rates), flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=1000)
-    replicates = parser.parse_args().replicates
-    for clusters, strata in DESIGNS:
+    parser.add_argument("--replicates", type=int, default=800)
+    parser.add_argument("--smooth", action="store_true", help="Simulate penalised splines.")
+    arguments = parser.parse_args()
+    if arguments.smooth:
+        random = np.random.default_rng(0)
+        report("s(x) + s(u)", [smooth_outcomes(random) for _ in range(arguments.replicates)])
+    for clusters, strata in () if arguments.smooth else DESIGNS:
         random = np.random.default_rng(clusters)
-        found = [outcomes(sample(clusters, strata, random)) for _ in range(replicates)]
-        rates = (f"{name} {np.mean([one[name] for one in found]):.1%}" for name in found[0])
-        print(f"{clusters} clusters in {strata} strata:", "; ".join(rates), flush=True)
+        found = [outcomes(sample(clusters, strata, random)) for _ in range(arguments.replicates)]
+        report(f"{clusters} clusters in {strata} strata", found)

@@ -149,9 +149,9 @@ def _check_model(model: Model, survey: Survey, faults: Faults) -> None:
             "serve a model of both levels. Take the group terms out and name the outermost grouping in "
             "`survey.cluster`, or leave `survey` out.",
         )
-    if model.smooths:
-        detail = "s() estimates its smoothness from a likelihood, which a survey's design does not give."
-        faults.add("/survey", f"{detail} Use a spline of fixed size, such as ns(x, 4).")
+    if model.smooths and model.test_parallel:
+        detail = "Beside s(), parallel slopes are tested by likelihood ratio, which a survey does not give."
+        faults.add("/test_parallel", f"{detail} Use a spline of fixed size, such as ns(x, 4).")
 
 
 def _check_variance(survey: Survey, is_fitted: Mask, faults: Faults) -> None:

@@ -70,6 +70,8 @@ class WaldTests:
         weights = np.clip(1 - np.linalg.eigvalsh(relative @ relative.T), _LEAST_WEIGHT, 1)
         scale = weights @ weights / weights.sum()
         statistic = whiten(*standardise(estimate, root), SINGULAR).statistic
+        if self._uncertainty.model.survey is not None:  # its V does not give the fⱼ, so take their bound of 1
+            return joint_test(statistic, len(indices), self._uncertainty.df)
         return joint_test(statistic / scale, round(weights.sum() / scale, 2), inf)
 
     @cached_property

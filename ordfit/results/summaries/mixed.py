@@ -25,6 +25,7 @@ from ordfit.results.summaries.mixed_warnings import mixed_warnings
 from ordfit.results.summaries.ml import fit_ml, interval_warnings
 from ordfit.results.summaries.overview import model_summary, parameter_summaries
 from ordfit.results.summaries.parallel_slopes import parallel_tests
+from ordfit.results.summaries.survey_smooths import with_design
 from ordfit.results.summaries.warnings import data_warnings
 
 _USUAL_STEPS = (
@@ -50,7 +51,9 @@ def fit_by_ml(design: Design, parallel_map: Map, progress: Callable[[float], Non
     estimate = MixedEstimate.of(model, design.cells, model.quadrature, parallel_map, check)
     while True:
         try:
-            return _assembled(design, estimate, _profile_ends(estimate, z), z, parallel_map)
+            return with_design(
+                design, _assembled(design, estimate, _profile_ends(estimate, z), z, parallel_map)
+            )
         except HigherMaximum as higher:
             estimate = estimate.restarted(higher.phi)
 
