@@ -8,7 +8,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _FIELDS = (
     "levels|weights|disc|thresholds|method|family|link|prior_only|test_parallel|interval|missing_values|keep|"
     "thresholds_by|levels_by|quadrature|test_terms|cross_validation|stack|stack.item|stack.respondent|"
-    "survey.weights|survey.strata|survey.cluster|survey.fpc|cross_validation.by|cross_validation.folds|"
+    "survey|survey.weights|survey.strata|survey.cluster|survey.fpc|cross_validation.by|cross_validation.folds|"
     "along|at|contrast|interaction|measure|adjust|average|scale|cuts|sizes|replicates|id_columns|"
     "contrasts|probs|priors|center|chains|draws|warmup|seed|adapt_delta|max_treedepth|"
     "separator|decimal|encoding|sheet|header_row|first_row|last_row"
@@ -16,6 +16,7 @@ _FIELDS = (
 _IRREGULAR_OPTIONS = {
     "priors": "--prior",
     "center": "--no-center",
+    "survey": "the survey design",
     "id_columns": "--id",
     "cross_validation": "--cv",
     "cross_validation.by": "--cv-by",

@@ -41,7 +41,8 @@ class TextTable:
     def text(self) -> str:
         columns = []
         for align, cells in self._columns():
-            width = min(max(map(cell_len, cells)), _MAX_PADDED_WIDTH)
+            widths = sorted(map(cell_len, cells))
+            width = min(widths[-1], max(_MAX_PADDED_WIDTH, widths[len(widths) // 2]))
             padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
             columns.append([cell + gap if align == "left" else gap + cell for cell, gap in padded])
         return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
