@@ -16,6 +16,7 @@ WINE = {
     "levels": {"temperature": ["low", "high"]},
     "data": columns("wine"),
 }
+FOR_ANY_FIT = [kind for kind in KINDS if kind != "calibration"]  # which needs held-out rows
 SHORT = {"seed": 1, "chains": 1, "draws": 10, "warmup": 30}
 
 
@@ -39,7 +40,7 @@ def probabilities(posterior, eta):
     return np.diff(below, axis=0, prepend=0, append=1)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FOR_ANY_FIT)
 def test_every_kind_is_an_svg_by_default(http, wine, kind):
     response = fetch(http, wine, f"plots/{kind}")
     assert response.headers["content-type"] == "image/svg+xml"
@@ -143,7 +144,7 @@ def test_a_poor_fit_with_many_levels_has_every_plot_and_a_report_that_says_so(ht
     job = sampled(
         http, {"formula": "y ~ cs(x) + (1 + x | g)", "family": "sratio", "data": data, "sampler": SHORT}
     )
-    assert all(texts(fetch(http, job, f"plots/{kind}").content) for kind in KINDS)
+    assert all(texts(fetch(http, job, f"plots/{kind}").content) for kind in FOR_ANY_FIT)
     ranked = spec(http, job, "intervals", group="g")
     slopes = sorted(item["estimate"] for item in fetch(http, job, "groups").json()["items"][1::2])
     ranks = column(ranked, "rank", panel=1)
