@@ -45,7 +45,9 @@ def test_each_split_gets_its_own_fit_and_a_thin_one_spoils_no_other(http, survey
     assert sum(row["split"] == "=both" for row in rows) == 4
     errors = {row["split"]: row["error"] for row in rows if row["status"] == "failed"}
     assert 'reference level, "a"' in errors["no reference"]
-    no_top = {row["parameter"]: row["estimate"] or row["infinite"] for row in rows if row["split"] == "no top"}
+    no_top = {
+        row["parameter"]: row["estimate"] or row["infinite"] for row in rows if row["split"] == "no top"
+    }
     assert no_top == pytest.approx({"threshold[1]": log(2), "threshold[2]": "+", "b[arm=b]": log(2)})
     assert "arm" in errors["separated"]
 
