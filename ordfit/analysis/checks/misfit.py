@@ -69,7 +69,7 @@ def misfit(fit: StoredFit) -> Misfit:
     observations = int(fit.design.row_observations[rows.of_row >= 0].sum())
 
     uncertainty = uncertainty_of(fit, rows.affordable_draws)
-    parameters, predictors = uncertainty.fitted_parameters(), uncertainty.centre(rows.predictors)
+    parameters, predictors = uncertainty.with_effects_drawn(random), uncertainty.centre(rows.predictors)
     if not fit.model.offsets:
         parameters, predictors = centre_rows(parameters, predictors)
     each_draw = -(-rows.affordable_replicates // len(parameters))

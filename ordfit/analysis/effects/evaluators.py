@@ -1,6 +1,6 @@
 """Predictions at the points of a reference grid: for one made-up row each, or averaged over many rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Self
@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.analysis.effects.contrasts import Point
+from ordfit.analysis.effects.measures import MEASURES
 from ordfit.analysis.effects.reference_grid import EffectsRequest, ReferenceGrid, table_of
-from ordfit.analysis.predictions import estimability
 from ordfit.analysis.predictions.averages import averaging_work, join
+from ordfit.analysis.predictions.continuous import ContinuousScaler
+from ordfit.analysis.predictions.estimability import Dependence
+from ordfit.analysis.predictions.mixtures import Mixture
 from ordfit.analysis.predictions.new_rows import scaler_of
-from ordfit.analysis.predictions.scales import Scaler
+from ordfit.analysis.predictions.scales import Parts, Scaler
 from ordfit.analysis.uncertainty import affordable_draws, uncertainty_of
 from ordfit.arrays import Floats, Ints, Map, chunks
 from ordfit.data.column import Column
@@ -36,18 +39,21 @@ _Rows = list[tuple[Table, Floats]]  # a chunk at a time, with each row's share o
 class Evaluated:
     predicted: Predicted  # on the request's scale
     unknown: NDArray[np.bool_]  # (points, group terms): those that each point was averaged over
-    depends: Floats  # `estimability.dependence`
+    depends: Dependence
+    mixtures: Sequence[Mixture] = ()  # of a continuous response, for a measure of whole distributions
 
     def __getitem__(self, points: Ints) -> Self:
         arrays: list[Any] = [a if a is None else a[..., points, :] for a in vars(self.predicted).values()]
         predicted = Predicted(*arrays)
-        return type(self)(predicted, self.unknown[points], self.depends[points])
+        mixtures = [self.mixtures[point] for point in points] if self.mixtures else ()
+        return type(self)(predicted, self.unknown[points], self.depends[points], mixtures)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         unknown, depends = zip(*((part.unknown, part.depends) for part in parts), strict=True)
         predicted = join([part.predicted for part in parts], axis=-2)
-        return cls(predicted, np.concatenate(unknown), np.concatenate(depends))
+        mixtures = [one for part in parts for one in part.mixtures]
+        return cls(predicted, np.concatenate(unknown), Dependence.join(depends), mixtures)
 
 
 @dataclass(frozen=True)
@@ -75,25 +81,33 @@ def evaluator_of(
 def _scaler(fit: StoredFit, request: EffectsRequest, grid: ReferenceGrid, draws: int | None) -> Scaler:
     """Centring shifts η, and so changes no contrast."""
     named = request.average is True or any(g.variables[0] in grid.example for g in fit.model.groups)
+    if fit.model.is_continuous and MEASURES[request.measure].is_of_distributions:
+        request = request.model_copy(update={"scale": "mean"})  # its intervals would count false ties
     is_centred = request.scale != "latent" or bool(request.contrast)
     return scaler_of(
         uncertainty_of(fit, draws, is_centred, named and request.groups == "conditional"), request
     )
 
 
-def _encoded(model: Model, table: Table, request: EffectsRequest) -> tuple[Predictors, Floats]:
-    """With the rows' dependence on what was left out."""
-    rows = with_groups(encode(model, table, ""), request.groups)
-    return rows, estimability.dependence(model, table, rows, request.groups, request.scale == "latent")
+def _encoded(model: Model, table: Table, request: EffectsRequest) -> Predictors:
+    return with_groups(encode(model, table, ""), request.groups)
+
+
+def _mixtures(scaler: Scaler, request: EffectsRequest, points: Iterable[Parts]) -> list[Mixture]:
+    if not (isinstance(scaler, ContinuousScaler) and MEASURES[request.measure].is_of_distributions):
+        return []
+    return [scaler.mixture(parts) for parts in points]
 
 
 def _at_points(fit: StoredFit, request: EffectsRequest, grid: ReferenceGrid) -> Evaluator:
     scaler = _scaler(fit, request, grid, request.draws)
-    [work] = costs(fit.model.structure, _encoded(fit.model, table_of([grid.example]), request)[0])
+    [work] = costs(fit.model.structure, _encoded(fit.model, table_of([grid.example]), request))
 
     def at(points: Sequence[Point]) -> Evaluated:
-        rows, depends = _encoded(fit.model, table_of(points), request)
-        return Evaluated(scaler.at_rows(rows), unknown_terms(rows), depends)
+        rows = _encoded(fit.model, table := table_of(points), request)
+        mixtures = _mixtures(scaler, request, ([(rows[j : j + 1], np.ones(1))] for j in range(len(rows))))
+        depends = Dependence.of(scaler, table, rows, request.groups)
+        return Evaluated(scaler.at_rows(rows), unknown_terms(rows), depends, mixtures)
 
     return Evaluator(scaler, work, at)
 
@@ -104,11 +118,11 @@ def _over_rows(
     """Sets a point's values in every row, and averages the rows' predictions by their shares."""
     model, exact = fit.model, uncertainty_of(fit).takes_differences
 
-    def encoded(point: Point) -> Iterator[tuple[Predictors, Floats, Floats]]:
+    def encoded(point: Point) -> Iterator[tuple[Predictors, Table, Floats]]:
         for table, shares in rows:
             everywhere = np.zeros(len(table), np.int64)
             held = {name: Column.of([value]).take(everywhere) for name, value in point.items()}
-            yield *_encoded(model, table.replace(held), request), shares
+            yield _encoded(model, whole := table.replace(held), request), whole, shares
 
     work = sum(averaging_work(model.structure, some, exact) for some, *_ in encoded(grid.example))
     scaler = _scaler(fit, request, grid, request.draws or affordable_draws(points * work))
@@ -118,13 +132,16 @@ def _over_rows(
 
         def parts() -> Iterator[tuple[Predictors, Floats]]:
             """Only one chunk is encoded at a time."""
-            for predictors, own, shares in encoded(point):
+            for predictors, table, shares in encoded(point):
                 unknown.append(unknown_terms(predictors).any(axis=0))
-                depends.append(shares @ own)
+                depends.append(Dependence.of(scaler, table, predictors, request.groups).summed(shares))
                 yield predictors, shares
 
         predicted = scaler.averaged(parts(), parallel_map)
-        return Evaluated(predicted, np.any(unknown, axis=0)[None], np.sum(depends, axis=0)[None])
+        total = Dependence.join(depends).summed(np.ones(len(depends)))
+        return Evaluated(
+            predicted, np.any(unknown, axis=0)[None], total, _mixtures(scaler, request, [parts()])
+        )
 
     return Evaluator(scaler, work, lambda some: Evaluated.join([average(point) for point in some]))
 

@@ -13,6 +13,7 @@ from ordfit.analysis.effects.reference_grid import (
     table_of,
     typical_values,
 )
+from ordfit.analysis.predictions.at_limits import is_separated
 from ordfit.analysis.predictions.evaluation import evaluate
 from ordfit.analysis.segments import observed_counts, segments
 from ordfit.analysis.uncertainty import affordable_draws, uncertainty_of
@@ -64,7 +65,9 @@ class KeyContrast:
 def key_contrast(fit: StoredFit, name: str) -> KeyContrast | None:
     """With the others at their mean or first level. None where no two values can be compared."""
     found = _key_contrast(fit, name, {})
-    return _key_contrast(fit, name, commonest_cell(fit.design)) if not found and fit.model.left_out else found
+    if found or not (fit.model.left_out or fit.limit):
+        return found
+    return _key_contrast(fit, name, commonest_cell(fit.design, every_factor=fit.limit is not None))
 
 
 def _key_contrast(fit: StoredFit, name: str, held: Point) -> KeyContrast | None:
@@ -88,6 +91,7 @@ def _key_contrast(fit: StoredFit, name: str, held: Point) -> KeyContrast | None:
         len(settings), -1
     )
     usable &= _is_observed(fit, name, values, settings) & determined(model, points).reshape(usable.shape)
+    usable &= ~is_separated(fit, predictors).reshape(usable.shape)
 
     merits: dict[tuple[int, int, int], tuple[float, int]] = {}  # with the threshold of the largest change
     for start, end in combinations(range(len(values)), 2):

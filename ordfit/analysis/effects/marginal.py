@@ -15,14 +15,14 @@ from ordfit.analysis.effects.evaluators import Evaluated, Evaluator, evaluator_o
 from ordfit.analysis.effects.measures import MEASURES, PROBABILITY_SCALES, Measure
 from ordfit.analysis.effects.reference_grid import EffectsRequest, ReferenceGrid, reference_grid, table_of
 from ordfit.analysis.extrapolation import extrapolations
-from ordfit.analysis.predictions import estimability
+from ordfit.analysis.predictions.estimability import Dependence
 from ordfit.analysis.predictions.new_rows import (
     Prediction,
     Scaled,
     check_work,
     describe,
     heading,
-    without_undetermined,
+    with_nulls,
 )
 from ordfit.analysis.predictions.scales import Scaler, check_probs
 from ordfit.analysis.uncertainty import Uncertainty
@@ -90,6 +90,7 @@ def effects(fit: StoredFit, request: EffectsRequest, limits: Limits, parallel_ma
     check_work(sum(len(block.points) for block in blocks) * evaluator.work, uncertainty, pointer, limits)
     summarised = sum(block.sides.size for block in blocks) * scaler.values_per_row
     check_work(summarised / uncertainty.size, uncertainty, pointer, limits)
+    scaler.check_size(len(grid.points) * len(grid.contrasts), pointer, limits)
 
     found = [item for block in blocks for item in _items(evaluator, request, block)]
     adjust = _adjustment(uncertainty, request, grid)
@@ -145,23 +146,32 @@ def _items(evaluator: Evaluator, request: EffectsRequest, block: _Block) -> Iter
 
 def _predictions(scaler: Scaler, evaluated: Evaluated, is_contrast: bool = False) -> list[dict[str, Any]]:
     items = describe(scaler, evaluated.predicted, evaluated.unknown, "", is_contrast)
-    return [dict(item) for item in without_undetermined(scaler.uncertainty.model, items, evaluated.depends)]
+    return [dict(item) for item in with_nulls(scaler, items, evaluated.depends)]
 
 
 def _contrasts(scaler: Scaler, sides: Sequence[Evaluated], measure: Measure) -> list[dict[str, Any]]:
     predicted = [side.predicted for side in sides]
     unknown = reduce(np.logical_or, (side.unknown for side in sides))
-    depends = measures.contrasted([s.depends for s in sides], lambda a, b: estimability.difference(b, a))
+    depends = Dependence.contrast([side.depends for side in sides])
     items = _predictions(scaler, Evaluated(measures.change(predicted), unknown, depends), is_contrast=True)
 
-    found, has_prior = measures.measured(scaler, predicted, measure), scaler.uncertainty.has_prior
+    found = measures.measured(scaler, predicted, measure, [side.mixtures for side in sides])
+    has_prior = scaler.uncertainty.has_prior
     fields = vars(found.figures) | {"probability_positive" if has_prior else "p_value": found.evidence}
     if measure == "difference" and scaler.scale in PROBABILITY_SCALES and len(sides) == 2:
         names = [f"number_needed_to_treat{end}" for end in ("", "_lower", "_upper")]
         fields |= dict(zip(names, measures.number_needed_to_treat(found.figures), strict=True))
-    is_determined = estimability.is_determined(depends)
+    is_determined, has_interval, has_value = (
+        depends.is_determined,
+        depends.has_interval,
+        ~depends.is_at_an_end,
+    )
+    if MEASURES[measure].is_of_distributions:
+        has_interval, has_value = has_interval.any(axis=0), has_value.any(axis=0)
+    has_value = is_determined & (has_value | (measure in ("difference", "superiority")))
     for name, values in fields.items():
-        for item, entries in zip(items, np.where(is_determined, values, np.nan).T, strict=True):
+        is_known = has_value if name == "estimate" else has_interval
+        for item, entries in zip(items, np.where(is_known, values, np.nan).T, strict=True):
             item[name] = _entries(entries)
     figures = found.figures
     doubts = {_NO_VALUE: ~np.isfinite(figures.estimate)}

@@ -9,7 +9,9 @@ import numpy as np
 from scipy.special import expit
 
 from ordfit.analysis.intervals import Estimates
-from ordfit.analysis.predictions.scales import Scale, Scaler, scores_of
+from ordfit.analysis.predictions.continuous import ContinuousScaler
+from ordfit.analysis.predictions.mixtures import Mixture
+from ordfit.analysis.predictions.scales import Scale, Scaler, score_range
 from ordfit.analysis.significance import difference
 from ordfit.arrays import Floats
 from ordfit.inference.reference_distributions import two_sided_p_value
@@ -17,6 +19,8 @@ from ordfit.likelihood.probabilities import Predicted, above
 from ordfit.model.spec import Model
 
 Measure = Literal["difference", "ratio", "odds_ratio", "superiority", "win_odds"]
+
+_Mixtures = Sequence[Sequence[Mixture]]  # for each side, each contrast's
 
 PROBABILITY_SCALES = ("probability", "cumulative", "conditional", "exceedance")
 
@@ -55,7 +59,7 @@ def why_meaningless(model: Model, measure: Measure, scale: Scale, interaction: b
             return f"`{measure}` compares whole distributions, so it has no `{scale}` scale. Leave that out."
     elif measure == "ratio" and scale == "latent":
         return "The latent scale has no true zero, so it has no ratios. Use `difference` or `odds_ratio`."
-    elif measure == "ratio" and scale not in PROBABILITY_SCALES and scores_of(model).min() < 0:
+    elif measure == "ratio" and scale not in PROBABILITY_SCALES and score_range(model)[0] < 0:
         return f"The response takes negative values, so its {scale}s have no ratio. Use `difference`."
     elif measure == "odds_ratio" and scale == "latent":
         if model.structure.link != "logit" or model.has_discrimination:
@@ -79,15 +83,17 @@ def change(sides: Sequence[Predicted]) -> Predicted:
 
 
 @np.errstate(all="ignore")
-def measured(scaler: Scaler, sides: Sequence[Predicted], measure: Measure) -> Measured:
-    """`sides` are the scaler's predictions at each side of some contrasts."""
+def measured(scaler: Scaler, sides: Sequence[Predicted], measure: Measure, mixtures: _Mixtures) -> Measured:
+    """`sides` are the scaler's predictions at each side of some contrasts. See `Evaluated` for `mixtures`."""
     uncertainty, is_discrete = scaler.uncertainty, scaler.scale == "quantile"
     if measure == "difference":
         changed = change(sides)
         tested = changed.value
         figures = on_tested_scale = Estimates(*scaler.figures(changed, True) * (len(sides) // 2))
     else:
-        tested = contrasted(_logs(scaler, sides, measure), lambda one, other: difference(one, other, floor=1))
+        tested = contrasted(
+            _logs(scaler, sides, measure, mixtures), lambda one, other: difference(one, other, floor=1)
+        )
         tested[~np.isfinite(tested).all(axis=-1)] = np.nan
         summarise = uncertainty.discrete_estimates if is_discrete else uncertainty.estimates
         back, on_tested_scale = MEASURES[measure].from_difference, summarise(tested)
@@ -104,8 +110,10 @@ def measured(scaler: Scaler, sides: Sequence[Predicted], measure: Measure) -> Me
     return Measured(figures, np.where(is_testable, evidence, np.nan))
 
 
-def _logs(scaler: Scaler, sides: Sequence[Predicted], measure: Measure) -> list[Floats]:
+def _logs(scaler: Scaler, sides: Sequence[Predicted], measure: Measure, mixtures: _Mixtures) -> list[Floats]:
     """What the log of the measure, or the logit of the probability of superiority, is a difference of."""
+    if MEASURES[measure].is_of_distributions and isinstance(scaler, ContinuousScaler):
+        return [np.log([[*map(scaler.wins, *pair)]]) for pair in (mixtures, mixtures[::-1])]
     if MEASURES[measure].is_of_distributions:
         first, second = (side.probability for side in sides)
         return [np.log(_wins(first, second)), np.log(_wins(second, first))]
@@ -115,8 +123,8 @@ def _logs(scaler: Scaler, sides: Sequence[Predicted], measure: Measure) -> list[
         others = [1 - side.value if side.complement is None else side.complement for side in sides]
         return [np.log(side.value) - np.log(other) for side, other in zip(sides, others, strict=True)]
     if scaler.scale == "mean":
-        scores = scores_of(scaler.uncertainty.model)
-        return [np.log(scores.min() + np.ptp(scores) * side.value) for side in sides]
+        low, high = score_range(scaler.uncertainty.model)
+        return [np.log(low + (high - low) * side.value) for side in sides]
     return [np.log(side.value) for side in sides]
 
 

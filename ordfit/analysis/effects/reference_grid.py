@@ -132,9 +132,11 @@ def typical_values(model: Model) -> dict[str, Label]:
     return {v.name: v.levels[0] if v.mean is None else v.mean for v in model.variables if v.kind != "group"}
 
 
-def commonest_cell(design: Design) -> Point:
+def commonest_cell(design: Design, every_factor: bool = False) -> Point:
     """Of the factors that have empty cells: where to hold them if their first levels determine nothing."""
     names = list(dict.fromkeys(name for one in design.model.left_out for name in one.cell))
+    if every_factor:  # as under separation, where any first level may be the one at fault
+        names = [variable.name for variable in design.model.variables if variable.kind == "category"]
     rank, _ = rank_rows((design.table[name].values for name in names), len(design.table))
     row = design.table.take(np.flatnonzero(rank == np.bincount(rank, design.row_counts).argmax())[:1])
     frame = read_frame(design.model, RequestTable(row, ""))
@@ -235,6 +237,9 @@ def _contrast_faults(model: Model, request: EffectsRequest) -> Iterator[Fault]:
         yield Fault("/contrast", f"{detail} Put one in `along`, or set `interaction`.")
     if reason := why_meaningless(model, request.measure, request.scale, request.interaction):
         yield Fault("/measure", reason)
+    if request.scale == "latent" and model.thresholds_by in contrast and not request.interaction:
+        detail = f"The levels of {quote(model.thresholds_by)} differ in their thresholds, which η leaves out."
+        yield Fault("/scale", f"{detail} Compare them on another scale.")
     if request.adjust not in (None, "none") and METHODS[model.method].has_draws:
         detail = "Under `nuts` a contrast has `probability_positive`, and no p-value to adjust."
         yield Fault("/adjust", f'{detail} Leave `adjust` out, or use "method": "ml".')

@@ -13,6 +13,7 @@ from ordfit.inference.ml.limit import Limit, cancelled
 from ordfit.inference.ml.margins import distances_by_set, margins_of
 from ordfit.likelihood.values import Parameters, Predictors
 from ordfit.model.parameters import unflatten
+from ordfit.results.fit import StoredFit
 
 _REACHED = 50.0  # a margin from which the stored parameters give the limit
 
@@ -43,6 +44,15 @@ def at_limits(scaler: Scaler, rows: Predictors) -> tuple[Floats, Floats]:
         case _:
             is_end = is_certain
     return np.where(is_open, np.nan, 0)[:, None], is_end.astype(float)
+
+
+def is_separated(fit: StoredFit, rows: Predictors) -> Mask:
+    """Whether the limit makes a row's category certain, or leaves its probabilities open."""
+    if (limit := fit.limit) is None:
+        return np.zeros(len(rows), bool)
+    directions = unflatten(fit.model, limit.directions.T)
+    possible, is_open = possible_categories(fit.model.structure, limit, directions, rows)
+    return is_open | (possible.sum(axis=1) == 1)
 
 
 def possible_categories(

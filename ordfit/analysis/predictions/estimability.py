@@ -67,7 +67,7 @@ class Dependence:
         if len(sides) == 4:
             sides = [cls.contrast(sides[:2]), cls.contrast(sides[2:])]
         before, after = sides
-        changes = difference(before.left_out, after.left_out), difference(before.infinite, after.infinite)
+        changes = _difference(before.left_out, after.left_out), _difference(before.infinite, after.infinite)
         return cls(*changes, np.maximum(before.at_limit, after.at_limit))
 
     @property
@@ -117,15 +117,9 @@ def dependence(model: Model, table: Table, rows: Predictors, groups: Groups, is_
     return found
 
 
-def difference(before: Floats, after: Floats) -> Floats:
+def _difference(before: Floats, after: Floats) -> Floats:
     return np.where(np.isclose(after, before, rtol=ROUNDING, atol=0), 0, after - before)
 
 
 def is_determined(dependence: Floats) -> Mask:
     return np.logical_not(dependence.any(axis=1))
-
-
-def undetermined_note(model: Model, dependence: Floats) -> str:
-    """For one row."""
-    names = list(dict.fromkeys(name for j in np.flatnonzero(dependence) for name in model.left_out[j].cell))
-    return f"The data cannot determine this: it rests on a combination of {listing(names)} that no row shows."

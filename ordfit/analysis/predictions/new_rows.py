@@ -9,10 +9,10 @@ from pydantic import Field
 
 from ordfit.analysis.extrapolation import extrapolations
 from ordfit.analysis.predictions import continuous
-from ordfit.analysis.predictions.estimability import Dependence, is_determined, undetermined_note
+from ordfit.analysis.predictions.estimability import Dependence
 from ordfit.analysis.predictions.scales import Cuts, Probs, Scale, Scaler, check_probs
 from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
-from ordfit.arrays import Floats, Ints, Map
+from ordfit.arrays import Ints, Map
 from ordfit.data.labels import Label, meaning
 from ordfit.data.markers import blank_table
 from ordfit.data.table import Table
@@ -235,16 +235,6 @@ def with_nulls(scaler: Scaler, items: list[Prediction], depends: Dependence) -> 
         else:
             changes |= {"most_likely": None, "crossing": False, "note": note}
         items[row] = item.model_copy(update=changes)
-    return items
-
-
-def without_undetermined(model: Model, items: list[Prediction], depends: Floats) -> list[Prediction]:
-    """With nulls for the items that depend on a left-out coefficient."""
-    items = list(items)
-    for row in np.flatnonzero(~is_determined(depends)).tolist():
-        nulls = dict.fromkeys(("estimate", "se", "lower", "upper"), [None] * len(items[row].estimate))
-        rest = {"most_likely": None, "crossing": False, "note": undetermined_note(model, depends[row])}
-        items[row] = items[row].model_copy(update=nulls | rest)
     return items
 
 
