@@ -61,34 +61,33 @@ class WaldTests:
         eigenvalues of I − VS, where S is the penalty (Wood 2013, Biometrika 100, 1005). Those sum to the
         effective degrees of freedom. The sum is taken as a scaled χ² with its mean and variance.
         """
-        variances = self._smooth_variances
-        indices = [index for index in restriction.slopes if variances.get(index, inf) > 0]
+        indices = [index for index in restriction.slopes if self._root[index].any()]
         if not indices:
             return JointTest(statistic=0, df=0, p_value=1, note="The curve is estimated as a straight line.")
-        estimate, root = self._estimate[indices], self._root[indices]
-        relative = root / np.sqrt([variances.get(index, inf) for index in indices])[:, None]
-        weights = np.clip(1 - np.linalg.eigvalsh(relative @ relative.T), _LEAST_WEIGHT, 1)
-        scale = weights @ weights / weights.sum()
-        statistic = whiten(*standardise(estimate, root), SINGULAR).statistic
+        statistic = whiten(*standardise(self._estimate[indices], self._root[indices]), SINGULAR).statistic
         if self._uncertainty.model.survey is not None:  # its V does not give the fⱼ, so take their bound of 1
             return joint_test(statistic, len(indices), self._uncertainty.df)
+        relative = self._relative_roots[indices]
+        weights = np.clip(1 - np.linalg.eigvalsh(relative @ relative.T), _LEAST_WEIGHT, 1)
+        scale = weights @ weights / weights.sum()
         return joint_test(statistic / scale, round(weights.sum() / scale, 2), inf)
 
     @cached_property
-    def _smooth_variances(self) -> dict[int, float]:
-        """The prior variance of each penalised coefficient, by its index among the parameters."""
+    def _relative_roots(self) -> Floats:
+        """√S L: the root for the penalised coefficients over their curve's SD, and zeros for the rest."""
         uncertainty, model = self._uncertainty, self._uncertainty.model
         every = model_parameters(model)
         places = {(one.block, one.column): index for index, one in enumerate(every) if isinstance(one, Slope)}
-        parameters = unflatten(model, uncertainty.values_of(list(range(len(every)))).T)
+        values = uncertainty.values_of(list(range(len(every))))
+        parameters, relative = unflatten(model, values.T), np.zeros(values.shape)
         d = np.exp(parameters.b_disc @ np.array([column.mean for column in model.b_disc]))
-        variances: dict[int, float] = {}
-        for curve, values in zip(model.smooths, parameters.smooth_sds, strict=True):
-            block, columns = curve.block, model.columns(curve.block)
-            scaled = values * d if self._is_disc_centred and block.target == "location" else values
-            variance = float(uncertainty.point_estimate(np.square(scaled)))
-            variances |= {places[block, columns[j]]: variance for j in curve.columns}
-        return variances
+        for curve, sd in zip(model.smooths, parameters.smooth_sds, strict=True):
+            factor = d if self._is_disc_centred and curve.block.target == "location" else 1
+            # Each draw has a penalty of its own, but the delta method's steps all have the estimate's.
+            prior_sd = sd * factor if uncertainty.has_prior else uncertainty.point_estimate(sd * factor)
+            rows = [places[curve.block, model.columns(curve.block)[j]] for j in curve.columns]
+            relative[rows] = values[rows] * factor / np.where(prior_sd > 0, prior_sd, inf)
+        return uncertainty.root_of(relative)
 
     def _moments(self, restriction: Restriction) -> tuple[Floats, Floats]:
         indices = list(restriction.slopes)
