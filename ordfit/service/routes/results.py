@@ -12,7 +12,14 @@ from ordfit.errors import Fault, InvalidInput
 from ordfit.inference.nuts.export import stan_export
 from ordfit.limits import Limits
 from ordfit.results.export.draws import MEDIA_TYPES, Draws, DrawsOptions, plan_download, write_draws
-from ordfit.results.export.listings import GroupEffects, RowsLoo, group_effects, rows_loo
+from ordfit.results.export.listings import (
+    GroupEffects,
+    RowsLoo,
+    ValueThresholds,
+    group_effects,
+    rows_loo,
+    value_thresholds,
+)
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Record
 from ordfit.service.dependencies import Context, FinishedFit
@@ -26,10 +33,13 @@ _LIGHT_EFFECTS = 1000
 _FILES: dict[str, Any] = {media_type: {} for format, media_type in MEDIA_TYPES.items() if format != "json"}
 
 
-class GroupsQuery(StrictQuery):
-    group: str | None = Field(None, description="Only this grouping, such as `judge`.")
+class PageQuery(StrictQuery):
     limit: int = Field(1000, ge=1, le=10_000, description="The most items in a page.")
     cursor: int = Field(0, ge=0, description="The `next` of the page before.")
+
+
+class GroupsQuery(PageQuery):
+    group: str | None = Field(None, description="Only this grouping, such as `judge`.")
 
 
 class LooQuery(StrictQuery):
@@ -67,6 +77,15 @@ async def list_group_effects(
     """Summaries of the single random effects: by term, then level, then coefficient."""
     page, heavy = (query.group, query.cursor, query.limit), query.limit > _LIGHT_EFFECTS
     return await context.respond(group_effects, fit, *page, "/query/group", heavy=heavy)
+
+
+@router.get("/thresholds", response_model=ValueThresholds)
+async def list_thresholds(
+    fit: FinishedFit, query: Annotated[PageQuery, Query()], context: Context
+) -> Response:
+    """Every threshold of a continuous response, whose result lists only a few."""
+    heavy = query.limit > _LIGHT_EFFECTS
+    return await context.respond(value_thresholds, fit, query.cursor, query.limit, heavy=heavy)
 
 
 @router.get("/loo", response_model=RowsLoo)
