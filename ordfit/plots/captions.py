@@ -44,6 +44,11 @@ def empty_cells_note(is_left_out: object) -> str:
     return note if is_left_out else ""
 
 
+def limits_note(lacks_interval: object) -> str:
+    note = " Some estimates are the limits that an infinite coefficient gives, and have no interval."
+    return note if lacks_interval else ""
+
+
 def crossing_note(is_crossed: object) -> str:
     note = " The cumulative curves cross at some of these values, where the model cannot be relied on."
     return note if is_crossed else ""

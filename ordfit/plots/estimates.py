@@ -179,6 +179,14 @@ class _Namer:
                 heading = (
                     f"Thresholds, where {self._title(self._model.thresholds_by or '')} is {spell(level)}"
                 )
+            case Threshold() if self._model.is_continuous:
+                cuts = [
+                    self._model.cuts[p.index]
+                    for each in members
+                    if isinstance(p := each.parameter, Threshold)
+                ]
+                rows = [each.row(f"at {cut:.12g}") for each, cut in zip(members, cuts, strict=True)]
+                return TermEstimates(first.kind, "Thresholds", rows)
             case _:
                 heading = "Thresholds"
         return TermEstimates(

@@ -86,6 +86,11 @@ class PredictorGrid:
     setting: str  # sentences on all but `along`
 
     @property
+    def names_a_level(self) -> bool:
+        """Of any grouping."""
+        return self.predictors is None or any((rows.level >= 0).any() for rows in self.predictors.groups)
+
+    @property
     def caption(self) -> str:
         return self.setting + self.along.note
 
@@ -118,6 +123,8 @@ def predictor_grid(
         groups=options.groups or "conditional",
         scale=scale,
         probs=options.probs,
+        # A continuous response would otherwise have an entry for each of its values.
+        cuts=list(model.cuts) if model.is_continuous and scale == "exceedance" else None,
     )
     if model.left_out and not request.average:
         request, outer = _around_empty_cells(fit, request, outer, limits)

@@ -13,12 +13,12 @@ _WHOLE_FROM, _SCIENTIFIC_FROM = 1e3, 1e7
 
 @dataclass(frozen=True)
 class Rounded:
-    """To `decimals` places. Without them to `least`, or to as many more as keep the interval's ends apart."""
+    """To `decimals` places. Without them to two, or to as many more as keep the interval's ends apart."""
 
     estimate: Estimate
     decimals: int | None = None
     is_ratio: bool = False  # which is never shown as zero
-    least: int = _USUAL_DECIMALS
+    in_points: bool = False  # percentage points, of which a hundredth is fine enough
 
     @property
     def value(self) -> str:
@@ -50,5 +50,6 @@ class Rounded:
     def _needed(self, number: float) -> int:
         """For one digit of half the interval's width, and of a ratio itself."""
         sizes = [(self.estimate.upper - self.estimate.lower) / 2, number if self.is_ratio else math.nan]
-        least = 0 if abs(number) >= _WHOLE_FROM else self.least
-        return max([least, *(decimals_for(size) - 1 for size in sizes if 0 < size < math.inf)])
+        least = 0 if abs(number) >= _WHOLE_FROM else 1 if self.in_points else _USUAL_DECIMALS
+        needed = max([least, *(decimals_for(size) - 1 for size in sizes if 0 < size < math.inf)])
+        return min(needed, _USUAL_DECIMALS) if self.in_points else needed

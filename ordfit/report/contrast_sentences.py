@@ -1,7 +1,14 @@
-"""A predictor's key contrast in words, as changes in percentage points."""
+"""A predictor's key contrast in words: in percentage points, or for a continuous response in its mean."""
+
+from dataclasses import replace
+
+import numpy as np
 
 from ordfit.analysis.effects.key_contrasts import KeyContrast, Shift
+from ordfit.analysis.effects.marginal import effects
+from ordfit.analysis.effects.reference_grid import EffectsRequest
 from ordfit.data.labels import Label, spell
+from ordfit.limits import Limits
 from ordfit.model.spec import Model
 from ordfit.plots.captions import interval_name
 from ordfit.plots.labels import column_name
@@ -10,6 +17,23 @@ from ordfit.results.fit import StoredFit
 from ordfit.wording import joined, quoted
 
 _GROUPED_FROM = 10_000  # digits are grouped by commas, which would spoil a year
+
+
+def in_means(fit: StoredFit, contrast: KeyContrast, limits: Limits) -> KeyContrast | None:
+    """The same comparisons, in the response's mean. None where one of them has no interval."""
+
+    def moved(shift: Shift) -> Shift:
+        compared = {contrast.predictor: [shift.start, shift.end]}
+        request = EffectsRequest.model_validate(
+            {"contrast": compared, "at": contrast.held | shift.setting, "scale": "mean"}
+        )
+        [item] = effects(fit, request, limits).items
+        figures = np.array([item.estimate, item.se, item.lower, item.upper], float).ravel().tolist()
+        return Shift(shift.start, shift.end, shift.setting, *figures)
+
+    legs, elsewhere = [*map(moved, contrast.legs)], [*map(moved, contrast.elsewhere)]
+    is_known = np.isfinite([shift.se for shift in legs + elsewhere]).all()
+    return replace(contrast, legs=legs, elsewhere=elsewhere) if is_known else None
 
 
 def contrast_claim(fit: StoredFit, contrast: KeyContrast) -> str:
@@ -24,29 +48,36 @@ def contrast_claim(fit: StoredFit, contrast: KeyContrast) -> str:
         return joined([f"{column_name(fit, k)} is {_value(model, k, v)}" for k, v in shift.setting.items()])
 
     opening = f"Where {where(first)}, as" if first.setting else "As"
-    event = f"{column_name(fit, model.response)} being above {quoted(model.categories)[contrast.category]}"
-    claim = f"{opening} {column_name(fit, name)} goes {span(first)}, the chance of {event} "
-    claim += f"{_moves(first)} percentage points"
-    claim += "".join(f"; {span(leg)} it {_moves(leg)}" for leg in later) + "."
+    response = column_name(fit, model.response)
+    subject = f"chance of {response} being above {quoted(model.categories)[contrast.category]}"
+    subject, unit = (f"mean of {response}", "") if model.is_continuous else (subject, " percentage points")
+    claim = (
+        f"{opening} {column_name(fit, name)} goes {span(first)}, the {subject} {_moves(model, first)}{unit}"
+    )
+    claim += "".join(f"; {span(leg)} it {_moves(model, leg)}" for leg in later) + "."
     for shift in contrast.elsewhere:
-        moves = _moves(shift) if shift.is_clear else f"shows no clear change ({_points(shift)[0]} points)"
+        unclear = f"shows no clear change ({_figures(model, shift)[0]}{' points' if unit else ''})"
+        moves = _moves(model, shift) if shift.is_clear else unclear
         claim += f" Where {where(shift)}, {span(largest) + ' ' if later else ''}it {moves}."
     return claim
 
 
 def contrast_support(fit: StoredFit, contrast: KeyContrast) -> str:
     model = fit.model
-    ranges = [" to ".join(_points(shift)[1:]) for shift in (*contrast.legs, *contrast.elsewhere)]
-    support = f"The {interval_name(model)}{' is' if len(ranges) == 1 else 's are'} {joined(ranges)}. "
-    support += "This is the threshold" if contrast.among == 2 else "These are the threshold and the values"
-    support += " where the change is largest"
+    ranges = [" to ".join(_figures(model, shift)[1:]) for shift in (*contrast.legs, *contrast.elsewhere)]
+    support = f"The {interval_name(model)}{' is' if len(ranges) == 1 else 's are'} {joined(ranges)}"
+    if not model.is_continuous:
+        support += (
+            ". This is the threshold" if contrast.among == 2 else ". These are the threshold and the values"
+        )
+        support += " where the change is largest"
     if contrast.held:
         held = [f"{column_name(fit, k)} at {_value(model, k, v)}" for k, v in contrast.held.items()]
         support += f", with {joined(held)}, and any other predictor at its mean or first level"
     elif sum(variable.kind != "group" for variable in model.variables) > 1 + len(contrast.legs[0].setting):
         support += ", with the other predictors at their mean or first level"
     if model.groups:
-        support += f", averaged over {joined(model.groupings)}"
+        support += f", averaged over {joined([column_name(fit, name) for name in model.groupings])}"
     return f"{support}."
 
 
@@ -57,12 +88,13 @@ def _value(model: Model, name: str, value: Label) -> str:
     return quoted(variable.levels)[variable.lookup.find(value)]
 
 
-def _moves(shift: Shift) -> str:
-    return f"{'rises' if shift.estimate >= 0 else 'falls'} by {_points(shift)[0].lstrip('−')}"
+def _moves(model: Model, shift: Shift) -> str:
+    return f"{'rises' if shift.estimate >= 0 else 'falls'} by {_figures(model, shift)[0].lstrip('−')}"
 
 
-def _points(shift: Shift) -> list[str]:
-    """The estimate and its interval in percentage points. A clear fall is given by its size."""
-    sign = -100 if shift.upper < 0 else 100
+def _figures(model: Model, shift: Shift) -> list[str]:
+    """The estimate and its interval, in points or the response's units. A clear fall is given by its size."""
+    scale, precision = (1, shift.se) if model.is_continuous else (100, max(100 * shift.se, 0.01))
+    sign = -scale if shift.upper < 0 else scale
     ends = sorted([sign * shift.lower, sign * shift.upper])
-    return [format_estimate(value, max(100 * shift.se, 0.01)) for value in (sign * shift.estimate, *ends)]
+    return [format_estimate(value, precision) for value in (sign * shift.estimate, *ends)]

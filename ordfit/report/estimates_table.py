@@ -88,7 +88,7 @@ def estimates_table(fit: StoredFit, options: TableOptions) -> Table:
     title = f"{name[0].upper()}{name[1:]} of {column_name(fit, model.response)}"
     title = title if options.title is None else printable(options.title)
     return Table(
-        title, ["Term", *headings.values()], lines, list(_notes(fit, terms, has_ratios, bool(tests)))
+        title, ["Term", *headings.values()], lines, list(_notes(fit, terms, has_ratios, [*tests.values()]))
     )
 
 
@@ -137,7 +137,7 @@ def _joint_tests(result: Result, terms: Sequence[TermEstimates]) -> dict[str | N
 
 
 def _notes(
-    fit: StoredFit, terms: Sequence[TermEstimates], has_ratios: bool, has_tests: bool
+    fit: StoredFit, terms: Sequence[TermEstimates], has_ratios: bool, tests: Sequence[TermTest]
 ) -> Iterator[str]:
     model, result = fit.model, fit.result
     if not result.diagnostics.converged:
@@ -157,9 +157,7 @@ def _notes(
     if any(math.isinf(row.estimate.value) for term in terms for row in term.rows):
         yield "Where an estimate is infinite, the likelihood has no maximum at any finite value."
     yield interval_sentence(fit)
-    if has_tests:
-        is_wald = all(test.method == "wald" for test in result.term_tests)
-        test = "Wald" if is_wald else "likelihood-ratio"
-        yield f"A p-value without an estimate is the whole term's, by a Type II {test} test."
+    if kinds := sorted({"Wald" if test.method == "wald" else "likelihood-ratio" for test in tests}):
+        yield f"A p-value without an estimate is the whole term's, by a Type II {' or '.join(kinds)} test."
     if not model.prior_only:
         yield f"{short_interval_name(model).split()[-1]}: {interval_name(model).partition(' ')[2]}."

@@ -11,12 +11,13 @@ from ordfit.analysis.checks.misfit import MisfitTest
 from ordfit.analysis.effects.key_contrasts import key_contrast
 from ordfit.analysis.wald import WaldTest, moderators, wald_tests
 from ordfit.inference.multiplicity import holm
+from ordfit.limits import Limits
 from ordfit.model.parameters import VarianceComponent, model_parameters, parameter_names
 from ordfit.model.spec import Model
 from ordfit.number_formats import format_step
 from ordfit.plots.captions import interval_name
 from ordfit.plots.labels import column_name
-from ordfit.report.contrast_sentences import contrast_claim, contrast_support
+from ordfit.report.contrast_sentences import contrast_claim, contrast_support, in_means
 from ordfit.report.formats import format_estimate, format_probability
 from ordfit.report.parameter_rows import ParameterRow
 from ordfit.results.fit import StoredFit
@@ -37,7 +38,9 @@ class Finding:
     support: str = ""
 
 
-def findings(fit: StoredFit, rows: list[ParameterRow], failed: list[MisfitTest]) -> Iterator[Finding]:
+def findings(
+    fit: StoredFit, rows: list[ParameterRow], failed: list[MisfitTest], limits: Limits
+) -> Iterator[Finding]:
     """Misfits, which can hide an effect or turn it round; then the effects; then the variance components."""
     model = fit.model
     if model.prior_only:
@@ -54,7 +57,7 @@ def findings(fit: StoredFit, rows: list[ParameterRow], failed: list[MisfitTest])
     missed = {test.subjects[0]: test.statistic for test in failed if test.assumption == "shape"}
     told = {name: test for name, test in tests.items() if missed.get(name, 0) <= test.statistic}
     clear = {name: test for name, test in told.items() if _has_effect(fit, test, rows)}
-    yield from _effects(fit, clear, rows)
+    yield from _effects(fit, clear, rows, limits)
     yield from _chance_effects(fit, tests, clear)
     yield from _unsettled(model, {name: test for name, test in told.items() if name not in clear}, rows)
 
@@ -70,7 +73,9 @@ def findings(fit: StoredFit, rows: list[ParameterRow], failed: list[MisfitTest])
         yield Finding(f"The commonest {response} is {quoted(model.categories)[commonest]}, at {share}.")
 
 
-def _effects(fit: StoredFit, clear: dict[str, WaldTest], rows: list[ParameterRow]) -> Iterator[Finding]:
+def _effects(
+    fit: StoredFit, clear: dict[str, WaldTest], rows: list[ParameterRow], limits: Limits
+) -> Iterator[Finding]:
     """Contrasts in probabilities, and then the coefficients that mean something alone."""
     model, collinear, described = fit.model, _collinear(fit), set()
     if collinear & clear.keys():
@@ -81,7 +86,10 @@ def _effects(fit: StoredFit, clear: dict[str, WaldTest], rows: list[ParameterRow
         )
     wanted = [name for rank, name in enumerate(clear) if rank < _LEADING or len(clear[name].indices) > 1]
     for name in _leading_first(fit, wanted):
-        if name not in collinear and (contrast := key_contrast(fit, name)):
+        contrast = None if name in collinear else key_contrast(fit, name)
+        if contrast and model.is_continuous:
+            contrast = in_means(fit, contrast, limits)
+        if contrast:
             described.add(name)
             yield Finding(contrast_claim(fit, contrast), contrast_support(fit, contrast))
 

@@ -70,11 +70,15 @@ def interval_sentence(fit: StoredFit) -> str:
         return (
             f"{intervals} and p-values are from the t distribution on {model.survey.df:,} degrees of freedom."
         )
-    if not model.b or fit.result.model.quadrature is not None:
-        transformed = ", on a transformed scale for variance components" if model.groups else ""
-        return f"{intervals} and p-values are Wald's{transformed}."
-    slopes = "the slopes that all thresholds share" if model.b_cs or model.has_discrimination else "slopes"
-    return f"{intervals} are from the profile likelihood for {slopes}, and otherwise Wald's, as are p-values."
+    slopes = "the slopes that all thresholds share" if model.b_cs or model.b_disc else "slopes"
+    has_slopes = any(not column.is_spline for column in model.b)
+    profiled = [slopes] * has_slopes + ["variance components"] * bool(model.groups or model.smooths)
+    if not profiled:
+        return f"{intervals} and p-values are Wald's."
+    return (
+        f"{intervals} are from the profile likelihood for {joined(profiled)}, and otherwise Wald's, as are "
+        "the parameters' p-values."
+    )
 
 
 def survey_design(fit: StoredFit, survey: SurveySummary) -> str:

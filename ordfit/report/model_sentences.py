@@ -104,7 +104,10 @@ def _terms(fit: StoredFit, works: Bibliography) -> Iterator[str]:
     model = fit.model
     b, b_cs, b_disc = ([column for column, _ in slope_columns(model, block)] for block in SLOPE_BLOCKS)
     terms = _listed(fit, b + b_cs, works)
-    yield f"The fixed effects were {terms}." if terms else "There were no fixed effects but the thresholds."
+    subject = (
+        "only fixed effect was" if len({column.term for column in b + b_cs}) == 1 else "fixed effects were"
+    )
+    yield f"The {subject} {terms}." if terms else "There were no fixed effects but the thresholds."
     if model.offsets:
         yield f"The offset was {' + '.join(shorten(offset.name) for offset in model.offsets)}."
     if model.b_disc:

@@ -133,7 +133,7 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
         verdict=with_example(judged, model, checked) if checked else judged,
         assumptions=ASSUMPTIONS,
         most_tests=_MOST_TESTS,
-        findings=list(findings(fit, rows, judged.failed)),
+        findings=list(findings(fit, rows, judged.failed, limits)),
         parameters=[row for row in rows if row.summary.name not in splines],
         splines=list(dict.fromkeys(column.term for column in splines.values())),
         explaining=list(explaining()),

@@ -45,9 +45,9 @@ ASSUMPTIONS: dict[Assumption, str] = {
 _CONCERNS: dict[Assumption, str] = {
     "shape": "The effect of {subject} does not have the shape that the model gives it{p}. {reshape}",
     "parallel": "The effect of {subject} seems to differ between thresholds{p}, and the model takes it to be "
-    "the same. Try it inside cs(), or in `disc`.",
+    "the same. Try it {freer}.",
     "dispersion": "The spread of the responses changes with {subject} in a way that the model lacks{p}. "
-    "Try it in `disc`, or inside cs().",
+    "Try it {freer}.",
     "within": "Within groups, the spread of the responses changes with {subject} in a way that the model "
     "lacks{p}. Try it in `disc`, or give it a random slope.",
     "interaction": "The effects of {both} seem to depend on each other{p}, and the model takes them to "
@@ -74,8 +74,10 @@ def verdict(fit: StoredFit) -> Verdict:
     concerns: list[str] = []
     evidence = [_convergence(model, result)]
     for warning in result.warnings:
-        # Small groups give a true model a high Pareto k, which then bears on LOO alone.
-        (evidence if warning.code == "pareto_k" and model.groups else concerns).append(warning.message)
+        # Small groups give a true model a high Pareto k, which then bears on LOO alone. An SD of zero is an
+        # answer, and no fault.
+        is_evidence = warning.code == "boundary" or (warning.code == "pareto_k" and model.groups)
+        (evidence if is_evidence else concerns).append(warning.message)
     if result.loo and not (result.loo.pareto_k.bad + result.loo.pareto_k.very_bad):
         evidence.append("No single observation has undue sway over the fit.")
 
@@ -123,6 +125,8 @@ def with_example(judged: Verdict, model: Model, check: Check) -> Verdict:
 
 def _convergence(model: Model, result: Result) -> str:
     found = result.diagnostics
+    if any(parameter.estimate is None for parameter in result.parameters):
+        return "The optimiser reached the likelihood's highest value, which it takes only in the limit."
     if not METHODS[model.method].has_draws:
         return f"The optimiser {'reached' if found.converged else 'did not reach'} the likelihood's maximum."
     if found.max_rhat is None or found.min_ess_bulk is None or found.min_ess_tail is None:
@@ -164,7 +168,9 @@ def _refit_concerns(model: Model, tests: list[ParallelTest], limit: float) -> It
     failed = sorted(pair for pair in adjusted if pair[0] < limit)
     for p, term in failed[:_MOST_CONCERNS]:
         adjusted_p = _adjusted(p, "Wald " if model.survey else "likelihood-ratio ")
-        yield _CONCERNS["parallel"].format(subject=formula_name(model, term), p=adjusted_p)
+        yield _CONCERNS["parallel"].format(
+            subject=formula_name(model, term), p=adjusted_p, freer=_freer(model)
+        )
     if more := len(failed[_MOST_CONCERNS:]):
         yield f"The same holds for {counted(more, 'more term')}."
 
@@ -182,11 +188,17 @@ def _misfit_concerns(model: Model, failed: list[MisfitTest]) -> Iterator[str]:
             both=joined(names),
             p=_adjusted(test.adjusted_p_value),
             reshape="Try a curve, such as poly(), and look for outliers." if is_number else "Give it a term.",
+            freer=_freer(model),
             link=model.structure.link,
             thresholds=model.structure.thresholds,
         )
     if len(clearest) > _MOST_CONCERNS:
         yield f"{len(failed):,} tests fail in all. One misfit can fail several, so mend the clearest first."
+
+
+def _freer(model: Model) -> str:
+    """Where a predictor can do more than shift the responses."""
+    return "in `disc`" if model.is_continuous else "inside cs(), or in `disc`"
 
 
 def _adjusted(p: float, kind: str = "") -> str:

@@ -16,6 +16,7 @@ from ordfit.limits import Limits
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import (
     crossing_note,
+    limits_note,
     points_and_intervals,
     response_symbol,
     scale_entries,
@@ -56,9 +57,7 @@ class _Quantity:
             name += f" of {subject}"
         unit = " (log scale)" if is_ratio else " (percentage points)" if self.in_points else ""
         short = "Probability" if self.measure == "superiority" else kind.title.capitalize()
-        return ForestAxis(
-            name + unit, f"{short} ({interval})", kind.neutral, is_ratio, 1 if self.in_points else 2
-        )
+        return ForestAxis(name + unit, f"{short} ({interval})", kind.neutral, is_ratio, self.in_points)
 
 
 def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
@@ -100,6 +99,7 @@ def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     if len(answer.items) > 1:
         caption += " Each interval is for its own contrast, with no allowance for their number."
     caption += note + grid.setting + crossing_note(any(item.crossing for item in answer.items)) + picture.note
+    caption += limits_note(fit.limit is not None and any(None in item.lower for item in answer.items))
     title = f"Contrasts in {column_name(fit, model.response)} between values of {column_name(fit, name)}"
     return Figure(title, caption, picture.view, picture.labels)
 

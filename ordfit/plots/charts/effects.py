@@ -15,6 +15,7 @@ from ordfit.plots.captions import (
     crossing_note,
     empty_cells_note,
     estimates_name,
+    limits_note,
     points_and_intervals,
     response_symbol,
     scale_entries,
@@ -149,8 +150,9 @@ def _evaluate(fit: StoredFit, options: PlotOptions, limits: Limits, scale: Scale
         raise nothing_determined()
     values = values.transpose(1, 2, 0).reshape(3, -1, len(grid.by), len(grid.along))
     caption = grid.caption + crossing_note(any(item.crossing for item in answer.items))
-    if (note := empty_cells_note(np.isnan(values).any())) not in caption:
+    if (note := empty_cells_note(fit.model.left_out and np.isnan(values[0]).any())) not in caption:
         caption += note
+    caption += limits_note(fit.limit is not None and np.isnan(values[1]).any())
     estimate, lower, upper = values[:, :-1] if scale == "cumulative" else values  # the last is 1
     return _Predicted(grid, estimate, lower, upper, caption)
 
@@ -191,7 +193,7 @@ def _with_intervals(
             position, colour = {"x": x}, colour if in_legend else colour | {"legend": None}
         size = 56 if few else 12
         layers = [
-            vl.mark("rule", y=y | low, y2=high, color=colour, size=size**0.5 / 4, **position),
+            vl.mark("rule", "lower", y=y | low, y2=high, color=colour, size=size**0.5 / 4, **position),
             vl.mark("circle", y=y, color=colour, size=size, opacity=1, **position),
         ]
     headings = by.headings(fit, layout.heading_letters(columns))

@@ -42,7 +42,7 @@ class ForestAxis:
     figures: str  # the heading of the column of figures
     neutral: float  # the value that stands for no effect
     is_ratio: bool = False  # which has a log scale
-    decimals: int = 2  # at least
+    in_points: bool = False  # percentage points
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Forest:
 def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: Layout) -> Forest:
     rows = [row for section in sections for row in section.rows]
     figures = [
-        Rounded(row.estimate, is_ratio=axis.is_ratio, least=axis.decimals).with_interval
+        Rounded(row.estimate, is_ratio=axis.is_ratio, in_points=axis.in_points).with_interval
         if row.estimate
         else "reference"
         for row in rows

@@ -63,7 +63,7 @@ def latent(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     name = default_predictor(fit, options) if name is None else name
     grid = predictor_grid(fit, options, limits, None, name, "latent")
     assert grid.predictors is not None
-    variables, d, explanation = _variables(fit, grid.predictors)
+    variables, d, explanation = _variables(fit, grid.predictors, grid.names_a_level)
     layout = options.layout
     rows = fitted(grid.by.spelt, layout.label_letters)
     columns = layout.columns(len(variables), labels=rows)
@@ -79,10 +79,15 @@ def latent(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     )
 
 
-def _variables(fit: StoredFit, predictors: Predictors) -> tuple[list[_LatentVariable], Floats, str]:
+def _variables(
+    fit: StoredFit, predictors: Predictors, known_levels: bool
+) -> tuple[list[_LatentVariable], Floats, str]:
     """With the discrimination at each row, and what to say of them."""
     structure, labels = fit.model.structure, fit.model.threshold_labels
-    family, uncertainty = family_of(structure), uncertainty_of(fit, len(fit.draws), centred=False)
+    family, uncertainty = (
+        family_of(structure),
+        uncertainty_of(fit, len(fit.draws), centred=False, known_levels=known_levels),
+    )
     (parameters, predictors), mean = uncertainty.at_rows(predictors), uncertainty.point_estimate
     with np.errstate(all="ignore"):
         # η, τₖ − ηₖ and log d are linear in the parameters, so their means are their values at the mean.

@@ -1,5 +1,10 @@
 """`power`: a power job's curve, with the size at which it reaches its target."""
 
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
 from ordfit.number_formats import format_percent
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.appearance import Appearance
@@ -9,10 +14,13 @@ from ordfit.plots.style import ACCENT, ALERT, MUTED
 from ordfit.results.power import PowerResult
 from ordfit.wording import counted
 
+_POINTS = 16  # between two sizes
+
 
 def power_figure(result: PowerResult, appearance: Appearance) -> Figure:
     data = [item.model_dump(include={"size", "power", "lower", "upper"}) for item in result.items]
     required, target = result.required_size.estimate, format_percent(result.target)
+    data += _curve(result)
     data.append({"target": result.target, "required": required})
     x = vl.number_axis("size", f"Number of {result.unit}", ticks=5, padding=14)
     x["axis"] |= {"tickMinStep": 1} if len(result.items) > 1 else {"values": [result.items[0].size]}
@@ -22,7 +30,7 @@ def power_figure(result: PowerResult, appearance: Appearance) -> Figure:
     layers = [
         vl.mark("rule", "target", y=vl.field("target"), color=MUTED, strokeDash=[4, 3]),
         vl.mark("rule", "required", color=ALERT, size=1.5, **reached),
-        vl.mark("line", "power", x=x, y=y, color=ACCENT, size=2),
+        vl.mark("line", "between", x=x, y=y | vl.field("between"), color=ACCENT, size=2),
         vl.mark("rule", "power", color=ACCENT, size=1.3, **span),
         vl.mark("circle", "power", x=vl.field("size"), y=vl.field("power"), color=ACCENT, size=50, opacity=1),
     ]
@@ -41,3 +49,14 @@ def power_figure(result: PowerResult, appearance: Appearance) -> Figure:
         caption += f" {counted(failed, 'failed fit')} counted as not significant."
     view = vl.layered(data, layers, 240, appearance.layout.data_width)
     return Figure(f"Power of the test of {shorten(result.hypothesis)}", caption, view, {}, appearance)
+
+
+def _curve(result: PowerResult) -> list[vl.Row]:
+    """On the scale on which the required size is interpolated, Φ⁻¹(power) against √size, so they meet."""
+    least, rows = 0.5 / result.replicates, []
+    for pair in pairwise(result.items):
+        roots = np.sqrt([item.size for item in pair])
+        probits = ndtri(np.clip([item.power for item in pair], least, 1 - least))
+        between = np.linspace(roots[0], roots[1], _POINTS)
+        rows += vl.rows(size=between**2, between=ndtr(np.interp(between, roots, probits)))
+    return rows
