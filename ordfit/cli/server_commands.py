@@ -139,6 +139,7 @@ def migrate() -> None:
 def install(
     servers: Annotated[bool, typer.Option(help="Install the embedded PostgreSQL and Redis.")] = True,
     compile: Annotated[bool, typer.Option(help="Compile the Stan program, for this CPU.")] = True,
+    portable: Annotated[bool, typer.Option(help="Compile it for any CPU, as an image needs.")] = False,
 ) -> None:
     """Install now what the first start would, so that ordfit then needs no network."""
     exit_on_signals()
@@ -152,4 +153,4 @@ def install(
     if compile:
         from ordfit.inference.nuts.program import ensure_program
 
-        ensure_program(settings.cache_dir)
+        ensure_program(settings.cache_dir, portable)

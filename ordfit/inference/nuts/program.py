@@ -25,24 +25,21 @@ log = logging.getLogger(__name__)
 REPORT_SECONDS = 15
 _STOP_CHECK_SECONDS = 0.1
 NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+# x86-64-v3 means AVX2, which Polars needs as well.
+PORTABLE = "-march=x86-64-v3" if platform.machine() == "x86_64" else "-march=armv8-a"
 STANC_FLAGS = "--O1"  # keeps vectors as structs of arrays
 # Link-time optimisation spreads the compile over all cores. The scheduling pass is slow, and gains nothing.
 GCC_FLAGS = "-flto=auto -fno-schedule-insns2" if platform.system() == "Linux" else ""
-MAKE_VARIABLES = (
-    f"STANCFLAGS={STANC_FLAGS}",
-    f"CXXFLAGS_OPTIM={NATIVE} -mtune=native -fno-math-errno -fno-stack-protector -g0 -w {GCC_FLAGS}",
-    "STAN_NO_RANGE_CHECKS=true",
-)
 
 
-def ensure_program(cache: Path) -> Path:
+def ensure_program(cache: Path, portable: bool = False) -> Path:
     """The executable. Of several callers, one compiles it and the others wait."""
-    program = program_path(cache)
+    program = program_path(cache, portable)
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(program.with_suffix(".lock")):
             if not program.exists():
-                _compile(ensure_toolchain(cache), program)
+                _compile(ensure_toolchain(cache), program, portable)
     return program
 
 
@@ -66,12 +63,31 @@ def await_program(run: Run) -> Path:
     return outcome.result()
 
 
-def program_path(cache: Path) -> Path:
-    """Where the executable is, or will be. Machines that share a cache each get one for their processor."""
+def program_path(cache: Path, portable: bool = False) -> Path:
+    """Where the executable is, or will be.
+
+    A portable one serves every processor. Without it, machines that share a cache each get their own.
+    """
     toolchain = ensure_toolchain(cache)
+
+    def path(*build: str) -> Path:
+        key = "\0".join([program_text(), str(toolchain.cmdstan), *build])
+        return cache.absolute() / "programs" / f"ordinal-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+
+    shared = path(*_make_variables(portable=True))
+    if portable or shared.exists():
+        return shared
     processor = _processor(toolchain.environment["CXX"], toolchain.environment["PATH"])
-    key = "\0".join([program_text(), str(toolchain.cmdstan), *MAKE_VARIABLES, processor])
-    return cache.absolute() / "programs" / f"ordinal-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    return path(*_make_variables(portable=False), processor)
+
+
+def _make_variables(portable: bool) -> tuple[str, ...]:
+    target = PORTABLE if portable else f"{NATIVE} -mtune=native"
+    return (
+        f"STANCFLAGS={STANC_FLAGS}",
+        f"CXXFLAGS_OPTIM={target} -fno-math-errno -fno-stack-protector -g0 -w {GCC_FLAGS}",
+        "STAN_NO_RANGE_CHECKS=true",
+    )
 
 
 @once
@@ -82,8 +98,9 @@ def _processor(compiler: str, path: str) -> str:
     return "\n".join(sorted(macros.stdout.splitlines()))
 
 
-def _compile(toolchain: Toolchain, program: Path) -> None:
-    log.info("Compiling the Stan program for this processor (first use only, about two minutes)")
+def _compile(toolchain: Toolchain, program: Path, portable: bool) -> None:
+    target = "any processor" if portable else "this processor"
+    log.info("Compiling the Stan program for %s (first use only, about two minutes)", target)
     started = time.monotonic()
     build = program.with_suffix(".build")
     shutil.rmtree(build, ignore_errors=True)
@@ -94,7 +111,7 @@ def _compile(toolchain: Toolchain, program: Path) -> None:
     make = Child(
         Command(
             "The Stan compiler",
-            ["make", "-j2", *MAKE_VARIABLES, f"CMDSTAN_MAIN={main}", build / "ordinal"],
+            ["make", "-j2", *_make_variables(portable), f"CMDSTAN_MAIN={main}", build / "ordinal"],
             {**toolchain.environment, "TMPDIR": str(build), "MAKEFLAGS": ""},
             directory=toolchain.cmdstan,
             log=build / "make.log",
