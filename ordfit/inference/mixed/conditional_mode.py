@@ -54,7 +54,7 @@ class ConditionalMode:
 
 
 def conditional_mode(here: JointPoint, tolerance: float) -> ConditionalMode | None:
-    """The one above `here`, to within `tolerance` in every effect. None where the data are impossible."""
+    """The one above `here`, to within `tolerance` in every effect and in f. None if there is none to find."""
     design, roots = here.design, here.roots
     for _ in range(_MOST_STEPS):
         weights = here.rows.information()
@@ -69,7 +69,7 @@ def conditional_mode(here: JointPoint, tolerance: float) -> ConditionalMode | No
             except np.linalg.LinAlgError:  # rounding, where some SD is vast
                 return None
         step = factor.solve(here.gradient[:, None])[:, 0]
-        if is_concave and np.abs(step).max() < tolerance:
+        if is_concave and max(np.abs(step).max(), step @ here.gradient) < tolerance:
             return ConditionalMode(here, products, factor, step)
         if (there := _higher(here, step)) is None:
             return None

@@ -43,7 +43,11 @@ def conditional_effects(
 ) -> list[TermEffects]:
     """`phi` is the maximum's, or beside it on the boundary. The `distinct` levels have their mode there."""
     likelihood = problem.at_every_level
-    mode = distinct if likelihood is problem.likelihood else likelihood.mode(phi, problem.expanded(distinct.effects))
+    mode = (
+        distinct
+        if likelihood is problem.likelihood
+        else likelihood.mode(phi, problem.expanded(distinct.effects))
+    )
     assert mode is not None
     design = likelihood.design
     smooth = [
@@ -71,7 +75,9 @@ def conditional_effects(
     return [found[term] for term in sorted(found)]
 
 
-def _moves_of_mode(problem: MixedProblem, maximum: MarginalMaximum, phi: Floats, mode: ConditionalMode) -> Floats:
+def _moves_of_mode(
+    problem: MixedProblem, maximum: MarginalMaximum, phi: Floats, mode: ConditionalMode
+) -> Floats:
     """Along each column of the root of phi's covariance."""
     likelihood = problem.likelihood
     if not likelihood.is_tempered(maximum.points):

@@ -74,9 +74,7 @@ class LevelIntegrals:
                 found = at_centres
             else:
                 shifts: Floats = own.z @ (root @ effects).reshape(centres.size, -1)
-                found = fixed.shifted(
-                    shifts.reshape(rows.targets, len(level), -1).swapaxes(1, 2).copy()
-                )
+                found = fixed.shifted(shifts.reshape(rows.targets, len(level), -1).swapaxes(1, 2).copy())
             heights = self._to_levels @ found.values.T - np.square(effects).sum(axis=1) / 2
             shares = np.exp(heights - peaks[:, None] + log_weights[some])  # (levels, nodes)
             at_cells = shares.T[:, level]

@@ -27,7 +27,6 @@ from ordfit.likelihood.values import Cells
 EXACT = 1e-7  # how near each effect comes to its mode. The value then errs by the square of this
 TEMPERED_POINTS = 17  # enough to cover an integrand with nodes that are two or three times too wide
 _FEW_OBSERVATIONS = 20  # a level with more seldom has two modes or a flat top, whatever the link
-_ROUGH_MODE = 0.1
 _THIRD_STEP = 1e-4  # in η and log d: it leaves eight digits of a third derivative
 _CROSS_VALUES = 2**21  # of (cells, theta) at a time
 
@@ -72,7 +71,9 @@ class MarginalLikelihood:
         is_concave = self.rows.family.is_log_concave and self.design.targets == 1
         if not (others or is_concave or sizes.min() >= _FEW_OBSERVATIONS):
             counts = cells.counts * np.minimum(sizes / _FEW_OBSERVATIONS, 1) ** 2
-            self._tempered = Rows(objective.structure, replace(cells, counts=counts), self.design.targets, shift)
+            self._tempered = Rows(
+                objective.structure, replace(cells, counts=counts), self.design.targets, shift
+            )
 
     def is_tempered(self, points: int) -> bool:
         """Whether the nodes are placed by a mode at which the levels with few rows count for less.
@@ -94,7 +95,9 @@ class MarginalLikelihood:
     def evaluate(self, phi: Floats, points: int, start: Floats, tolerance: float = EXACT) -> Evaluation:
         """With so many `points` of quadrature. The search for û begins at `start`."""
         if mode := self.mode(phi, start, tolerance, points):
-            fixed = replace(mode.point.fixed, rows=self.rows) if self.is_tempered(points) else mode.point.fixed
+            fixed = (
+                replace(mode.point.fixed, rows=self.rows) if self.is_tempered(points) else mode.point.fixed
+            )
             integral = laplace(mode) if self._by_level is None else self._by_level(mode, points, fixed)
             value, gradient = self._total_derivative(mode, integral)
             if self._pinning is not None:
@@ -108,7 +111,7 @@ class MarginalLikelihood:
     @np.errstate(all="ignore")
     def rough_information(self, at: Evaluation) -> Floats:
         """As if the cells' information did not change with phi: that of a linear mixed model."""
-        if (mode := self.mode(at.phi, at.effects, _ROUGH_MODE)) is None:
+        if (mode := self.mode(at.phi, at.effects, np.inf)) is None:
             return np.eye(self.size) * self.rows.cells.counts.sum()
         own = zip(self.design.meetings, mode.factor.inverse_blocks(), strict=True)
         conditional = [block for one, block in own if one.first == one.second]

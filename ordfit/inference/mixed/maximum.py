@@ -14,7 +14,13 @@ import numpy as np
 
 from ordfit.arrays import Floats, Map
 from ordfit.inference.mixed.marginal import TEMPERED_POINTS, Evaluation, MarginalLikelihood
-from ordfit.inference.optimiser import NEGLIGIBLE, InverseInformation, Iterate, newton_iterates
+from ordfit.inference.optimiser import (
+    NEGLIGIBLE,
+    VALUE_ROUNDING,
+    InverseInformation,
+    Iterate,
+    newton_iterates,
+)
 
 _MOST_STEPS = 150  # an ordinary fit takes about 12
 _MOST_SHORTENED = 15  # steps in one climb: more mean that the approximation is ragged here
@@ -22,6 +28,7 @@ _MOST_INFORMATIONS = 6  # an ordinary fit takes one, and each saddle one more
 _NEAR = 1e-3  # a decrement from which the error of the quadrature is the same as at the maximum
 _ARRIVED = 1e-8  # the decrement at which the search ends: a ten-thousandth of a standard error
 _CONFIRMED = 1e-6  # that by the observed information
+_HIGHER = 1e-2  # ten times the error that the quadrature is allowed
 _DIFFERENCE_STEP = 1e-4  # in standard errors
 _LEAST_INFORMATION = 1e-8  # keeps the scale of a parameter with none finite
 _LEAST_CURVATURE_SHARE = 0.2  # Powell's damping (Nocedal and Wright, procedure 18.2)
@@ -46,6 +53,11 @@ class MarginalMaximum:
     steps: int
     converged: bool
     quadrature_error: float = 0.0  # how many standard errors the next finer rule would move the estimates
+
+    @property
+    def ceiling(self) -> float:
+        """A log-likelihood above this belongs to another maximum."""
+        return self.top.value + _HIGHER + VALUE_ROUNDING * abs(self.top.value)
 
     @cached_property
     def to_standard(self) -> Floats:
@@ -156,7 +168,9 @@ def _climb(start: _Point, decrement: float) -> _Point:
 def _observed(here: _Point, parallel_map: Map) -> tuple[Floats, Floats] | None:
     """The information, and the derivatives of û. None if the likelihood ends right beside this point."""
     axes = here.inverse.root
-    steps = _DIFFERENCE_STEP * (axes / np.maximum(np.abs(axes).max(axis=0), 1)).T
+    # The gradient's rounding error grows with the counts, and its root is the step that loses least.
+    length = max(_DIFFERENCE_STEP, np.sqrt(np.finfo(float).eps * here.likelihood.rows.cells.counts.sum()))
+    steps = length * (axes / np.maximum(np.abs(axes).max(axis=0), 1)).T
 
     def evaluate(step: Floats) -> Evaluation:
         return here.likelihood.evaluate(here.theta + step, here.points, here.found.effects)

@@ -12,11 +12,14 @@ from ordfit.arrays import Floats, Ints
 from ordfit.inference.mixed.marginal import MarginalLikelihood, distinct_levels
 from ordfit.inference.mixed.profiles import Quantity
 from ordfit.inference.mixed.terms import EffectTerm
+from ordfit.inference.ml.maximum import Maximum, local_maximum
 from ordfit.inference.ml.objective import Objective
+from ordfit.likelihood.outliers import leverage_weights
 from ordfit.likelihood.values import Cells
 from ordfit.model.free_columns import drop_penalised
 from ordfit.model.spec import Model
 
+_FAR_IN_A_SLOPE = 20.0  # median absolute deviations, from which one row can decide a slope
 _ZERO = 1e-2  # standard errors: setting so short a column of Λ to 0 costs 0.00005 of the log-likelihood
 _SMALL = 0.1  # on the link's scale: a longer column is not 0, however uncertain
 
@@ -37,6 +40,23 @@ def fixed_part(model: Model, cells: Cells) -> tuple[Model, Cells]:
     """Without the random effects."""
     model, cells = drop_penalised(model, cells)
     return replace(model, groups=()), replace(cells, predictors=replace(cells.predictors, groups=()))
+
+
+def fixed_starts(fixed: Maximum, terms: list[EffectTerm]) -> tuple[Objective, list[Floats]]:
+    """The coordinates for theta, and where to start it.
+
+    An outlier can hold a fixed slope at 0, whereas its own level's random slope could take it up. That makes
+    a second maximum, which is found from a fit that all but ignores the outliers.
+    """
+    objective, outlyingness = fixed.objective, np.max([term.outlyingness for term in terms], axis=0)
+    if outlyingness.max() < _FAR_IN_A_SLOPE or objective.recession is not None:
+        return objective, [fixed.result.theta]
+    weights, cells = leverage_weights(outlyingness), objective.raw_cells
+    pilot = local_maximum(
+        Objective.of(objective.structure, replace(cells, counts=cells.counts * weights), objective.map)
+    )
+    robust = objective.weighted(weights)
+    return robust, [robust.theta(one.objective.parameters(one.result.theta)) for one in (pilot, fixed)]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ does not settle, is left to SciPy's SLSQP.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -19,11 +19,11 @@ from ordfit.arrays import Floats
 from ordfit.inference.mixed.marginal import Evaluation, MarginalLikelihood
 from ordfit.inference.mixed.maximum import MarginalMaximum, bfgs_update
 from ordfit.inference.ml.objective import Objective
+from ordfit.likelihood.outliers import OUTLYING, outlyingness
 
-_MOST_STEPS = 8
+_MOST_STEPS = 20
 _SETTLED = 0.05  # a step in standard errors, which leaves an error of about its square
 _MODE_TOLERANCE = 1e-4  # in the standard effects: the log-likelihood errs by about its square
-_HIGHER = 1e-2  # a log-likelihood this far above the estimate's belongs to another maximum
 _AT_THE_EDGE = 2e-3  # of a correlation, or of an SD in its standard errors
 _NEAR_THE_LEVEL = 1e-2  # of the log-likelihood, for SLSQP's answer to count
 _FARTHEST = 25.0  # on the link's scale, beyond twice the estimate: a region that gets there is unbounded
@@ -58,6 +58,7 @@ class Region:
     maximum: MarginalMaximum
     z: float
     finer_rules: Sequence[int] = ()  # the numbers of points that may take the place of the maximum's
+    ceiling: float = np.inf  # a log-likelihood above this raises HigherMaximum
 
     @classmethod
     def before_limit(
@@ -93,9 +94,14 @@ class Region:
                 rough = finer
         return value
 
-    @property
+    @cached_property
     def _reach(self) -> Floats:
-        return _FARTHEST + np.abs(self.maximum.top.phi)
+        """Of each element of phi. An outlier shrinks the rest of its column, whose slope must go further."""
+        reach = _FARTHEST + np.abs(self.maximum.top.phi)
+        reach[: self.likelihood.fixed_size] *= max(
+            outlyingness(self.likelihood.rows.cells).max() / OUTLYING, 1
+        )
+        return reach
 
     def _phi(self, moves: Floats) -> Floats:
         return self.maximum.top.phi + self.maximum.root @ moves
@@ -109,7 +115,7 @@ class Region:
         maximum, phi = self.maximum, self._phi(moves)
         start = near.effects + maximum.regression @ (phi - near.phi)
         found = self.likelihood.evaluate(phi, maximum.points, start, _MODE_TOLERANCE)
-        if found.value > maximum.top.value + _HIGHER:
+        if found.value > self.ceiling:
             raise HigherMaximum(phi)
         return found.value - maximum.top.value + self.z**2 / 2, found.gradient @ maximum.root, found
 

@@ -15,6 +15,7 @@ from scipy import linalg
 
 from ordfit.arrays import Floats, Ints
 from ordfit.likelihood.blocks import Target
+from ordfit.likelihood.outliers import column_outlyingness, leverage_weights
 
 Covariance = Literal["correlated", "uncorrelated", "shared"]
 """Of one level's effects: any at all, an SD for each, or one SD for them all."""
@@ -69,10 +70,17 @@ class EffectTerm:
         rows, columns, parameter = self.entries
         return np.bincount(parameter, by_root[rows, columns]).astype(np.float64)
 
+    @cached_property
+    def outlyingness(self) -> Floats:
+        """(cells,): as `outliers.outlyingness`. A smooth's columns have tails by design, and have none."""
+        columns = () if self.covariance == "shared" else self.z.T
+        return np.max([np.zeros(len(self.z)), *map(column_outlyingness, columns)], axis=0)
+
     def standardised(self, counts: Floats) -> tuple[Self, Floats]:
         """The same term with columns as near orthonormal as its covariance allows, and the matrix that takes
         its effects back to these columns' own.
         """
+        counts = counts * leverage_weights(self.outlyingness)
         weighted = self.z * np.sqrt(counts / counts.sum())[:, None]
         sizes = np.linalg.norm(weighted, axis=0)
         if self.covariance == "shared":

@@ -49,13 +49,14 @@ def fit_by_ml(design: Design, parallel_map: Map, progress: Callable[[float], Non
 
     z = -float(special.ndtri((1 - model.interval) / 2))
     estimate = MixedEstimate.of(model, design.cells, model.quadrature, parallel_map, check)
+    ceiling = estimate.maximum.ceiling
     while True:
         try:
-            return with_design(
-                design, _assembled(design, estimate, _profile_ends(estimate, z), z, parallel_map)
-            )
+            profiled = _profile_ends(estimate, z, ceiling)
+            return with_design(design, _assembled(design, estimate, profiled, z, parallel_map))
         except HigherMaximum as higher:
-            estimate = estimate.restarted(higher.phi)
+            better = estimate.restarted(higher.phi)
+            estimate, ceiling = better or estimate, better.maximum.ceiling if better else np.inf
 
 
 def _assembled(design: Design, estimate: MixedEstimate, profiled: Floats, z: float, parallel_map: Map) -> Fit:
@@ -130,13 +131,12 @@ def _profiled_slopes(estimate: MixedEstimate) -> list[int]:
     return [j for j, column in enumerate(estimate.model.b) if not column.is_spline]
 
 
-def _profile_ends(estimate: MixedEstimate, z: float) -> Floats:
+def _profile_ends(estimate: MixedEstimate, z: float, ceiling: float) -> Floats:
     """(2, `_profiled_places`), lower ends first."""
     problem, model, maximum = estimate.problem, estimate.model, estimate.maximum
     finer = [points for points in estimate.rules if points > maximum.points]
-    region = Region(
-        problem.likelihood, replace(maximum, top=replace(maximum.top, phi=estimate.phi)), z, finer
-    )
+    on_the_boundary = replace(maximum, top=replace(maximum.top, phi=estimate.phi))
+    region = Region(problem.likelihood, on_the_boundary, z, finer, ceiling)
 
     def ends(quantities: list[Quantity]) -> Floats:
         found = shared_map(problem)(lambda task: region.end(*task), list(product(quantities, (-1, 1))))

@@ -12,9 +12,9 @@ from ordfit.errors import FitError
 from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.effects import conditional_modes
 from ordfit.inference.mixed.maximum import MarginalMaximum, ladder, maximise_marginal
-from ordfit.inference.mixed.problem import MixedProblem, effect_terms, fixed_part
+from ordfit.inference.mixed.problem import MixedProblem, effect_terms, fixed_part, fixed_starts
 from ordfit.inference.mixed.profiles import Quantity
-from ordfit.inference.ml.maximum import Maximum
+from ordfit.inference.ml.maximum import FAR_OUT, Maximum
 from ordfit.likelihood.values import Cells, GroupParameters, Parameters
 from ordfit.model.spec import Model
 from ordfit.results.summaries.ml_failures import find_maxima, require_estimate
@@ -57,16 +57,25 @@ class MixedEstimate:
         fixed_model, fixed_cells = fixed_part(model, cells)
         # Random effects cannot bound what the fixed effects leave unbounded, so these decide on separation.
         fixed = find_maxima(fixed_model, fixed_cells, parallel_map, needs_slope=exact)[0]
-        problem = MixedProblem.of(fixed.objective, effect_terms(model, cells), check)
+        terms = effect_terms(model, cells)
+        objective, starts = fixed_starts(fixed, terms)
+        problem = MixedProblem.of(objective, terms, check)
         _require_room(model, problem)
-        rules, start = _rules(model, problem, quadrature), problem.start(fixed.result.theta)
-        found = maximise_marginal(problem.likelihood, start, rules, shared_map(problem), exact)
-        return cls(model, problem, fixed_model, fixed, rules, found)._checked()
+        rules, likelihood = _rules(model, problem, quadrature), problem.likelihood
+        runs = (
+            maximise_marginal(likelihood, problem.start(one), rules, shared_map(problem), exact)
+            for one in starts
+        )
+        found = max(runs, key=lambda run: (run.converged, run.top.value))
+        return cls(model, problem, fixed_model, replace(fixed, objective=objective), rules, found)._checked()
 
-    def restarted(self, phi: Floats) -> Self:
+    def restarted(self, phi: Floats) -> Self | None:
+        """None unless that leads to a higher maximum: a spike in the approximation leads to none."""
         rules = [points for points in self.rules if points >= self.maximum.points]
         found = maximise_marginal(self.problem.likelihood, phi, rules, shared_map(self.problem))
-        return replace(self, maximum=found)._checked()
+        other = replace(self, maximum=found)
+        other._require_bounded_sds()
+        return other._checked() if found.converged and found.top.value > self.maximum.ceiling else None
 
     @cached_property
     def phi(self) -> Floats:
@@ -76,7 +85,7 @@ class MixedEstimate:
     def mode(self) -> ConditionalMode:
         """Of the distinct levels."""
         if (mode := self.problem.likelihood.mode(self.phi, self.maximum.top.effects)) is None:
-            raise _no_convergence()
+            raise self._no_convergence()
         return mode
 
     @property
@@ -124,7 +133,7 @@ class MixedEstimate:
         zeros = [np.zeros((1, term.size, len(fixed))) for term in self.problem.terms]
         return self.joined(fixed, lambda _: np.zeros(len(fixed)), zeros)
 
-    def _checked(self) -> Self:
+    def _require_bounded_sds(self) -> None:
         model, problem, maximum = self.model, self.problem, self.maximum
         phi, is_rough = maximum.top.phi, maximum.quadrature_error > ROUGH_QUADRATURE
         errors = np.linalg.norm(maximum.root, axis=1)
@@ -135,9 +144,28 @@ class MixedEstimate:
             raise _unbounded_sd(
                 vast, "the predictors and each level's own effects predict them all but perfectly"
             )
-        if not maximum.converged:
-            raise _no_convergence()
-        result = replace(self.fixed.result, theta=problem.theta(phi))
+
+    def _no_convergence(self) -> FitError:
+        pairs = zip(self.model.groups, self.problem.terms, strict=False)
+        if far := [group.name for group, term in pairs if term.outlyingness.max() > FAR_OUT]:
+            cause = (
+                f"A few values of a random slope of {listing(far)} lie so far from the others that rounding "
+                "hides it. If they are codes for missing values, name them in `missing_values`. Otherwise "
+                "transform the column."
+            )
+        else:
+            cause = (
+                "Under the cauchit link, or with random effects in `disc`, a level with few rows can have "
+                "several likely effects, which Laplace's approximation cannot follow. Try another link, or a "
+                f"single grouping with the default `quadrature`, {_USE_PRIORS}"
+            )
+        return FitError("no_convergence", f"The search for the maximum did not converge. {cause}")
+
+    def _checked(self) -> Self:
+        self._require_bounded_sds()
+        if not self.maximum.converged:
+            raise self._no_convergence()
+        result = replace(self.fixed.result, theta=self.problem.theta(self.maximum.top.phi))
         require_estimate(self.fixed_model, replace(self.fixed, result=result))
         return self
 
@@ -171,15 +199,6 @@ def _unbounded_sd(groupings: Sequence[str], cause: str) -> FitError:
         f"No finite estimate exists for the SD of {listing(list(dict.fromkeys(groupings)))}: the responses "
         f"fit ever better as it grows, because {cause}. Fit one row for each level without the group "
         f"term, {_USE_PRIORS}",
-    )
-
-
-def _no_convergence() -> FitError:
-    return FitError(
-        "no_convergence",
-        "The search for the maximum did not converge. Under the cauchit link, or with random effects in "
-        "`disc`, a level with few rows can have several likely effects, which Laplace's approximation cannot "
-        f"follow. Try another link, or a single grouping with the default `quadrature`, {_USE_PRIORS}",
     )
 
 

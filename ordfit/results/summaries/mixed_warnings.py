@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ordfit.families import family_of
 from ordfit.model.design.design import Design
 from ordfit.model.parameters import VarianceComponent, model_parameters
 from ordfit.results.schema import FitWarning, ParameterSummary
@@ -70,11 +71,13 @@ def _approximation(design: Design, estimate: MixedEstimate) -> Iterator[FitWarni
             f"move the estimates by {maximum.quadrature_error:.2g} standard errors. Set `quadrature` higher, "
             'or use `method: "nuts"`, which needs no such approximation.',
         )
+    # Under a heavy tail it can shrink an SD to a quarter, so a small estimate is no comfort.
+    least_sd = _CONSIDERABLE_SD if family_of(model.structure).is_log_concave else 0
     sparse = [
         group.name
         for term, group in enumerate(model.groups)
         if design.observations < _FEW_OBSERVATIONS * len(group.levels) * len(group.columns)
-        and np.linalg.norm(estimate.phi[problem.place(term)]) > _CONSIDERABLE_SD
+        and np.linalg.norm(estimate.phi[problem.place(term)]) >= least_sd
     ]
     if sparse and maximum.points == 1 and model.quadrature is None:
         yield FitWarning(

@@ -218,3 +218,29 @@ def test_a_fit_reports_progress_and_stops_when_told(tmp_path):
     with pytest.raises(Stopped):
         fitting.fit(design("y ~ x + (1 | g)", grouped(20, 5)), Run(tmp_path, tmp_path, map, report, stop))
     assert len(seen) > 5 and seen == sorted(seen) and seen[-2] <= 0.3
+
+
+def test_an_outlier_is_taken_up_by_its_own_levels_slope():
+    """A fit that let it hold the mean slope at 0 would have a far lower likelihood."""
+    data = grouped(60, 10, slope_sd=0.5)
+    clean = named(stored("y ~ x + (1 + x || g)", data, quadrature=1).result)["b[x]"]
+    data["x"][data["y"].argmin()] = 1234.5
+    found = named(stored("y ~ x + (1 + x || g)", data, quadrature=1).result)["b[x]"]
+    assert found.estimate == pytest.approx(clean.estimate, abs=clean.se)
+
+
+def test_an_interval_reaches_past_the_flat_side_that_an_outlier_makes():
+    data = grouped(30, 6, sd=0, seed=2)
+    data["x"][data["y"].argmin()] = 1.2345e7
+    mixed, plain = (named(stored(f, data).result)["b[x]"] for f in ("y ~ x + (1 | g)", "y ~ x"))
+    assert mixed.lower == pytest.approx(plain.lower, rel=0.05) and mixed.lower < -0.01
+
+
+def test_vast_counts_leave_the_errors_of_a_balanced_normal_model():
+    """Each level's effect is then known, so a threshold's error is that of their mean."""
+    effects = stats.norm.ppf((np.arange(12) + 0.5) / 12)
+    counts = np.diff(stats.logistic.cdf(np.array([-np.inf, -1, 1, np.inf]) - effects[:, None])) * 5e10
+    data = {"y": np.tile([0, 1, 2], 12), "g": np.repeat(np.arange(12), 3), "n": counts.ravel().round()}
+    first, _, sd = stored("y ~ (1 | g)", data, weights="n").result.parameters
+    assert sd.estimate == pytest.approx(effects.std(), rel=1e-3)
+    assert [first.se, sd.se] == pytest.approx(effects.std() / np.sqrt([12, 24]), rel=0.02)
