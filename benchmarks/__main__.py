@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.session import Options, running
 
-SUITES = ("fits", "ml", "mixed", "kernels", "shapes", "service", "paths")
+SUITES = ("fits", "ml", "mixed", "survey", "kernels", "shapes", "service", "paths")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; all by default")

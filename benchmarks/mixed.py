@@ -1,5 +1,6 @@
 """Group terms by maximum likelihood, beside `ordinal::clmm`. Both use Laplace's approximation."""
 
+from statistics import median
 from typing import Any
 
 import polars as pl
@@ -42,7 +43,9 @@ def run(session: Session, options: Options) -> Table:
 def _cpu_seconds(
     session: Session, request: dict[str, Any], data: pl.DataFrame, times: int
 ) -> tuple[float, dict[str, Any]]:
-    """Of all the service's processes, from the POST to the finished job; and the result."""
-    before = session.cpu_seconds()
-    fits = [session.fit(request, data) for _ in range(times)]
-    return (session.cpu_seconds() - before) / times, fits[0].result
+    """The median, of all the service's processes from the POST to the finished job; and the result."""
+    seconds = []
+    for _ in range(times):
+        before, result = session.cpu_seconds(), session.fit(request, data).result
+        seconds.append(session.cpu_seconds() - before)
+    return median(seconds), result

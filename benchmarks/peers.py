@@ -15,7 +15,15 @@ from ordfit.settings import Settings
 SCRIPTS = Path(__file__).parent / "scripts"
 
 # rstan, which brms loads, does not work with a newer RcppParallel.
-_R_PACKAGES = ("r-brms 2.23.*", "r-cmdstanr", "r-rcppparallel 5.1.9.*", "r-ordinal", "r-lme4", "r-jsonlite")
+_R_PACKAGES = (
+    "r-brms 2.23.*",
+    "r-cmdstanr",
+    "r-rcppparallel 5.1.9.*",
+    "r-ordinal",
+    "r-lme4",
+    "r-survey",
+    "r-jsonlite",
+)
 _R = EnvironmentSpec("peers-r", "brms and ordinal", _R_PACKAGES)
 _PYTHON = EnvironmentSpec("peers-python", "Python for Bambi", ("python 3.12.*", "pip"))
 _PYTHON_PACKAGES = ("bambi==0.21.*", "nutpie", "statsmodels")
