@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sized
 
+import msgspec
 import numpy as np
-import orjson
 from scipy.linalg import block_diag
 
 from ordfit.arrays import Floats, Ints
@@ -25,6 +25,7 @@ from ordfit.likelihood.values import GroupTarget
 
 _LINKS = [LINKS[name] for name in ("logit", "probit", "cloglog", "loglog", "cauchit")]  # as in links.stan
 _CHUNK_CELLS = 1024  # its intermediate vectors stay in the processor's cache, on the way out and back
+_JSON_BLOCK_NUMBERS = 65_536
 
 
 def stan_data(density: PosteriorDensity, mode: Mode) -> StanData:
@@ -34,10 +35,15 @@ def stan_data(density: PosteriorDensity, mode: Mode) -> StanData:
 
 
 def to_json(data: StanData) -> bytes:
-    """CmdStanPy's writer would first make a Python object of every number."""
-    arrays = {name: np.ascontiguousarray(value) for name, value in data.items() if not np.isscalar(value)}
-    arrays = {name: value if value.size else np.empty(0) for name, value in arrays.items()}
-    return orjson.dumps(data | arrays, option=orjson.OPT_SERIALIZE_NUMPY)
+    """CmdStanPy's writer would hold a Python object for every number at once."""
+    return msgspec.json.encode({name: _json_value(np.asarray(value)) for name, value in data.items()})
+
+
+def _json_value(array: Floats | Ints) -> object:
+    if array.size <= _JSON_BLOCK_NUMBERS:
+        return array.tolist() if array.size else []
+    blocks = np.array_split(array, min(len(array), array.size // _JSON_BLOCK_NUMBERS))
+    return msgspec.Raw(b"[%b]" % b",".join(msgspec.json.encode(block.tolist())[1:-1] for block in blocks))
 
 
 def _observations(density: PosteriorDensity) -> StanData:

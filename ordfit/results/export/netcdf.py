@@ -4,13 +4,12 @@ There is a variable for each class of parameter, with the rest of each name as i
 labels a parameter exactly as ordfit does, and no caller's text becomes an HDF5 path.
 """
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from io import BytesIO
 from typing import Any
 
-import h5netcdf  # type: ignore[import-untyped]
-import h5py  # type: ignore[import-untyped]
+import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +18,7 @@ from ordfit.results.export.observations import Observations
 
 _RESPONSE = "y"
 _STATISTIC_TYPES = {"diverging": np.int8, "tree_depth": np.int64, "n_steps": np.int64}
+_LIBRARY_LOCK = threading.Lock()  # the netCDF library is not thread-safe
 
 
 def write_netcdf(
@@ -33,23 +33,26 @@ def write_netcdf(
         kind, _, label = name.removesuffix("]").partition("[")
         classes[kind].append((label, values))
 
-    file = BytesIO()
-    with h5netcdf.File(file, "w") as root:
-        posterior = _group(root, "posterior", chains, draws)
-        for kind, members in classes.items():
-            labels, rows = zip(*members, strict=True)
-            _coordinate(posterior, f"{kind}_name", np.array(labels, h5py.string_dtype()))
-            values = np.stack(rows, axis=-1).reshape(chains, draws, -1)
-            posterior.create_variable(kind, ("chain", "draw", f"{kind}_name"), data=values)
+    with _LIBRARY_LOCK:
+        root = netCDF4.Dataset("draws", "w", memory=0)
+        try:
+            posterior = _group(root, "posterior", chains, draws)
+            for kind, members in classes.items():
+                labels, rows = zip(*members, strict=True)
+                _coordinate(posterior, f"{kind}_name", np.array(labels, object))
+                values = np.stack(rows, axis=-1).reshape(chains, draws, -1)
+                _variable(posterior, kind, ("chain", "draw", f"{kind}_name"), values)
 
-        sample_stats = _group(root, "sample_stats", chains, draws)
-        for name, values in statistics.items():
-            typed = values.astype(_STATISTIC_TYPES.get(name, np.float64))
-            sample_stats.create_variable(name, ("chain", "draw"), data=typed)
-        sample_stats["diverging"].attrs["dtype"] = "bool"  # netCDF has no such type; xarray reads this mark
-        if observations is not None:
-            _write_observations(root, observations, chains, draws)
-    return file.getvalue()
+            sample_stats = _group(root, "sample_stats", chains, draws)
+            for name, values in statistics.items():
+                typed = values.astype(_STATISTIC_TYPES.get(name, np.float64))
+                _variable(sample_stats, name, ("chain", "draw"), typed)
+            sample_stats["diverging"].setncattr("dtype", "bool")  # xarray's mark for a type that netCDF lacks
+            if observations is not None:
+                _write_observations(root, observations, chains, draws)
+        finally:
+            file = root.close()
+    return bytes(file)
 
 
 def _write_observations(root: Any, observations: Observations, chains: int, draws: int) -> None:
@@ -59,25 +62,28 @@ def _write_observations(root: Any, observations: Observations, chains: int, draw
         group = _group(root, name, *sampled)
         _coordinate(group, "observation", numbers)
         dimensions = ("chain", "draw", "observation") if sampled else ("observation",)
-        group.create_variable(_RESPONSE, dimensions, data=values.reshape(*sampled, -1))
+        _variable(group, _RESPONSE, dimensions, values.reshape(*sampled, -1))
     constants = _group(root, "constant_data")
     _coordinate(constants, "observation", numbers)
-    constants.create_variable("row_number", ("observation",), data=observations.row_numbers)
+    _variable(constants, "row_number", ("observation",), observations.row_numbers)
     _coordinate(constants, "category", np.arange(1, len(observations.categories) + 1))
-    constants.create_variable(
-        "label", ("category",), data=np.array(observations.categories, h5py.string_dtype())
-    )
+    _variable(constants, "label", ("category",), np.array(observations.categories, object))
 
 
 def _group(root: Any, name: str, *sampled: int) -> Any:
     """`sampled` holds the numbers of chains and of draws, if the group has them."""
-    group = root.create_group(name)
-    group.attrs["inference_library"] = "ordfit"
+    group = root.createGroup(name)
+    group.setncattr("inference_library", "ordfit")
     for dimension, size in zip(("chain", "draw"), sampled, strict=False):
         _coordinate(group, dimension, np.arange(size))
     return group
 
 
 def _coordinate(group: Any, name: str, values: NDArray[Any]) -> None:
-    group.dimensions[name] = len(values)
-    group.create_variable(name, (name,), data=values)
+    group.createDimension(name, len(values))
+    _variable(group, name, (name,), values)
+
+
+def _variable(group: Any, name: str, dimensions: tuple[str, ...], values: NDArray[Any]) -> None:
+    """An array of objects holds text."""
+    group.createVariable(name, str if values.dtype == object else values.dtype, dimensions)[:] = values
