@@ -126,6 +126,8 @@ def new_row(id: UUID, owner: str, job: NewJob) -> dict[str, Any]:
         "tags": job.tags,
         "split": job.split,
         "notes": job.notes,
+        "duration": job.duration,
+        "most_cores": job.most_cores,
         "status": "failed" if failure else "queued",
         "phase": "done" if failure else "queued",
         "error_code": failure and failure.code,

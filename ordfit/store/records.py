@@ -18,6 +18,8 @@ FIT: Kind = "fit"
 SCORING: Kind = "scoring"
 POWER: Kind = "power"
 
+Duration = Literal["tiny", "short", "long"]  # as estimated. Only a long job must wait for a free core
+
 LOCAL_OWNER = "local"  # owns whatever is submitted without a key
 
 
@@ -53,6 +55,8 @@ class NewJob:
     split: Label | None = None  # its value of the batch's `split_by` column
     kind: str = FIT
     notes: tuple[str, ...] = ()  # on how its data was read
+    duration: Duration = "long"
+    most_cores: int | None = None  # on more at once, it would pass the limit on memory
 
 
 @dataclass(frozen=True)

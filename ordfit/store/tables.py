@@ -129,6 +129,8 @@ jobs = _resource(
     Column("position", Integer),
     Column("split", JsonLabel),
     Column("notes", ARRAY(CallerText, as_tuple=True, dimensions=1), nullable=False, server_default="{}"),
+    Column("duration", Text, nullable=False, server_default="long"),
+    Column("most_cores", Integer),
     Column("status", Text, nullable=False),
     Column("phase", Text, nullable=False),
     Column("fraction", Double, nullable=False, server_default="0"),
@@ -157,6 +159,13 @@ jobs = _resource(
     Index("jobs_by_batch", "batch", "id", postgresql_where=text("batch IS NOT NULL")),
     Index(
         "jobs_waiting", "owner", text("(batch IS NOT NULL)"), "id", postgresql_where=text("status = 'queued'")
+    ),
+    Index(
+        "jobs_waiting_briefly",
+        "owner",
+        text("(batch IS NOT NULL)"),
+        "id",
+        postgresql_where=text("status = 'queued' AND duration <> 'long'"),
     ),
     # Not on the expiry: a heartbeat that changes no indexed column rewrites no index.
     Index("jobs_running", "holder", postgresql_where=text("status = 'running'")),
