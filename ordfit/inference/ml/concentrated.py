@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 from scipy.linalg import lapack
 
 from ordfit.arrays import Floats, Ints
@@ -28,15 +28,21 @@ from ordfit.likelihood.values import Cells
 # Decrements at which one more Newton step is taken on trust. It leaves an error of about their 1.5th power.
 _FOR_DERIVATIVES = 1e-12
 _FOR_SCORES = 1e-5
-_MOST_STEPS = 200
-_MOST_HALVINGS = 40
+_FIRST_PASSES, _MOST_PASSES = 40, 150  # over the cells, from the first start and from the second
+_LEAST_GAP = 1e-8  # in the second
+_SHRINKING = 0.8  # under 1, so that a short step is never changed
 _ARMIJO = 0.1
 _VALUE_ROUNDING = 1e-12  # relative
 _DECREMENT_ROUNDING = 1e-18  # likewise
 _LEAST_INFORMATION = 1e-12  # of a threshold that lies far out in a tail for the cells on both its sides
-_DAMPING = 10.0 ** np.arange(
-    -4, 12
-)  # for each observation, tried in turn where the information is not positive
+_RADIUS = 1.5  # in the link's units: a step that an exponential tail still makes whole
+_CONVEX_SHARES = (
+    0,
+    0.1,
+    0.3,
+    1,
+    2,
+)  # of each threshold's negative information, added in turn until none is left
 
 
 @dataclass(frozen=True)
@@ -135,20 +141,23 @@ class Concentrated:
         if len(ends) != len(self.listed) or not (np.diff(ends) > 0).all():
             return None
         eta, d = self._eta_and_d(theta)
-        here = _Point(self, self._start(theta, ends), eta, d)
-        for _ in range(_MOST_STEPS):
+        found = self._climb(_Point(self, self._start(theta, ends), eta, d), tolerance, _FIRST_PASSES)
+        return found or self._climb(
+            _Point(self, self._latent_start(eta, d, ends), eta, d), tolerance, _MOST_PASSES
+        )
+
+    def _climb(self, here: "_Point", tolerance: float, passes: int) -> "_Point | None":
+        """Newton's method, with each step halved until it meets the Armijo condition."""
+        share, ends = 1.0, here.thresholds[self.listed]
+        for _ in range(passes):
             if not np.isfinite(here.value + here.decrement):
                 break
             if here.decrement < max(tolerance, _DECREMENT_ROUNDING * abs(here.value)):
                 return here
-            least = here.value - _VALUE_ROUNDING * abs(here.value)
-            for share in 0.5 ** np.arange(_MOST_HALVINGS):
-                there = _Point(self, self._moved(here.thresholds, share * here.step, ends), eta, d)
-                if there.value >= least + _ARMIJO * share * here.decrement:
-                    break
-            else:
-                break
-            here = there
+            step = share * here.safe_step
+            there = _Point(self, self._moved(here.thresholds, step, ends), here.eta, here.d)
+            least = here.value - _VALUE_ROUNDING * abs(here.value) + _ARMIJO * step @ here.gradient
+            here, share = (there, 1.0) if there.value >= least else (here, share / 2)
         return None
 
     def _start(self, theta: Floats, ends: Floats) -> Floats:
@@ -158,13 +167,29 @@ class Concentrated:
         spread = np.ptp(ends) / np.ptp(marginal[self.listed]) if len(ends) > 1 else 1.0
         return self._moved(spread * marginal, 0 * marginal, ends)
 
-    def _moved(self, thresholds: Floats, step: Floats, ends: Floats) -> Floats:
-        """By `step` to first order, but never out of order, and with the listed ones at `ends`.
+    def _latent_start(self, eta: Floats, d: Floats, ends: Floats) -> Floats:
+        """Where one draw of the latent variable has the observed shares.
 
-        A gap that shrinks goes where its own term of the likelihood, count × log(gap), would take it.
+        It is rougher than `_start`, but finds the wide gaps that lie between groups of rows.
         """
-        gaps, changes = np.diff(thresholds), np.diff(step)
-        gaps = np.where(changes > 0, gaps + changes, gaps * gaps / (gaps - changes))
+        latent = eta + self.family.link.quantile(np.random.default_rng(0).random(len(eta))) / d
+        order = latent.argsort()
+        counts = self.cells.counts[order]
+        thresholds = np.interp(np.cumsum(self.counts)[:-1], np.cumsum(counts) - counts / 2, latent[order])
+        thresholds += _LEAST_GAP * np.arange(len(thresholds))
+        return self._moved(thresholds, 0 * thresholds, ends)
+
+    def _moved(self, thresholds: Floats, step: Floats, ends: Floats) -> Floats:
+        """By `step`, but never out of order, and with the listed ones at `ends`.
+
+        A gap that the step would all but close stops near where its own term of the likelihood, count ×
+        log(gap), would take it. Isotonic regression makes that room by moving only its neighbours.
+        """
+        before, gaps = np.diff(thresholds), np.diff(thresholds + step)
+        least = _SHRINKING * before * before / (2 * before - np.minimum(gaps, before))
+        if (gaps < least).any():
+            beyond = optimize.isotonic_regression(np.r_[0, np.cumsum(gaps - least)]).x
+            gaps = least + np.diff(beyond)
         stretch = np.diff(ends) / np.bincount(self._interval, gaps, len(ends) + 1)[1:-1]
         moved = np.r_[0, np.cumsum(gaps * np.r_[1, stretch, 1][self._interval])]
         moved += ends[0] - moved[self.listed[0]]
@@ -222,6 +247,7 @@ class _Point:
 
     def __init__(self, likelihood: Concentrated, thresholds: Floats, eta: Floats, d: Floats) -> None:
         self._likelihood, self.thresholds, counts = likelihood, thresholds, likelihood.cells.counts
+        self.eta, self.d = eta, d
         self.unscaled = likelihood.at_sides(thresholds) - eta  # τ − η
         u = self.unscaled * d
         lowest, highest = np.searchsorted(likelihood.ranks, [1, len(thresholds)])
@@ -243,32 +269,57 @@ class _Point:
 
     @cached_property
     def factors(self) -> tuple[Floats, Floats]:
-        """D and L of LDL′, with the listed thresholds held. Damped as in Levenberg's method if need be."""
-        listed, counts = self._likelihood.listed, self._likelihood.counts
-        diagonal, beside = self.tridiagonal[0].copy(), np.r_[0, self.tridiagonal[1], 0]
+        return self._factored(_LEAST_INFORMATION * self._likelihood.counts[1:])
+
+    def _factored(self, damping: Floats) -> tuple[Floats, Floats]:
+        """D and L of LDL′, with the listed thresholds held. No entry beside the diagonal is positive, so the
+        matrix is positive definite once no row's sum is negative.
+        """
+        listed, (diagonal, beside) = self._likelihood.listed, self.tridiagonal
+        diagonal, beside = diagonal + damping, np.pad(beside, 1)
         diagonal[listed], beside[listed], beside[listed + 1] = 1, 0, 0
-        for damping in (_LEAST_INFORMATION, *_DAMPING):
-            pivots, multipliers, failed = lapack.dpttrf(diagonal + damping * counts[1:], beside[1:-1])
+        deficits = np.maximum(-diagonal - beside[1:] - beside[:-1], 0)
+        for share in _CONVEX_SHARES:
+            pivots, multipliers, failed = lapack.dpttrf(diagonal + share * deficits, beside[1:-1])
             if not failed:
                 break
         return pivots, multipliers
+
+    @cached_property
+    def safe_step(self) -> Floats:
+        """A threshold far into a tail has no curvature, and its vast step would hold all the others back.
+
+        So each gets as much as keeps it within a radius. Cauchy's tails are safe for half the way to a cell.
+        """
+        likelihood, radius = self._likelihood, np.full(len(self.step), _RADIUS / np.median(self.d))
+        if not likelihood.family.is_log_concave:
+            radius += likelihood.by_threshold(np.abs(self.unscaled)) / likelihood.by_threshold(
+                np.full_like(self.unscaled, 2)
+            )
+        if (np.abs(self.step) < radius).all():
+            return self.step
+        gaps = np.pad(np.diff(self.thresholds), 1, constant_values=np.inf)
+        pulls = np.abs(self.gradient) * np.minimum(np.minimum(gaps[1:], gaps[:-1]) / radius, 1)
+        curvatures = likelihood.by_threshold(self.information_times(np.ones((2, 1)))).clip(0)
+        damping = np.maximum(pulls / radius - curvatures, _LEAST_INFORMATION * likelihood.counts[1:])
+        return lapack.dpttrs(*self._factored(damping), self.gradient)[0]
 
     def solve(self, right: Floats) -> Floats:
         return lapack.dpttrs(*self.factors, right)[0]
 
     @cached_property
-    def _gradient(self) -> Floats:
+    def gradient(self) -> Floats:
         gradient = self._likelihood.by_threshold(self.scores)
         gradient[self._likelihood.listed] = 0
         return gradient
 
     @cached_property
     def step(self) -> Floats:
-        return self.solve(self._gradient)
+        return self.solve(self.gradient)
 
     @cached_property
     def decrement(self) -> float:
-        return float(self.step @ self._gradient)
+        return float(self.step @ self.gradient)
 
     @property
     def best_value(self) -> float:

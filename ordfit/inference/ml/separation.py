@@ -15,6 +15,7 @@ from ordfit.inference.ml.maximum import FAR_OUT, Maximum, local_maximum
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.ordering import MEETING, can_cross, cuts_of_gaps, narrowest_gaps
 from ordfit.likelihood.outliers import OUTLYING, column_outlyingness
+from ordfit.likelihood.values import Cells
 
 _MOST_SUSPECTS = 12  # terms that are tried one by one
 _ALL_BUT_CONSTANT = 1e-4  # the range of a column whose root mean square is 1
@@ -64,6 +65,16 @@ def diagnose(found: Maximum, terms: Sequence[str]) -> NoEstimate | None:
     if logit.result.converged:
         return NoEstimate("stalled", [])
     return NoEstimate("separation", _separating(logit, terms))
+
+
+def response_in_disguise(cells: Cells, terms: Sequence[str]) -> NoEstimate | None:
+    """Columns that put a continuous response's every value in order, which a search is slow to find out."""
+    if cells.response is None:
+        return None
+    x, firsts = cells.predictors.x, np.flatnonzero(np.diff(cells.response, prepend=-np.inf))
+    low, high = np.minimum.reduceat(x, firsts), np.maximum.reduceat(x, firsts)
+    is_in_order = (high[:-1] < low[1:]).all(axis=0) | (low[:-1] > high[1:]).all(axis=0)
+    return NoEstimate("separation", _each_once(compress(terms, is_in_order))) if is_in_order.any() else None
 
 
 def _far_values(objective: Objective, terms: Sequence[str]) -> NoEstimate | None:

@@ -9,7 +9,7 @@ from ordfit.errors import FitError
 from ordfit.inference.ml.maximum import Maximum, maximise_likelihood
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.recession import recession_of
-from ordfit.inference.ml.separation import NoEstimate, diagnose
+from ordfit.inference.ml.separation import NoEstimate, diagnose, response_in_disguise
 from ordfit.likelihood.values import Cells, Parameters
 from ordfit.model.spec import Model
 from ordfit.wording import listing, quote
@@ -108,6 +108,8 @@ def find_maxima(
 
     Without `needs_slope`, a limit will do in which no slope is finite.
     """
+    if found := response_in_disguise(cells, terms_of(model)):
+        raise explain(model, found)
     objective = Objective.of(model.structure, cells, parallel_map)
     maxima = maximise_likelihood(objective, start)
     recession = None if maxima[0].result.converged else recession_of(objective)

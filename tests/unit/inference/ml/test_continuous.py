@@ -10,8 +10,10 @@ from ordfit.analysis.effects.marginal import effects
 from ordfit.analysis.effects.reference_grid import EffectsRequest
 from ordfit.analysis.predictions.new_rows import PredictionOptions, predict
 from ordfit.data.labels import meaning
-from ordfit.errors import InvalidInput
+from ordfit.errors import FitError, InvalidInput
+from ordfit.families.links import LINKS
 from ordfit.model.design import continuous
+from ordfit.results.export.listings import value_thresholds
 from tests.support.fits import LIMITS, by_ml, design_of, table
 from tests.support.ml import named
 
@@ -152,3 +154,49 @@ def test_cuts_outside_the_data_or_on_another_scale_are_refused(options):
     with pytest.raises(InvalidInput) as refusal:
         predict(both("logit")[0], table(ROWS), PredictionOptions(**options))
     assert refusal.value.faults[0].pointer == "/cuts"
+
+
+@pytest.mark.parametrize("average", [False, True])
+@pytest.mark.parametrize("asked", [{"measure": "superiority"}, {"measure": "ratio", "scale": "mean"}])
+def test_measures_read_the_values_and_not_the_intervals(asked, average):
+    request = EffectsRequest(contrast={"w": ["a", "b"]}, average=average, **asked)
+    own, other = (figures(effects(fit, request, LIMITS)) for fit in both("loglog with weights"))
+    np.testing.assert_allclose(own, other, rtol=2e-5)
+
+
+def test_every_threshold_is_listed_as_the_dense_model_states_it():
+    fit, dense = both("probit with disc")
+    listed = value_thresholds(fit, 0, 1000)
+    assert [*(item.value for item in listed.items), listed.highest] == list(dense.model.categories)
+    for own, other in zip(listed.items, dense.result.parameters, strict=False):
+        assert (own.estimate, own.se) == pytest.approx((other.estimate, other.se), abs=2e-5 * other.se)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("values", [[1000], [0, 0, 0], [900, 1000, 1100]])
+def test_a_level_beyond_all_other_values_is_infinite_and_leaves_the_rest_alone(link, values):
+    data, count = sample(), len(values)
+    added = {"y": values, "x": [0.0] * count, "w": ["c"] * count}
+    body = {"formula": "y ~ x + w", "link": link, "data": {name: data[name] + added[name] for name in added}}
+    found, plain = named(by_ml(body).result), named(by_ml(body | {"data": data}).result)
+    assert (found["b[w=c]"].estimate, found["b[w=c]"].infinite) == (None, "+" if values[0] else "-")
+    assert found["b[w=c]"].lower > 0 if values[0] else found["b[w=c]"].upper < 0
+    for figure in FIGURES:
+        assert getattr(found["b[x]"], figure) == pytest.approx(getattr(plain["b[x]"], figure), abs=1e-5)
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_a_relation_with_almost_no_noise_converges(link):
+    random = np.random.default_rng(0)
+    x = random.normal(size=600)
+    y = 200 * x + LINKS[link].quantile(random.random(600))
+    slope = by_ml(
+        {"formula": "y ~ x", "link": link, "data": {"x": x.tolist(), "y": y.tolist()}}
+    ).result.parameters[-1]
+    assert slope.estimate == pytest.approx(200, rel=0.3) and slope.lower < slope.estimate < slope.upper
+
+
+def test_a_predictor_that_is_the_response_in_other_units_fails_by_name():
+    data = sample()
+    with pytest.raises(FitError, match='"leak", because of separation'):
+        by_ml({"formula": "y ~ x + leak", "data": data | {"leak": [-2 * y for y in data["y"]]}})
