@@ -154,6 +154,8 @@ def _notes(
         yield from ratio_notes(fit, has_ratios, any(term.is_interaction for term in terms))
     if any(not term.rows for term in terms):
         yield "A spline's coefficients are left out, since only its curve has a meaning."
+    if result.model.left_out:
+        yield "An interaction lacks the coefficients of combinations that did not occur."
     if any(math.isinf(row.estimate.value) for term in terms for row in term.rows):
         yield "Where an estimate is infinite, the likelihood has no maximum at any finite value."
     yield interval_sentence(fit)

@@ -28,6 +28,7 @@ _LATEX = str.maketrans(
 )
 _LATEX_LIGATURES = re.compile(r"(?<=-)(?=-)")
 _LONGEST_UNWRAPPED = 18  # letters of a label, beyond which LaTeX must wrap it
+_LABEL_SHARES = {4: 0.5, 5: 0.33, 6: 0.23}  # of the line, by the number of columns
 _LINES_ON_PAGE = 36
 
 
@@ -68,7 +69,7 @@ def _latex(table: Table) -> str:
     count, is_long = len(table.headings), len(table.lines) > _LINES_ON_PAGE
     beside_cells = [line.label for line in table.lines if any(line.cells)]
     wraps = max(map(letters, beside_cells), default=0) > _LONGEST_UNWRAPPED
-    first = r"p{0.24\linewidth}" if wraps else "l"
+    first = rf"p{{{_LABEL_SHARES[count]}\linewidth}}" if wraps else "l"
     start = r"\raggedright\hangindent=1em " if wraps else ""
     body = []
     for line in table.lines:
@@ -77,7 +78,7 @@ def _latex(table: Table) -> str:
             span = r"p{0.9\linewidth}" if letters(line.label) > 3 * _LONGEST_UNWRAPPED else "l"
             body.append(rf"\multicolumn{{{count}}}{{@{{}}{span}@{{}}}}{{\textbf{{{label}}}}} \\")
         else:
-            label = rf"\textbf{{{label}}}" if line.is_heading else rf"\quad {label}"
+            label = rf"\textbf{{{label}}}" if line.is_heading else rf"\mbox{{\quad}}{label}"
             body.append(" & ".join([start + label, *map(_for_latex, line.cells)]) + r" \\")
     columns = f"{{@{{}}{first}{'r' * (count - 1)}@{{}}}}"
     head = [r"\toprule", " & ".join(map(_for_latex, table.headings)) + r" \\", r"\midrule"]

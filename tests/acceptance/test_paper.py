@@ -1,7 +1,11 @@
 """The table, PDF, and the plots of calibration and power, through the service."""
 
-import pytest
+from pathlib import Path
 
+import pytest
+from bs4 import BeautifulSoup
+
+from tests.support import transcripts
 from tests.support.api import faults, problem
 from tests.support.data import columns
 from tests.support.jobs import finished, fit
@@ -75,3 +79,13 @@ def test_a_power_job_has_its_curve(http, wine):
     assert column(drawn, "power") == [item["power"] for item in job["result"]["items"]]
     assert "Power" in texts(http.get(job["links"]["plot"]).content)
     assert "`power`" in problem(http.get(f"/v1/jobs/{wine['id']}/plots/power"), 422)["detail"]
+
+
+def test_the_manual_shows_what_its_commands_print(http, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/paper.md").read_text("utf-8")
+    followed = transcripts.follow(page, tmp_path, http)
+    for step, printed in followed.printed.items():
+        transcripts.assert_output(printed, step.output)
+    assert (tmp_path / "figure-1.pdf").read_bytes().startswith(b"%PDF")
+    quotation = " ".join(line[2:] for line in page.splitlines() if line.startswith("> "))
+    assert quotation in BeautifulSoup(followed.fit.report(), "html.parser").get_text()

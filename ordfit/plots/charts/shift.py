@@ -62,9 +62,10 @@ def shift(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
             "rect", "share", x=x, x2={"field": "end"}, y=y, y2=bottom, color=vl.category_colour(fit), **edge
         ),
         vl.mark("rule", "above", color=MUTED, strokeDash=[3, 2], **line),
-        vl.filtered(text, f"datum.share * {width} >= (datum.percent < 9.5 ? 1 : 2) * {_DIGIT}"),
     ]
-    caption = f"Numbers are the {shares_name(model, 'percentage')} in each bar.{_odds_ratio(fit, by)}{note}"
+    caption = f"The {shares_name(model, 'percentage')} in each category.{_odds_ratio(fit, by)}{note}"
+    if len(shares) <= _MOST_LINES:
+        layers.append(vl.filtered(text, f"datum.share * {width} >= (datum.percent < 9.5 ? 1 : 2) * {_DIGIT}"))
     return Figure(
         f"Distribution of {column_name(fit, model.response)}, by {column_name(fit, by)}",
         caption,
