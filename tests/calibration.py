@@ -6,8 +6,10 @@ value among the draws. If the posterior is right, the ranks are uniform (Talts e
 
 import argparse
 import os
+import re
 import shutil
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +34,10 @@ CASES = [
     {"family": "acat", "link": "logit", "formula": "y ~ x + (1 + x || g)"},
     {"family": "cumulative", "link": "logit", "formula": "y ~ x", "priors": {"threshold": "spacing(0, 0.3)"}},
     {"family": "cumulative", "link": "logit", "formula": "y ~ 1 + (1 + far | g)"},
+    {"family": "cumulative", "link": "logit", "formula": "y ~ s(x, k = 6)"},
+    {"family": "sratio", "link": "probit", "formula": "y ~ z * mo(k)"},
+    {"family": "cumulative", "link": "probit", "formula": "y ~ x + (1 | g)", "thresholds_by": "z"},
+    {"family": "acat", "link": "logit", "formula": "y ~ x + (1 | h)", "disc": "(1 | g)"},
 ]
 # Each class's prior as ordfit takes it, and as NumPy draws it. With two coefficients lkj(2) is a beta.
 PRIORS = {
@@ -40,6 +46,9 @@ PRIORS = {
     "b_cs": ("normal(0, 0.5)", lambda random: random.normal(0, 0.5)),
     "b_disc": ("normal(0, 0.3)", lambda random: random.normal(0, 0.3)),
     "sd": ("gamma(3, 4)", lambda random: random.gamma(3, 1 / 4)),
+    "sd_disc": ("gamma(3, 8)", lambda random: random.gamma(3, 1 / 8)),
+    "sd_smooth": ("gamma(3, 4)", lambda random: random.gamma(3, 1 / 4)),
+    "simplex": ("dirichlet(1.5)", lambda random: random.gamma(1.5)),  # then divided by their sum
     "cor": ("lkj(2)", lambda random: 2 * random.beta(2, 2) - 1),
 }
 FALSE_ALARMS = 0.01  # the chance that a correct sampler fails a whole run
@@ -52,6 +61,7 @@ def predictors():
     random, row = np.random.default_rng(0), np.arange(ROWS)
     columns = {"x": random.normal(0.3, 1, ROWS), "z": row // 24, "g": row % LEVELS, "h": row // 2 % 8}
     columns |= {name: random.normal(size=LEVELS)[columns["g"]] for name in "uv"}
+    columns["k"] = row // 3 % 4
     columns["far"] = 1.5 + columns["x"] / 2  # far enough from 0 to be sampled centred
     return {name: values.tolist() for name, values in columns.items()}
 
@@ -71,15 +81,27 @@ def spaced_thresholds(random, scale=0.3):
     return (middle + width * np.array([-gaps[0], 0, gaps[1]]) / gaps.sum()).tolist()
 
 
+def draw_truth(model, names, random):
+    truth = {name: PRIORS[class_of(name)][1](random) for name in names}
+    together = defaultdict(list)  # the thresholds of one set, or the shares of one simplex
+    for name in names:
+        together[re.sub(r"\d+]$", "", name)].append(name)
+    for start, own in together.items():
+        values = np.array([truth[name] for name in own])
+        if class_of(start) == "threshold" and model["family"] == "cumulative":
+            values = spaced_thresholds(random) if "priors" in model else np.sort(values)
+        elif class_of(start) == "simplex":
+            values /= values.sum()
+        elif start.startswith("b[s("):  # the first is the straight line
+            values[1:] = random.normal(0, truth[f"sd_smooth[{start.removeprefix('b[')}]"], len(own) - 1)
+        truth |= dict(zip(own, map(float, values), strict=True))
+    return truth
+
+
 def one_simulation(http, model, names, seed):
     """Each true value's rank among thinned draws, spread over (0, 1); and whether the fit converged."""
     random = np.random.default_rng(seed)
-    truth = {name: PRIORS[class_of(name)][1](random) for name in names}
-    if model["family"] == "cumulative":
-        thresholds = names[: len(CATEGORIES) - 1]
-        truth |= dict(zip(thresholds, sorted(truth[name] for name in thresholds), strict=True))
-        if "priors" in model:
-            truth |= dict(zip(thresholds, spaced_thresholds(random), strict=True))
+    truth = draw_truth(model, names, random)
     noise = int(random.integers(2**31))  # `seed` itself would replay the stream that drew the truth
     body = {**model, "data": predictors(), "parameters": truth, "seed": noise}
     simulated = post(http, "/v1/simulations", body)
@@ -111,7 +133,8 @@ def calibrate(http, case, simulations, first_seed):
         )
     ranks = np.array(ranks)
     p = [stats.cramervonmises(column, "uniform").pvalue for column in [*ranks.T, *np.abs(2 * ranks.T - 1)]]
-    formula = case["formula"].replace("|", r"\|") + (f", disc {case['disc']}" if "disc" in case else "")
+    formula = (case["formula"] + (f", disc {case['disc']}" if "disc" in case else "")).replace("|", r"\|")
+    formula += f", thresholds by {case['thresholds_by']}" if "thresholds_by" in case else ""
     formula += ", spacing" if "priors" in case else ""
     covered = np.mean(np.abs(ranks - 0.5) < 0.45)
     cells = case["family"], case["link"], f"`{formula}`", sum(converged), f"{covered:.1%}", f"{min(p):.2g}"

@@ -82,6 +82,7 @@ class Group:
     correlated: bool  # false with `||`, and with one coefficient
     has_centred_priors: bool = False  # its `sd` and `cor` priors are about its centred columns
     target: GroupTarget = "location"
+    has_centred_effects: bool = False  # a prior holds the mean of its intercepts near 0
 
     @cached_property
     def level_of(self) -> dict[tuple[int, ...], int]:

@@ -85,9 +85,16 @@ data {
   array[n_group_columns] int slope_of;  // 0 for an intercept
   array[n_slopes] vector[N] x_slope;
 
-  // Independent priors on prior_map * theta, and then on the SDs.
+  // Independent priors on prior_map * theta, and then on the SDs. The first n_rescaled of those values are
+  // multiplied by exp(log_d_map * theta), which takes them to the latent scale that their priors are about.
   int<lower=1> n_priors;
   matrix[n_priors, P] prior_map;
+  int<lower=0> n_rescaled;
+  matrix[n_rescaled, P] log_d_map;
+  // Where the `disc` columns are centred, the user's thresholds, slopes and SDs of eta are
+  // exp(log_user_scale * theta) times as large as those here.
+  row_vector[P] log_user_scale;
+  array[n_sd] int<lower=0, upper=1> is_rescaled_sd;
   array[n_priors + n_sd] int prior_kind;
   array[n_priors + n_sd, 3] real prior_arguments;
   real<lower=0> concentration;  // of the Dirichlet-induced threshold prior, or 0
@@ -97,6 +104,7 @@ data {
   array[n_spaced_sets + 1] int spaced_edge;
   real<lower=0> log_gap_sd;
   array[n_terms] real<lower=0> lkj_shape;
+  array[n_terms] real<lower=0> mean_precision;  // holds the mean of a term's first coefficient near 0
 
   // A term may be sampled on centred columns while its priors are about the uncentred ones. The effects
   // on those are then its block of `to_prior_columns`, which has determinant 1, times the sampled effects.
@@ -129,8 +137,20 @@ data {
   array[n_couplings] int coupling_column;
   array[n_effects + 1] int coupling_row_start;
 
+  // Step 5: a threshold set shrinks as its mean log d rises above that at the mode, which is by
+  // log_d_by_theta * theta + log_d_by_effect * effects[log_d_effects] - log_d_at_mode.
+  int<lower=0> n_scaled_sets;
+  int<lower=0> n_log_d_effects;
+  matrix[n_scaled_sets, P] log_d_by_theta;
+  matrix[n_scaled_sets, n_log_d_effects] log_d_by_effect;
+  array[n_log_d_effects] int log_d_effects;
+  vector[n_scaled_sets] log_d_at_mode;
+  array[n_alpha] int set_of_alpha;
+  vector[n_alpha] alpha_growth;  // what a rise of 1 adds to alpha before step 3, to undo that to first order
+
   // For a run outside ordfit: theta in the user's units.
   int<lower=0> n_estimates;
+  int<lower=0> n_disc_estimates;  // the last of them
   matrix[n_estimates, P] to_estimates;
 }
 transformed data {
@@ -194,7 +214,7 @@ transformed parameters {
       theta_linear = theta_centre + theta_factor * widened;
     }
 
-    // Step 3.
+    // Step 3, for the monotonic effects.
     for (m in 1:n_monotonic) {
       int first = step_edge[m] + 1;
       int last = step_edge[m + 1];
@@ -202,16 +222,6 @@ transformed parameters {
       vector[last - first + 1] log_shares = log_shares_jacobian(free);
       step_prior += dot_product(step_concentration[first:last] - 1, log_shares);
       theta_linear[step_at[first:last]] = element(free, 1) * (step_size[first:last] .* exp(log_shares));
-    }
-    for (i in 1:P) {
-      theta[i] = element(theta_linear, i);
-    }
-    array[n_alpha] real floors = gap_floors(theta, n_alpha, gap_of, below_gap, cs_at, extreme_rows);
-    for (i in 1:n_alpha) {
-      if (gap_bend[i] > 0) {
-        real room = (theta[i] - floors[i]) / gap_bend[i];
-        theta[i] = floors[i] + positive_jacobian(room, gap_bend[i]);
-      }
     }
 
     for (t in 1:n_terms) {
@@ -255,11 +265,45 @@ transformed parameters {
       effects[first:last] = term_effects;
       group_prior += J * sum(log(diagonal(root)))
                      - 0.5 * sum_of_quadratic_forms(term_effects, precision, correlated[t], J);
+      if (mean_precision[t] > 0) {
+        group_prior += mean_held_near_zero(sum(term_effects[1:J]) / J, term_sds[1], mean_precision[t], J);
+      }
+    }
+
+    // Step 3 for the gaps, within step 5.
+    for (i in 1:P) {
+      theta[i] = element(theta_linear, i);
+    }
+    array[n_alpha] real floors = gap_floors(theta, n_alpha, gap_of, below_gap, cs_at, extreme_rows);
+    vector[n_scaled_sets] rise;
+    if (n_scaled_sets > 0) {
+      rise = log_d_by_theta * theta_linear + log_d_by_effect * effects[log_d_effects] - log_d_at_mode;
+    }
+    for (i in 1:n_alpha) {
+      real shrinkage = 1;
+      if (n_scaled_sets > 0) {
+        real own_rise = element(rise, set_of_alpha[i]);
+        theta[i] += own_rise * alpha_growth[i];
+        shrinkage = exp(-own_rise);
+        jacobian += -own_rise;
+      }
+      if (gap_bend[i] > 0) {
+        theta[i] = floors[i] + shrinkage * positive_jacobian((theta[i] - floors[i]) / gap_bend[i], gap_bend[i]);
+      } else {
+        theta[i] *= shrinkage;
+      }
     }
   }
 }
 model {
   vector[n_priors] value = prior_map * theta;
+  if (n_rescaled > 0) {
+    vector[n_rescaled] log_factors = log_d_map * theta;
+    for (i in 1:n_rescaled) {
+      value[i] *= exp(log_factors[i]);
+      target += log_factors[i];
+    }
+  }
   for (i in 1:n_priors) {
     target += prior_lupdf(value[i] | prior_kind[i], prior_arguments[i]);
   }
@@ -276,7 +320,9 @@ model {
     }
   }
   for (s in 1:n_sd) {
-    target += prior_lupdf(prior_sds[s] | prior_kind[n_priors + s], prior_arguments[n_priors + s]);
+    real log_scale = is_rescaled_sd[s] ? log_user_scale * theta : 0;
+    target += log_scale
+              + prior_lupdf(prior_sds[s] * exp(log_scale) | prior_kind[n_priors + s], prior_arguments[n_priors + s]);
   }
   target += step_prior + group_prior;
 
@@ -341,4 +387,7 @@ model {
 }
 generated quantities {
   vector[n_estimates] estimates = to_estimates * theta;
+  for (i in 1:(n_estimates - n_disc_estimates)) {
+    estimates[i] *= exp(log_user_scale * theta);
+  }
 }

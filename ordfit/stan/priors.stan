@@ -83,6 +83,11 @@ real sd_of_combination(data row_vector loadings, array[] real sds, matrix L) {
   return sqrt(variance);
 }
 
+// Adds this precision to that of the mean of J effects, J / sd^2, and leaves their differences as they are.
+real mean_held_near_zero(real average, real sd, data real precision, int J) {
+  return 0.5 * (log1p(precision * square(sd) / J) - precision * square(average));
+}
+
 // The sum over J levels of r' precision r. The effects lie by coefficient, then by level.
 real sum_of_quadratic_forms(vector effects, array[,] real precision, int correlated, int J) {
   real total = 0;

@@ -131,10 +131,12 @@ class _Point(Iterate):
     def __post_init__(self) -> None:
         self.theta, self.is_finite = self.position.theta, self.by_theta.is_finite
         self.value, self.gradient = self.by_theta.value, self.by_theta.gradient
-        if self.joint:  # add the effects' log density, without what depends on the covariances alone
+        if self.joint and (design := self.model.random_design):
+            # Add the effects' log density, without what depends on the covariances alone.
             effects, covariances = self.position.effects, self.position.covariances
             parts = [each.precision @ each.term.by_level(effects).T for each in covariances]
             shrinkage = np.concatenate([part.ravel() for part in parts])  # Σ⁻¹ r for every level
+            shrinkage += design.held_means @ effects @ design.held_means
             self.value -= float(effects @ shrinkage) / 2
             self.gradient = np.concatenate([self.gradient, self.joint.effect_gradient - shrinkage])
 
@@ -205,7 +207,9 @@ class _Point(Iterate):
         pairs = zip(covariances, blocks, strict=True)
         conditional = design.block_diagonal([each.conditional(block) for each, block in pairs])
         precision = joint.effect_information + design.block_diagonal([each.precision for each in covariances])
-        solved = conjugate_gradients(precision, conditional, np.column_stack([gradient, joint.cross]))
+        solved = conjugate_gradients(
+            precision, design.held_means, conditional, np.column_stack([gradient, joint.cross])
+        )
         regression = solved[:, 1:]
         inverse = _inverse(by_theta.information - joint.cross.T @ regression)
         step = inverse.times(by_theta.gradient - gradient @ regression)

@@ -32,6 +32,7 @@ class RandomTerm:
 
     rows: GroupRows
     effects: slice  # among those of all the terms
+    mean_precision: float = 0.0  # of a further normal prior, about 0, on the mean of its first coefficient
 
     @property
     def target(self) -> GroupTarget:
@@ -101,6 +102,10 @@ class RandomDesign:
             self.targets += ("discrimination",)
         self.z = [_side_by_side(terms, target) for target in self.targets]
         self._z_transposed = [z.T.tocsr() for z in self.z]
+        held = [term for term in terms if term.mean_precision]
+        self.held_means = np.zeros((len(held), self.size))  # times the effects, each is standard normal
+        for row, term in zip(self.held_means, held, strict=True):
+            term.by_level(row)[:, 0] = np.sqrt(term.mean_precision) / term.levels
         places = self.by_level(np.arange(self.size))
         # Where the levels' own blocks lie in an (effects, effects) matrix.
         self._rows = np.concatenate([at.repeat(at.shape[1], axis=1).ravel() for at in places])
@@ -160,8 +165,8 @@ def _side_by_side(terms: Sequence[RandomTerm], target: GroupTarget) -> Sparse:
     return Sparse(sparse.hstack(blocks, format="csr"))
 
 
-def conjugate_gradients(matrix: Sparse, preconditioner: Sparse, right: Floats) -> Floats:
-    """The preconditioned method, for every column of `right` at once, where SciPy takes one at a time.
+def conjugate_gradients(matrix: Sparse, low_rank: Floats, preconditioner: Sparse, right: Floats) -> Floats:
+    """Solves (matrix + low_rank′ low_rank) x = right, for every column at once, where SciPy takes one.
 
     Factorising instead would fill in to a dense matrix when two large terms are crossed.
     """
@@ -172,6 +177,8 @@ def conjugate_gradients(matrix: Sparse, preconditioner: Sparse, right: Floats) -
         if (size <= _CG_TOLERANCE * first).all():
             break
         image = matrix @ direction
+        if len(low_rank):
+            image += low_rank.T @ (low_rank @ direction)
         step = size / np.maximum(np.einsum("ij,ij->j", direction, image), _TINY)
         solution += step * direction
         residual -= step * image

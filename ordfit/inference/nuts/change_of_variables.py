@@ -1,6 +1,6 @@
 """The constants of the map from the sampler's coordinates onto the parameters, from Laplace's approximation.
 
-docs/sampler.md derives the four steps. Each function returns the Stan program's data for its own.
+docs/sampler.md derives the five steps. Each function returns the Stan program's data for its own.
 """
 
 from typing import Any
@@ -11,6 +11,8 @@ from scipy.linalg import block_diag
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.approximation import Mode, RandomEffectsMode
 from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.inference.posterior.latent_scale import log_d_of_sets, set_shares
+from ordfit.likelihood.coordinates import alpha_of_sets
 from ordfit.likelihood.threshold_sets import counts_by_set, submodels
 
 StanData = dict[str, Any]
@@ -27,7 +29,7 @@ _MOST_PRIOR_SHARE, _MOST_SD_SHARE, _LEAST_SD_SHARE = 0.999, 0.9999, 1e-12  # kee
 
 
 def change_of_variables(density: PosteriorDensity, mode: Mode) -> StanData:
-    centre, stretch, bends = _before_the_gaps(density, mode)
+    centre, stretch, bends, growth = _before_the_gaps(density, mode)
     directions, prior_share, variance_share = _directions(mode)
     free_centre, factor = centre.copy(), stretch @ directions
     for steps in density.monotonic:  # step 3 again, backwards
@@ -41,6 +43,8 @@ def change_of_variables(density: PosteriorDensity, mode: Mode) -> StanData:
         "variance_share": variance_share,
         "gap_bend": bends,
         **_effect_map(mode.random, centre, stretch),
+        **_scaled_sets(density, mode),
+        "alpha_growth": growth,
     }
 
 
@@ -100,10 +104,12 @@ def _directions(mode: Mode) -> tuple[Floats, Floats, Floats]:
     return directions, prior_share, np.column_stack([shares, 1 - total])
 
 
-def _before_the_gaps(density: PosteriorDensity, mode: Mode) -> tuple[Floats, Floats, Floats]:
-    """Step 3, backwards from the mode: `theta_linear` there, its derivative by theta, and each gap's bend."""
+def _before_the_gaps(density: PosteriorDensity, mode: Mode) -> tuple[Floats, Floats, Floats, Floats]:
+    """Step 3, backwards from the mode: `theta_linear` there, its derivative by theta, each gap's bend, and
+    the derivative of its free thresholds as they all grow in proportion.
+    """
     ordering, centre, stretch = density.ordering, mode.theta.copy(), np.eye(len(mode.theta))
-    bends = np.zeros(density.layout.alpha.stop)
+    bends, growth = np.zeros(density.layout.alpha.stop), mode.theta[density.layout.alpha].copy()
     pairs = zip(submodels(density.structure), counts_by_set(density.structure, density.cells), strict=True)
     cells_between = np.concatenate([counts[one.categories[1:-1]] for one, counts in pairs])
     for element in np.unique(ordering.gap_of):
@@ -117,7 +123,8 @@ def _before_the_gaps(density: PosteriorDensity, mode: Mode) -> tuple[Floats, Flo
         linear, slope = _inverse_softplus(widths.min(), bends[element])
         centre[element] += linear - widths.min()
         stretch[element] += (1 / slope - 1) * narrowest
-    return centre, stretch, bends
+        growth[element] = widths.min() / slope
+    return centre, stretch, bends, growth
 
 
 def _effect_map(random: RandomEffectsMode | None, centre: Floats, stretch: Floats) -> StanData:
@@ -143,4 +150,29 @@ def _effect_map(random: RandomEffectsMode | None, centre: Floats, stretch: Float
         "coupling_value": random.coupling.data,
         "coupling_column": random.coupling.indices + 1,
         "coupling_row_start": random.coupling.indptr + 1,
+    }
+
+
+def _scaled_sets(density: PosteriorDensity, mode: Mode) -> StanData:
+    """Step 5. The effects of a term with more levels than there are sets mostly cancel within one."""
+    structure, cells, random = density.structure, density.cells, mode.random
+    terms = [term.random for term in density.terms if term.random.target == "discrimination"]
+    terms = [term for term in terms if term.levels <= len(structure.sets)]
+    by_theta = log_d_of_sets(structure, cells) if structure.sets else np.zeros((0, len(mode.theta)))
+    if not len(cells) or not (by_theta.any() or terms):
+        by_theta, terms = by_theta[:0], []
+    parts = [(set_shares(structure, cells) @ term.matrix).toarray() for term in terms]
+    by_effect = np.hstack([by_theta[:, :0], *parts])
+    effects = np.array(
+        [at for term in terms for at in range(term.effects.start, term.effects.stop)], np.int64
+    )
+    sizes = [alpha.stop - alpha.start for alpha in alpha_of_sets(structure)]
+    return {
+        "n_scaled_sets": len(by_theta),
+        "n_log_d_effects": len(effects),
+        "log_d_by_theta": by_theta,
+        "log_d_by_effect": by_effect,
+        "log_d_effects": effects + 1,
+        "log_d_at_mode": by_theta @ mode.theta + (by_effect @ random.effects[effects] if random else 0),
+        "set_of_alpha": np.repeat(np.arange(len(sizes)), sizes) + 1,
     }

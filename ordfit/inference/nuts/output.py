@@ -51,6 +51,8 @@ class Output:
                 for term, effects in zip(self._density.terms, self._effects, strict=True):
                     own = values[:, width:][:, term.random.effects]
                     working = own.reshape(len(values), term.random.size, -1).T
+                    if self._density.is_rescaled(term):
+                        working *= self._user_scale(draws)
                     effects[..., draws] = term.to_user @ working if term.random.pairs else working
         if done < end:  # CmdStan does not notice a failed write
             raise OSError(errno.ENOSPC, "A chain's draws were cut short, as when the scratch disk is full")
@@ -66,9 +68,12 @@ class Output:
         groups, log_priors = {}, density.prior.log_densities(theta)
         for steps in (steps for steps in density.monotonic if (steps.concentrations != 1).any()):
             log_priors[SIMPLEXES.kind] = log_priors.get(SIMPLEXES.kind, 0) + steps.log_densities(theta)
-        parameters = density.scaling.undo(unpack(density.structure, theta, density.cells.predictors))
+        scale, rescaled = self._user_scale(slice(None))[:, None], theta.copy()
+        rescaled[:, density.layout.all_but_disc] *= scale
+        parameters = density.scaling.undo(unpack(density.structure, rescaled, density.cells.predictors))
         for position, term in enumerate(terms):
             sds, cor = covariances[position], np.tile(np.eye(term.random.size), (len(theta), 1, 1))
+            sds = sds * scale if density.is_rescaled(term) else sds
             if term.random.pairs:
                 below, above = np.tril_indices(term.random.size, -1)
                 cor[:, below, above] = cor[:, above, below] = covariances[len(terms) + position]
@@ -88,6 +93,10 @@ class Output:
             density.ordering.boundary_share(theta),
             log_priors,
         )
+
+    def _user_scale(self, draws: slice) -> Floats:
+        """(draws,)."""
+        return np.exp(self._parts()[1][draws] @ self._density.log_user_scale)
 
     def _parts(self) -> list[Floats]:
         """The sampler's statistics, theta, each term's SDs and each term's correlations."""

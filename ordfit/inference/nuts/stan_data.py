@@ -31,7 +31,11 @@ _JSON_BLOCK_NUMBERS = 65_536
 def stan_data(density: PosteriorDensity, mode: Mode) -> StanData:
     """Every variable of the program's data block, whose comments say what they mean."""
     model = _observations(density) | _chunks(density) | _steps(density) | _terms(density) | _priors(density)
-    return model | change_of_variables(density, mode) | {"n_estimates": 0, "to_estimates": []}
+    return (
+        model
+        | change_of_variables(density, mode)
+        | {"n_estimates": 0, "n_disc_estimates": 0, "to_estimates": []}
+    )
 
 
 def to_json(data: StanData) -> bytes:
@@ -149,6 +153,12 @@ def _priors(density: PosteriorDensity) -> StanData:
     return {
         "n_priors": len(prior.quantities),
         "prior_map": prior.quantities,
+        "n_rescaled": len(prior.log_d_map),
+        "log_d_map": prior.log_d_map,
+        "log_user_scale": density.log_user_scale,
+        "is_rescaled_sd": [
+            int(density.is_rescaled(term)) for term in density.terms for _ in range(term.random.size)
+        ],
         "prior_kind": kinds,
         "prior_arguments": arguments,
         "concentration": prior.concentration,
@@ -158,6 +168,7 @@ def _priors(density: PosteriorDensity) -> StanData:
         "spaced_edge": _edges(prior.spaced_gaps),
         "log_gap_sd": LOG_GAP_SD,
         "lkj_shape": [term.lkj_shape for term in terms],
+        "mean_precision": [term.random.mean_precision for term in density.terms],
         "has_other_prior_columns": [int(term.has_other_columns) for term in terms],
         "to_prior_columns": block_diag(*(term.to_prior for term in terms)),
     }

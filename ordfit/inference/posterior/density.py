@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from ordfit.arrays import Floats
 from ordfit.families.structure import Structure
 from ordfit.inference.laplace.random_effects import RandomDesign
 from ordfit.inference.posterior.group_terms import CovariancePrior, SampledTerm
+from ordfit.inference.posterior.latent_scale import centre_disc, log_d_of_sets
 from ordfit.inference.posterior.monotonic import MonotonicSteps
 from ordfit.inference.posterior.ordering import Ordering
 from ordfit.inference.posterior.theta_prior import ThetaPrior
-from ordfit.likelihood.coordinates import Layout, Scaling, unit_parameters
+from ordfit.likelihood.coordinates import Layout, Scaling, alpha_of_sets, unit_parameters
 from ordfit.likelihood.derivatives import Derivatives
 from ordfit.likelihood.values import Cells
 from ordfit.model.design.design import Design
@@ -30,6 +33,7 @@ class PosteriorDensity:
     observed: Cells  # the same, and always there
     terms: tuple[SampledTerm, ...]  # smooths first; the largest last, as it alone is conditioned exactly
     to_user: Floats  # (parameters, theta): the thresholds and slopes in the user's units
+    log_user_scale: Floats  # (theta,): see `centre_disc`; zeros in most models
     prior: ThetaPrior
     ordering: Ordering
     monotonic: tuple[MonotonicSteps, ...]  # those with more than one step
@@ -47,6 +51,7 @@ class PosteriorDensity:
         model, cells = drop_penalised(design.model, design.cells)
         structure, scaling = model.structure, Scaling.of(cells, model.structure)
         observed = scaling.apply(replace(cells, predictors=replace(cells.predictors, groups=())))
+        observed, log_user_scale = centre_disc(model, observed)
         to_user = flatten_coefficients(model, scaling.undo(unit_parameters(structure, cells.predictors))).T
         layout, effects = Layout.of(structure, cells.predictors), model.monotonic
         return cls(
@@ -56,7 +61,8 @@ class PosteriorDensity:
             observed,
             tuple(terms),
             to_user,
-            ThetaPrior.of(model, cells, scaling, to_user),
+            log_user_scale,
+            ThetaPrior.of(model, cells, scaling, to_user, observed, log_user_scale),
             Ordering.of(structure, observed.predictors),
             tuple(MonotonicSteps.of(model, one, layout, scaling) for one in effects if len(one.steps) > 1),
         )
@@ -77,9 +83,33 @@ class PosteriorDensity:
     def covariance_penalties(self) -> list[CovariancePrior]:
         return [term.prior for term in self.terms]
 
+    def is_rescaled(self, term: SampledTerm) -> bool:
+        """Whether its SDs and effects take the factor of `log_user_scale`."""
+        return term.random.target == "location" and bool(self.log_user_scale.any())
+
     def penalty(self, theta: Floats) -> Derivatives:
         shares = (steps.derivatives(theta) for steps in self.monotonic)
-        return sum(shares, self.prior.derivatives(theta) + self.ordering.barrier(theta))
+        return sum(shares, self.prior.derivatives(theta) + self.log_jacobian(theta))
+
+    def log_jacobian(self, theta: Floats) -> Derivatives:
+        """About that of the sampler's map onto the thresholds, so the mode is that of its coordinates."""
+        barrier, slopes = self.ordering.barrier(theta), self._log_shrinkage
+        return replace(barrier, value=barrier.value + slopes @ theta, gradient=barrier.gradient + slopes)
+
+    @cached_property
+    def _log_shrinkage(self) -> Floats:
+        """(theta,): a set's free thresholds go as 1 / d. The barrier stands for those that are gaps."""
+        if not self.structure.sets:
+            return np.zeros(self.layout.size)
+        is_free = ~np.isin(np.arange(self.layout.alpha.stop), self.ordering.gap_of)
+        counts = np.array([is_free[alpha].sum() for alpha in alpha_of_sets(self.structure)])
+        return -counts @ log_d_of_sets(self.structure, self.cells)
+
+    @property
+    def is_item_model(self) -> bool:
+        """Whether it has threshold sets with `disc` slopes, which its random effects may be all that show."""
+        has_effects = any(term.random.target == "location" for term in self.terms)
+        return bool(self.structure.sets and self.cells.predictors.disc.shape[1] and has_effects)
 
     def moved(self, theta: Floats, step: Floats) -> Floats:
         moved = self.ordering.moved(theta, step)

@@ -16,6 +16,9 @@ from ordfit.model.parameters import group_priors, priors_of
 from ordfit.model.priors.standardising import centring, robust_weights
 from ordfit.model.spec import SmoothCurve
 
+# Centred effects have a mean whose prior SD is this over the root of the observations: about what the data
+# would leave of it at a known scale. Any tighter would only narrow the sampler's steps.
+_MEAN_SD = 1.5
 _NEAR_ORIGIN = 2.0  # the most that a column may shrink by centring, for its origin to count as near
 
 
@@ -106,7 +109,8 @@ class SampledTerm:
             GROUP_CORRELATIONS[group.target].kind,
         )
         effects = slice(first_effect, first_effect + rows.levels * len(identity))
-        return cls(index, RandomTerm(working, effects), prior, to_user)
+        precision = design.observations / _MEAN_SD**2 if group.has_centred_effects else 0.0
+        return cls(index, RandomTerm(working, effects, precision), prior, to_user)
 
     @classmethod
     def of_smooth(cls, design: Design, index: int, first_effect: int) -> Self:

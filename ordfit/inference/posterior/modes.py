@@ -58,8 +58,8 @@ def find_modes(
     def add_mode_above(start: JointParameters) -> None:
         start = replace(start, theta=density.made_monotonic(start.theta))
         if mode := approximate(density, start, check, is_known):
-            # The barrier moves the mode, and is no part of the density.
-            log_mass = mode.log_mass - density.ordering.barrier(mode.theta).value
+            # The Jacobian moves the mode, and is no part of the density.
+            log_mass = mode.log_mass - density.log_jacobian(mode.theta).value
             log_mass += sum(
                 np.linalg.slogdet(steps.free_jacobian(mode.theta))[1] for steps in density.monotonic
             )
@@ -77,9 +77,7 @@ def find_modes(
     def is_known(other: Mode) -> bool:
         return any(_sds_apart(other, mode) < _SAME_MODE for mode in modes)
 
-    covariances = [GroupCovariance.uncorrelated(term.random) for term in density.terms]
-    theta = starting_point(density.structure, density.observed)
-    add_mode_above(JointParameters(theta, np.zeros(density.effects), covariances))
+    add_mode_above(_first_start(density, check))
     if not modes:
         raise FitError(
             "no_start",
@@ -98,6 +96,20 @@ def find_modes(
         for mode, share in zip(modes, mass_shares(modes) * (_ROUGH_MASS if is_rough else 1), strict=True)
         if share >= _LEAST_SHARE or share * _sds_apart(mode, modes[0]) >= _LEAST_SHIFT
     ]
+
+
+def _first_start(density: PosteriorDensity, check: Callable[[], None]) -> JointParameters:
+    """With no slopes. An item model starts from its fit with d = 1: without effects, no d is determined."""
+    covariances = [GroupCovariance.uncorrelated(term.random) for term in density.terms]
+    theta = density.made_monotonic(starting_point(density.structure, density.observed))
+    start = JointParameters(theta, np.zeros(density.effects), covariances)
+    if density.is_item_model:
+        predictors = replace(density.cells.predictors, disc=0 * density.cells.predictors.disc)
+        even = replace(density, cells=replace(density.cells, predictors=predictors))
+        if mode := approximate(even, start, check):
+            start = _from_mode(mode, mode.theta.copy())
+            start.theta[density.layout.b_disc] = theta[density.layout.b_disc]
+    return start
 
 
 def mass_shares(modes: list[Mode]) -> Floats:
@@ -128,8 +140,8 @@ def _from_mode(mode: Mode, theta: Floats) -> JointParameters:
 
 
 def _likelihood_starts(density: PosteriorDensity, first: Mode, map: Map) -> Iterator[JointParameters]:
-    if is_log_concave(density.structure, density.cells):
-        return
+    if is_log_concave(density.structure, density.cells) or density.is_item_model:
+        return  # pilot fits have no random effects
     for start in dispersed_starts(density.structure, density.cells, map)[1:]:  # the first has been tried
         yield replace(_from_mode(first, pack(density.structure, start)), effects=np.zeros(density.effects))
 

@@ -11,11 +11,17 @@ from ordfit.arrays import Floats
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.inference.posterior.distributions import IndependentPriors
+from ordfit.inference.posterior.latent_scale import log_d_of_sets
 from ordfit.likelihood.blocks import SLOPE_BLOCKS
 from ordfit.likelihood.coordinates import Scaling, gap_elements, unit_parameters, unpack
 from ordfit.likelihood.derivatives import Derivatives, relaxed_derivatives
 from ordfit.likelihood.pointwise import log_likelihood
-from ordfit.likelihood.threshold_sets import cut_of_threshold, possible_cells, submodels, threshold_count
+from ordfit.likelihood.threshold_sets import (
+    cut_of_threshold,
+    possible_cells,
+    submodels,
+    threshold_count,
+)
 from ordfit.likelihood.values import Cells, Predictors
 from ordfit.model.parameters import priors_of
 from ordfit.model.priors.defaults import slope_weights
@@ -33,6 +39,7 @@ class ThetaPrior:
 
     structure: Structure
     quantities: Floats  # (priors, theta)
+    log_d_map: Floats  # (first priors, theta): each of those quantities is multiplied by exp(its row @ theta)
     independent: IndependentPriors  # one for each quantity
     classes: list[str]  # of each quantity: `threshold`, `b`, `b_cs` or `b_disc`
     spaced_gaps: tuple[Floats, ...]  # each (gaps, theta): a set's, whose logarithms `spacing` holds together
@@ -40,8 +47,18 @@ class ThetaPrior:
     anchor: Predictors  # the one row at which the thresholds' prior applies
 
     @classmethod
-    def of(cls, model: Model, cells: Cells, scaling: Scaling, to_user: Floats) -> Self:
-        """`to_user` is (parameters, theta): the thresholds and slopes in the user's units."""
+    def of(
+        cls,
+        model: Model,
+        cells: Cells,
+        scaling: Scaling,
+        to_user: Floats,
+        working: Cells,
+        log_user_scale: Floats,
+    ) -> Self:
+        """`to_user` is (parameters, theta): the thresholds and slopes in the user's units, but for the
+        factor of `log_user_scale`. `working` are the `cells` as they are sampled.
+        """
         structure = model.structure
         priors: Sequence[Prior] = priors_of(model, "threshold")
         first = priors[0]
@@ -50,6 +67,7 @@ class ThetaPrior:
         anchor = mean_row if model.center else _weighted_row(cells, 0 * weights, scaling)
         quantities = _thresholds_at(structure, anchor)
         spaced_gaps, concentration = list[Floats](), 0.0
+        log_d_map = np.tile(log_user_scale, (len(quantities), 1))
         if first.distribution == "dirichlet":
             priors, concentration = (Prior("flat"),) * len(priors), first.arguments[0]
         elif first.distribution == "spacing":
@@ -62,11 +80,22 @@ class ThetaPrior:
             quantities = np.concatenate([own for own, _, _ in each])
             priors = [prior for _, own, _ in each for prior in own]
             spaced_gaps = [own for _, _, own in each if len(own)]
+            log_d_map = log_d_map[: len(quantities)]
+            if model.thresholds_by is not None:
+                # As they stand, many sets' wide priors would pull every d down, and outweigh the data on the
+                # one whose d is 1. So each set's is about its thresholds times its d.
+                own_log_d = log_d_of_sets(structure, working)[
+                    [len(one.fitted) > 0 for one in submodels(structure)]
+                ]
+                log_d_map = own_log_d.repeat([len(own) for own, _, _ in each], axis=0)
 
         by_class = {"threshold": priors} | {one.kind: priors_of(model, one.kind) for one in SLOPE_BLOCKS}
+        slopes = len(by_class["b"]) + len(by_class["b_cs"])
+        log_d_map = np.vstack([log_d_map, np.tile(log_user_scale, (slopes, 1))])
         return cls(
             structure,
             np.concatenate([quantities, to_user[threshold_count(structure) :]]),
+            log_d_map if log_d_map.any() else log_d_map[:0],
             IndependentPriors([prior for own in by_class.values() for prior in own]),
             [name for name, own in by_class.items() for _ in own],
             tuple(spaced_gaps),
@@ -86,7 +115,9 @@ class ThetaPrior:
         A joint prior's is relative to one that is flat in the logarithms of the gaps or the probabilities,
         since that is the prior under which a posterior follows the maximum-likelihood estimate.
         """
-        each, classes = self.independent.log_densities(thetas @ self.quantities.T), np.array(self.classes)
+        values, log_d = thetas @ self.quantities.T, thetas @ self.log_d_map.T
+        values[:, : log_d.shape[1]] *= np.exp(log_d)
+        each, classes = self.independent.log_densities(values), np.array(self.classes)
         found = {name: each[:, classes == name].sum(axis=1) for name in dict.fromkeys(self.classes)}
         for gaps in self.spaced_gaps:
             logs = np.log(np.maximum(thetas @ gaps.T, np.finfo(float).tiny))
@@ -98,12 +129,17 @@ class ThetaPrior:
 
     def derivatives(self, theta: Floats) -> Derivatives:
         """With a stand-in for the negative Hessian, since a heavy tail is convex."""
-        values = self.quantities @ theta
+        values, jacobian = self.quantities @ theta, self.quantities.copy()
+        rescaled, log_d = slice(len(self.log_d_map)), self.log_d_map @ theta
+        jacobian[rescaled] = (jacobian[rescaled] + values[rescaled, None] * self.log_d_map) * np.exp(log_d)[
+            :, None
+        ]
+        values[rescaled] *= np.exp(log_d)
         gradients, curvatures = self.independent.derivatives(values)
         total = Derivatives(
-            float(self.independent.log_densities(values).sum()),
-            gradients @ self.quantities,
-            (self.quantities.T * curvatures) @ self.quantities,
+            float(self.independent.log_densities(values).sum() + log_d.sum()),
+            gradients @ jacobian + self.log_d_map.sum(axis=0),
+            (jacobian.T * curvatures) @ jacobian,
         )
         if self.spaced_gaps:
             total += _log_normal_shares(self.spaced_gaps, theta)

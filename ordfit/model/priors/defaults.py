@@ -31,6 +31,9 @@ _DISC_SCALE = 0.5
 _SPACING_SCALE = 5.0
 _SINGLE_THRESHOLD_SCALE = 2.5
 _UNIFORM_CORRELATION = Prior("lkj", (1.0,))
+# Beside random effects the likelihood levels off as a level's d goes to 0 or to infinity, so these have light
+# tails. Two items' discriminations may well differ fivefold.
+_ITEM_DISC = Prior("normal", (0.0, 1.0))
 _UNIFORM_SHARES = Prior("dirichlet", (1.0,))
 
 
@@ -40,6 +43,7 @@ class DefaultPriors:
     threshold: Prior
     centred: tuple[bool, ...]  # for each group term, whether its priors are about its centred columns
     curve_sizes: Mapping[SmoothCurve, float]
+    items: tuple[str, ...]  # `thresholds_by`, if the model has random effects too
 
     @classmethod
     def of(cls, model: Model, cells: Cells, stated: Mapping[str, Prior]) -> Self:
@@ -66,24 +70,24 @@ class DefaultPriors:
             threshold = Prior("student_t", (_DEGREES_OF_FREEDOM, location, _SINGLE_THRESHOLD_SCALE))
         else:
             threshold = Prior("spacing", (location, _SPACING_SCALE))
-        return cls(sds, threshold, tuple(centred), {one: _curve_size(model, one) for one in model.smooths})
+        items = (model.thresholds_by,) if model.thresholds_by is not None and model.groups else ()
+        return cls(
+            sds, threshold, tuple(centred), {one: _curve_size(model, one) for one in model.smooths}, items
+        )
 
     def prior(self, parameter: Parameter) -> Prior:
         match parameter:
+            case Slope(column=column) if parameter.kind == "b_disc" and column.variables == self.items:
+                return _ITEM_DISC
             case Slope():
                 sd = _or_least_in_term(parameter.column, self.column_sds[parameter.kind, None])
                 scale = _DISC_SCALE if parameter.kind == "b_disc" else _SLOPE_SCALE
                 return Prior("student_t", (_DEGREES_OF_FREEDOM, 0.0, scale / sd))
             case VarianceComponent(coefficients=(column,)):
                 sd = self.column_sds["sd", parameter.term][column]
-                return Prior(
-                    "student_t",
-                    (
-                        _DEGREES_OF_FREEDOM,
-                        0.0,
-                        (_DISC_SCALE if parameter.kind == "sd_disc" else _SD_SCALE) / sd,
-                    ),
-                )
+                if parameter.kind == "sd_disc":
+                    return Prior("normal", (0.0, _DISC_SCALE / sd))
+                return Prior("student_t", (_DEGREES_OF_FREEDOM, 0.0, _SD_SCALE / sd))
             case SmoothSd(curve=curve):
                 scale = _SD_SCALE if curve.block.target == "location" else _DISC_SCALE
                 return Prior("student_t", (_DEGREES_OF_FREEDOM, 0.0, scale / self.curve_sizes[curve]))

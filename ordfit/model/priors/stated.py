@@ -13,7 +13,7 @@ from ordfit.model.formula.grammar import parse
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import Parameter, left_out_names, model_parameters, variance_components
 from ordfit.model.priors.defaults import DefaultPriors
-from ordfit.model.spec import Model, Prior
+from ordfit.model.spec import Group, Model, Prior
 from ordfit.wording import child, listing, quote, suggestion
 
 _MAX_LENGTH = 200  # characters, which hold any distribution with its numbers in full
@@ -99,9 +99,22 @@ def with_priors(model: Model, cells: Cells, stated: Mapping[str, Prior]) -> Mode
     pairs = zip(model.groups, defaults.centred, strict=True)
     return replace(
         model,
-        groups=tuple(replace(group, has_centred_priors=centred) for group, centred in pairs),
+        groups=tuple(
+            replace(
+                group, has_centred_priors=centred, has_centred_effects=_sets_the_scale(model, group, stated)
+            )
+            for group, centred in pairs
+        ),
         priors={p.name: own.get(p.name) or defaults.prior(p) for p in parameters},
     )
+
+
+def _sets_the_scale(model: Model, group: Group, stated: Mapping[str, Prior]) -> bool:
+    """The mean of a `disc` term's intercepts rescales every threshold and slope. Left free, it would follow
+    their wide default priors, so it is held near 0. An offset, or the caller's own priors, set the scale too.
+    """
+    has_own_scale = model.offsets or any(key.startswith("threshold") for key in stated)
+    return group.target == "discrimination" and not group.columns[0].components and not has_own_scale
 
 
 def _penalised(parameters: list[Parameter]) -> list[str]:

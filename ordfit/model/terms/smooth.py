@@ -5,7 +5,7 @@ and 5.8). One column is a straight line. The others are scaled so that the integ
 derivative is the sum of their squared coefficients, which are then independent normal effects with one SD.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -18,9 +18,11 @@ from ordfit.likelihood.outliers import OUTLYING, column_outlyingness
 from ordfit.model.frame import ModelFrame
 from ordfit.model.terms.base import Call, Component, Input
 from ordfit.model.terms.splines import DEGREE, MAX_KNOTS, Spline
+from ordfit.wording import quote
 
 _USUAL_KNOTS = 10  # as in mgcv
 _FEWEST_KNOTS = 4  # with three, the SD would be that of a single coefficient
+_FARTHEST = 1000.0  # median absolute deviations: past it, the bulk's curvature lets the curve go anywhere
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,38 +90,26 @@ class Smooth(Spline):
 
     def learn(self, frame: ModelFrame, counts: Floats) -> list[Self]:
         [argument] = self.argument.learn(frame, counts)
-        x, whole = np.asarray(argument.encode(frame), np.float64), replace(self, argument=argument)
+        x = np.asarray(argument.encode(frame), np.float64)
+        whole = replace(self, argument=argument)
+        whole.require_distinct(x, self.size or _FEWEST_KNOTS, " Use a lower `k`, or factor().")
+        whole._check_reach(x)
+        whole = replace(whole, size=self.size or min(_USUAL_KNOTS, len(np.unique(x)))).with_knots(x, counts)
+        at_rows = whole.b_splines(x)
+        free, bends = whole._basis(x, at_rows, counts)
         if not self.is_by_factor:
-            return whole.fit(x, counts)
+            weights = counts * np.square(frame.as_numbers(self.by)) if self.by else counts
+            return whole._columns(free, _uncorrelated(bends, at_rows, weights))
+        # Every level has the same knots and centre, so the factor's own effect compares them at equal x.
         columns = []
         for code, level in enumerate(frame.variables[self.by].levels):
             name, rows = (
                 f"{self.function}({argument.name}):{self.by}={spell(level)}",
                 frame.codes[self.by] == code,
             )
-            columns += replace(whole, name=name, level=level).fit(x[rows], counts[rows])
+            own = _uncorrelated(bends, at_rows[rows], counts[rows])
+            columns += replace(whole, name=name, level=level)._columns(free, own)
         return columns
-
-    def fit(self, x: Floats, counts: Floats) -> list[Self]:
-        self.require_distinct(x, self.size or _FEWEST_KNOTS, " Use a lower `k`, or factor().")
-        placed = replace(self, size=self.size or min(_USUAL_KNOTS, len(np.unique(x)))).with_knots(x, counts)
-        # An outlier would set every column's centre and scale, and with them the meaning of the SD's prior.
-        is_typical = column_outlyingness(x) <= OUTLYING
-        if len(np.unique(x[is_typical])) >= _FEWEST_KNOTS:
-            x, counts = x[is_typical], counts[is_typical]
-        separator = "" if self.level is None else ","
-        return [
-            replace(
-                placed,
-                name=f"{self.name}{separator}{number}",
-                curve_name=self.name,
-                coefficients=tuple(coefficients.tolist()),
-                is_penalised=is_penalised,
-            )
-            for number, (coefficients, is_penalised) in enumerate(
-                placed._columns(x, counts / counts.sum()), 1
-            )
-        ]
 
     def place_knots(self, x: Floats, counts: Floats) -> list[float]:
         """Evenly among the distinct values, so that ties cannot bring two together."""
@@ -133,28 +123,50 @@ class Smooth(Spline):
             )
         return values * frame.as_numbers(self.by) if self.by else values
 
-    def _columns(self, x: Floats, shares: Floats) -> Iterator[tuple[Floats, bool]]:
-        """The coefficients of each column's B-splines, and whether it is penalised.
+    def b_splines(self, x: Floats) -> Floats:
+        """(rows, B-splines), for x between the outer knots."""
+        return self.curve(np.eye(self.size + 2))(self.place(x))
 
-        At these rows the columns are centred and uncorrelated (Demmler and Reinsch 1975). The line has
-        variance 1, as have the others together, so the SD is the size of the curve's departure from a line.
+    def _check_reach(self, x: Floats) -> None:
+        if (distances := column_outlyingness(x)).max() > _FARTHEST:
+            raise self.refusal(
+                f"cannot reach from the median of {quote(self.argument.name)}, {np.median(x):.6g}, to its "
+                f"value {x[distances.argmax()]:.15g}: no one smoothness suits both. If that is a code, name "
+                "it in `missing_values`. Otherwise transform the column, as in s(log(x)), or use rcs()."
+            )
+
+    def _basis(self, x: Floats, at_rows: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        """The B-splines' coefficients in the free columns, and in the penalised ones.
+
+        The line has mean 0 and variance 1. The others are uncorrelated with it, and their variances sum to 1,
+        so the SD is the size of the curve's departure from a line.
         """
-        splines, place = self.curve(np.eye(self.size + 2)), self.place(x)
-        constant = np.ones(self.size + 2)
+        # An outlier would set every column's centre and scale, and with them the meaning of the SD's prior.
+        is_typical = column_outlyingness(x) <= OUTLYING
+        weights = counts * is_typical if len(np.unique(x[is_typical])) >= _FEWEST_KNOTS else counts
+        shares, constant = weights / weights.sum(), np.ones(self.size + 2)
         # B-splines sum to one, and give x itself when each is weighted by the mean of its inner knots.
-        line = np.convolve(splines.t[1:-1], np.full(DEGREE, 1 / DEGREE), "valid") - shares @ place
-        line /= np.sqrt(shares @ np.square(place - shares @ place))
-        if self.by and not self.is_by_factor:
-            yield constant, False
-        yield line, False
-
-        bends, at_rows = self._unit_bends(), splines(place)
+        line = np.convolve(self.curve(constant).t[1:-1], np.full(DEGREE, 1 / DEGREE), "valid")
+        line -= shares @ at_rows @ line
+        line /= np.sqrt(shares @ np.square(at_rows @ line))
+        bends = self._unit_bends()
         for other in (constant, line):
             bends -= np.outer(other, (shares * (at_rows @ other)) @ at_rows @ bends)
-        values = at_rows @ bends
-        variances, rotation = np.linalg.eigh((values.T * shares) @ values)
-        for column in (bends @ rotation[:, ::-1] / np.sqrt(variances.sum())).T:
-            yield column, True
+        bends /= np.sqrt((shares @ np.square(at_rows @ bends)).sum())
+        return np.column_stack([constant, line] if self.by and not self.is_by_factor else [line]), bends
+
+    def _columns(self, free: Floats, penalised: Floats) -> list[Self]:
+        separator = "" if self.level is None else ","
+        return [
+            replace(
+                self,
+                name=f"{self.name}{separator}{number}",
+                curve_name=self.name,
+                coefficients=tuple(coefficients),
+                is_penalised=number > free.shape[1],
+            )
+            for number, coefficients in enumerate(np.hstack([free, penalised]).T.tolist(), 1)
+        ]
 
     def _unit_bends(self) -> Floats:
         """(B-splines, knots − 2): curves whose second derivatives are orthonormal."""
@@ -166,3 +178,12 @@ class Smooth(Spline):
         curvature = self.curve(basis)(places.ravel(), nu=2) * roots.reshape(-1, 1)
         _, sizes, axes = np.linalg.svd(curvature, full_matrices=False)
         return basis @ axes[:-1].T / sizes[:-1]  # the last has no curvature: it is the line
+
+
+def _uncorrelated(bends: Floats, at_rows: Floats, weights: Floats) -> Floats:
+    """Rotated, which leaves the penalty as it is, to be orthogonal at these rows (Demmler and Reinsch 1975).
+
+    The data then speak of each coefficient nearly on its own, as the sampler's coordinates assume.
+    """
+    weighted = np.vstack([at_rows @ bends * np.sqrt(weights)[:, None], 0 * bends])  # never too few rows
+    return bends @ np.linalg.svd(weighted, full_matrices=False).Vh.T

@@ -80,6 +80,7 @@ class _Group(msgspec.Struct):
     correlated: bool
     has_centred_priors: bool = False
     target: str = "location"
+    has_centred_effects: bool = False
 
 
 class _LeftOut(msgspec.Struct):

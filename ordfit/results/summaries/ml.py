@@ -16,6 +16,7 @@ from ordfit.inference.ml.profiles import HigherPoint, profile_intervals
 from ordfit.inference.ml.separation import diagnose
 from ordfit.likelihood.threshold_sets import counts_by_set, fitted_cuts, possible_cells
 from ordfit.model.design.design import Design
+from ordfit.model.drop_columns import drop_columns
 from ordfit.model.empty_categories import without_empty_categories
 from ordfit.model.free_columns import free_columns
 from ordfit.model.parameters import flatten, model_parameters, parameter_names
@@ -117,6 +118,11 @@ def _z(model: Model) -> float:
 def separated(design: Design, parallel_map: Map = map) -> list[str]:
     """The terms whose size the data alone leave unbounded. Group terms and empty categories are ignored."""
     model, cells = free_columns(design.model, design.cells)
+    if model.thresholds_by is not None and model.groups:  # which may be all that shows a set's d
+        model, predictors = drop_columns(
+            model, cells.predictors, lambda _column, kind, _term: kind == "b_disc"
+        )
+        cells = replace(cells, predictors=predictors)
     structure = model.structure
     if not counts_by_set(structure, cells)[possible_cells(structure)].all():
         structure = without_empty_categories(replace(structure, thresholds="flexible"), cells)
