@@ -25,6 +25,7 @@ ROUGH_QUADRATURE = 0.05  # standard errors by which a finer rule would still mov
 
 _MOST_COEFFICIENTS = 2  # of the one grouping, for quadrature to be the default
 _VAST_SD = 10.0  # on the link's scale: a level's effect then decides its responses all but alone
+_LEVEL = 0.5  # the fall of the log-likelihood over one standard error
 _SHARED_WORK = 100_000  # cells, from which an evaluation is long enough to be worth a thread
 _USE_PRIORS = 'or use `method: "nuts"`, whose priors keep the estimate finite.'
 
@@ -134,16 +135,18 @@ class MixedEstimate:
         return self.joined(fixed, lambda _: np.zeros(len(fixed)), zeros)
 
     def _require_bounded_sds(self) -> None:
-        model, problem, maximum = self.model, self.problem, self.maximum
-        phi, is_rough = maximum.top.phi, maximum.quadrature_error > ROUGH_QUADRATURE
-        errors = np.linalg.norm(maximum.root, axis=1)
-        is_adrift = (np.abs(phi) > _VAST_SD) & (
-            is_rough | (not maximum.converged) | (errors > np.abs(phi) / 2)
-        )
-        if vast := [g.name for term, g in enumerate(model.groups) if is_adrift[problem.place(term)].any()]:
-            raise _unbounded_sd(
-                vast, "the predictors and each level's own effects predict them all but perfectly"
-            )
+        """Where an SD is infinite, the search ends wherever the error of the integrals stops it."""
+        problem, maximum, top = self.problem, self.maximum, self.maximum.top
+        terms = enumerate(self.model.groups)
+        vast = [group.name for term, group in terms if np.abs(top.phi[problem.place(term)]).max() > _VAST_SD]
+        if not vast:
+            return
+        doubled = 2 * top.phi
+        doubled[problem.objective.layout.b_disc] /= 2
+        fall = top.value - problem.likelihood.evaluate(doubled, maximum.points, top.effects).value
+        if fall < _LEVEL or maximum.quadrature_error > ROUGH_QUADRATURE or not maximum.converged:
+            cause = "the predictors and each level's own effects predict them all but perfectly"
+            raise _unbounded_sd(vast, cause)
 
     def _no_convergence(self) -> FitError:
         pairs = zip(self.model.groups, self.problem.terms, strict=False)

@@ -244,3 +244,19 @@ def test_vast_counts_leave_the_errors_of_a_balanced_normal_model():
     first, _, sd = stored("y ~ (1 | g)", data, weights="n").result.parameters
     assert sd.estimate == pytest.approx(effects.std(), rel=1e-3)
     assert [first.se, sd.se] == pytest.approx(effects.std() / np.sqrt([12, 24]), rel=0.02)
+
+
+def test_the_intervals_of_a_correlated_term_are_those_of_lme4():
+    """From `confint(glmer(y ~ x + (1 + x | g), family = binomial))` in lme4 2.0.6, on these rows."""
+    data = grouped(30, 15, slope_sd=0.8)
+    fit = stored("y ~ x + (1 + x | g)", data | {"y": (data["y"] > 1) * 1}, quadrature=1)
+    expected = [[0.4328, 1.4134], [0.5010, 1.2256], [0.4560, 1.5772], [-0.7654, 0.3632]]
+    found = [[one.lower, one.upper] for one in fit.result.parameters[1:]]
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+def test_levels_whose_responses_follow_x_without_fail_have_no_finite_sd():
+    random, g = np.random.default_rng(0), np.repeat(np.arange(12), 4)
+    x = random.normal(size=48)
+    with pytest.raises(FitError, match='SD of "g"'):
+        stored("y ~ x + (1 | g)", {"y": (x + random.normal(size=12)[g] > 0) * 1, "x": x, "g": g})
