@@ -1,4 +1,4 @@
-ARG PYTHON_IMAGE=python:3.12-slim
+ARG PYTHON_IMAGE=python:3.13-slim
 
 FROM ${PYTHON_IMAGE} AS base
 RUN useradd --uid 10001 --create-home ordfit \
@@ -8,12 +8,15 @@ ENV PATH=/opt/ordfit/bin:$PATH \
     PYTHONUNBUFFERED=1
 
 FROM base AS build
+COPY requirements/runtime.txt /source/
+RUN python -m venv /opt/ordfit \
+ && pip install --no-cache-dir --no-deps --require-hashes --requirement /source/runtime.txt
 COPY pyproject.toml README.md /source/
 COPY ordfit /source/ordfit
-RUN python -m venv /opt/ordfit && pip install --no-cache-dir /source
+RUN pip install --no-cache-dir --no-deps /source && pip check
 USER ordfit
-# The program compiled here serves workers on the same kind of CPU. Any other compiles its own as it starts.
-RUN ordfit install --no-servers && rm -r "$ORDFIT_CACHE_DIR/index"
+# Portable, so that no container compiles the Stan program again, whatever its processor.
+RUN ordfit install --no-servers --portable && rm -r "$ORDFIT_CACHE_DIR/index"
 
 FROM base
 COPY --from=build /opt/ordfit /opt/ordfit

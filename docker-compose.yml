@@ -14,6 +14,8 @@ x-ordfit: &ordfit
   environment:
     ORDFIT_DATABASE_URL: postgresql://ordfit@postgres/ordfit
     ORDFIT_REDIS_URL: redis://redis:6379/0
+    # For each worker, which would otherwise claim all the host's cores. Four run one fit's chains at once.
+    ORDFIT_CORES: ${ORDFIT_CORES:-4}
     # Apart from the URL, so that the password may hold any character.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?choose a password for the database and put it in .env}
   depends_on:
@@ -30,8 +32,14 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
-    # By default the log quotes a failed statement and the row at fault, which would be users' data.
-    command: [postgres, --log_error_verbosity=terse, --log_min_error_statement=panic, --default_toast_compression=lz4]
+    command:
+      - postgres
+      # Enough for the API and for workers with 128 cores in all.
+      - --max_connections=500
+      # By default the log quotes a failed statement and the row at fault, which would be users' data.
+      - --log_error_verbosity=terse
+      - --log_min_error_statement=panic
+      - --default_toast_compression=lz4
     shm_size: 256mb
     environment:
       POSTGRES_USER: ordfit

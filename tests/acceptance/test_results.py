@@ -102,7 +102,7 @@ def test_tables_of_draws_equal_the_json(http, job, everything, format, read):
 
 def test_netcdf_has_the_layout_of_arviz_and_keeps_every_name(http, job, everything, tmp_path):
     (tmp_path / "draws.nc").write_bytes(fetch(http, job, "draws", format="netcdf").content)
-    with xarray.open_datatree(tmp_path / "draws.nc", engine="h5netcdf") as tree:
+    with xarray.open_datatree(tmp_path / "draws.nc") as tree:
         found = {
             f"{kind}[{label}]": values.sel({f"{kind}_name": label}).transpose("chain", "draw").values.ravel()
             for kind, values in tree["posterior"].data_vars.items()
