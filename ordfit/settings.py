@@ -1,7 +1,9 @@
 """Every setting, read from ORDFIT_* variables. A limit is ORDFIT_LIMITS__<NAME>."""
 
+import re
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import Field, PositiveInt, SecretStr
@@ -72,7 +74,21 @@ class Settings(BaseSettings):
         url = _reveal(self.redis_url, "ORDFIT_REDIS_URL")
         if not url.startswith(("redis://", "rediss://", "redis+socket://")):  # Celery would take it for AMQP
             raise BadSetting("ORDFIT_REDIS_URL must begin with redis://, rediss:// or redis+socket://.")
+        if not _parses_as_meant(url):  # Celery would quote a part of the password as a host or a port
+            raise BadSetting(
+                "ORDFIT_REDIS_URL must look like redis://:password@host:6379/0. Percent-encode the password: "
+                "write / as %2F, ? as %3F, # as %23, [ as %5B and ] as %5D."
+            )
         return url
+
+
+def _parses_as_meant(url: str) -> bool:
+    """Whether the port is a number, and all that comes before the last @ is read as user and password."""
+    try:
+        urlsplit(url).port  # noqa: B018  # raises if it is not a number
+    except ValueError:
+        return False
+    return not re.match(r"[\w+]+://[^/].*[/?#].*@", url, re.DOTALL)
 
 
 def _reveal(url: SecretStr | None, variable: str) -> str:

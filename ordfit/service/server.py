@@ -48,7 +48,7 @@ def _require_keys(settings: Settings) -> None:
             if not database.read(keys.any_active):
                 raise StartError(f"{refusal} Make one with `ordfit keys create OWNER`.")
         except Unavailable as error:
-            raise StartError(f"{refusal} They could not be read. {error}") from None
+            raise StartError(f"{refusal} They could not be read. {error.explanation}") from None
 
 
 class _Server(uvicorn.Server):

@@ -13,6 +13,7 @@ from ordfit.service.http.guards import is_loopback
 from ordfit.service.http.quotas import OwnerQuota
 from ordfit.settings import Settings
 from ordfit.store.database import AsyncDatabase
+from ordfit.store.readiness import SubmissionTrial
 from ordfit.store.wakeups import Waker
 from ordfit.store.watcher import Watcher
 
@@ -26,6 +27,7 @@ _TOO_MANY_WAITERS = (
 class ServiceState:
     settings: Settings
     database: AsyncDatabase
+    submission_trial: SubmissionTrial
     watcher: Watcher
     waker: Waker
     authenticator: Authenticator
@@ -48,6 +50,7 @@ async def open_state(settings: Settings, preload: str, keyless: bool) -> AsyncIt
         yield ServiceState(
             settings=settings,
             database=database,
+            submission_trial=SubmissionTrial(database),
             watcher=await stack.enter_async_context(Watcher(settings.database, database)),
             waker=stack.enter_context(closing(Waker(settings.redis))),
             authenticator=Authenticator(database, keyless and is_loopback(settings.host)),

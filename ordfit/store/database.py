@@ -1,17 +1,19 @@
 """Connections to Postgres, and the one place that commits."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
-from sqlalchemy import Connection, create_engine, exc
+from sqlalchemy import Connection, Engine, create_engine, event, exc
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from ordfit.settings import BadSetting
+from ordfit.store.outages import Unavailable as Unavailable
+from ordfit.store.outages import translating_outages
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,23 +28,23 @@ _LIBPQ_DEFAULTS = {
     "tcp_user_timeout": 20_000,
     "client_encoding": "utf8",
 }
-# Sequential scans are off because Postgres caches the plans that check foreign keys. A plan made while a
-# table was small would go on scanning the whole table, once for each job of a batch.
-_SESSION_OPTIONS = (
-    "-c enable_seqscan=off -c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=60s"
+_SESSION_SETTINGS = {
+    # Postgres caches the plans that check foreign keys. A plan made while a table was small would go on
+    # scanning the whole table, once for each job of a batch.
+    "enable_seqscan": "off",
+    "timezone": "UTC",
+    "jit": "off",
+    "idle_in_transaction_session_timeout": "60s",
+    # The server's side of the keepalives, which frees the locks and the slot of a client that is cut off.
+    "tcp_keepalives_idle": _LIBPQ_DEFAULTS["keepalives_idle"],
+    "tcp_keepalives_interval": _LIBPQ_DEFAULTS["keepalives_interval"],
+    "tcp_keepalives_count": _LIBPQ_DEFAULTS["keepalives_count"],
+    "tcp_user_timeout": _LIBPQ_DEFAULTS["tcp_user_timeout"],
+}
+# A statement, since PgBouncer refuses a connection that asks for settings in libpq's `options`.
+SET_UP_SESSION = "SELECT " + ", ".join(
+    f"set_config('{name}', '{value}', false)" for name, value in _SESSION_SETTINGS.items()
 )
-
-
-class Unavailable(Exception):
-    """Postgres cannot serve the call at the moment. Over HTTP this is a 503."""
-
-    @property
-    def explanation(self) -> str:
-        """For the operator, not for callers: it adds why connecting failed, which names the host and user."""
-        cause = self.__cause__
-        if isinstance(cause, exc.DBAPIError) and cause.statement is None:
-            return f"{self} {str(cause.orig).partition(chr(10))[0]}"
-        return str(self)
 
 
 def connection_parameters(url: str, name: str) -> dict[str, Any]:
@@ -52,11 +54,10 @@ def connection_parameters(url: str, name: str) -> dict[str, Any]:
     except psycopg.ProgrammingError:
         # libpq's message quotes the URL, password and all.
         raise BadSetting("ORDFIT_DATABASE_URL must look like postgresql://user:password@host/name.") from None
-    if re.match(r"[\w+]+://[^?]*[@/][^?]*@", url):
+    if re.match(r"[\w+]+://[^?]*[@/][^?]*@", url) or re.match(r"[\w+]+://[^/@]*@[^/?]*@", url):
         # libpq would read the rest of the password as a host or database name, and quote it in errors.
         raise BadSetting("In ORDFIT_DATABASE_URL, write a password's @ as %40 and its / as %2F.")
-    options = f"{_SESSION_OPTIONS} {given.get('options', '')}"
-    return {**_LIBPQ_DEFAULTS, **given, "options": options, "application_name": name}
+    return {**_LIBPQ_DEFAULTS, **given, "application_name": name}
 
 
 class _BinaryResults:
@@ -91,19 +92,19 @@ def _engine_options(url: str, name: str, pool_size: int, cursor: type) -> dict[s
     }
 
 
-@contextmanager
-def _translating_outages() -> Iterator[None]:
-    try:
-        yield
-    except exc.TimeoutError as error:
-        raise Unavailable("Every connection to Postgres is busy.") from error
-    except exc.DBAPIError as error:
-        if isinstance(error.orig, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn):
-            raise Unavailable("The database lacks this version's tables. Run `ordfit migrate`.") from error
-        demoted = isinstance(error.orig, psycopg.errors.ReadOnlySqlTransaction)
-        if error.connection_invalidated or demoted or isinstance(error, exc.OperationalError):
-            raise Unavailable("Postgres is not available.") from error
-        raise
+def _manage_sessions(engine: Engine) -> None:
+    event.listen(engine, "connect", _set_up_session)
+    event.listen(engine, "handle_error", _drop_if_read_only)
+
+
+def _set_up_session(connection: Any, _record: object) -> None:
+    connection.cursor().execute(SET_UP_SESSION)
+
+
+def _drop_if_read_only(context: ExceptionContext) -> None:
+    """A session stays with a server that was demoted. Only new connections can reach its successor."""
+    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+        context.is_disconnect = True  # so the whole pool is replaced
 
 
 def _run(connection: Connection, query: Callable[[Connection], T], atomic: bool) -> T:
@@ -115,8 +116,8 @@ def _run(connection: Connection, query: Callable[[Connection], T], atomic: bool)
     try:
         result = start()
     except exc.DBAPIError as error:
-        # A pooled connection may date from before a restart. Nothing was committed, so one retry is
-        # safe, and cheaper than pinging the connection before every call.
+        # A pooled connection may date from before a restart or a failover. Nothing was committed, so one
+        # retry is safe, and cheaper than pinging the connection before every call.
         if not (error.connection_invalidated or isinstance(error.orig, psycopg.errors.DeadlockDetected)):
             raise
         connection.rollback()
@@ -131,15 +132,16 @@ class Database:
     def __init__(self, url: str, pool_size: int = 4, name: str = "ordfit", reflects: bool = False) -> None:
         cursor = psycopg.Cursor if reflects else _BinaryCursor  # SQLAlchemy's reflection needs text results
         self.engine = create_engine(**_engine_options(url, name, pool_size, cursor))
+        _manage_sessions(self.engine)
 
     def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query that changes nothing, without the round trips of a transaction."""
-        with _translating_outages(), self.engine.connect() as connection:
+        with translating_outages(), self.engine.connect() as connection:
             return _run(connection, lambda on: query(on, *args, **kwargs), atomic=False)
 
     def write(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query in one transaction."""
-        with _translating_outages(), self.engine.connect() as connection:
+        with translating_outages(), self.engine.connect() as connection:
             return _run(connection, lambda on: query(on, *args, **kwargs), atomic=True)
 
     def close(self) -> None:
@@ -151,6 +153,7 @@ class AsyncDatabase:
 
     def __init__(self, url: str, pool_size: int = 8, name: str = "ordfit") -> None:
         self.engine = create_async_engine(**_engine_options(url, name, pool_size, _AsyncBinaryCursor))
+        _manage_sessions(self.engine.sync_engine)
 
     async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(lambda on: query(on, *args, **kwargs), atomic=False)
@@ -162,6 +165,6 @@ class AsyncDatabase:
         await self.engine.dispose()
 
     async def _run(self, query: Callable[[Connection], T], atomic: bool) -> T:
-        with _translating_outages():
+        with translating_outages():
             async with self.engine.connect() as connection:
                 return await connection.run_sync(_run, query, atomic)

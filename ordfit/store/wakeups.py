@@ -70,9 +70,7 @@ class Waker:
                     failing = False
             except Exception as error:
                 if not failing:
-                    log.warning(
-                        "Redis is unavailable, so jobs start a little later (%s)", type(error).__name__
-                    )
+                    log.warning("Redis is unavailable, so jobs start a little later: %s", error)
                 failing = True
         self._app.close()
 

@@ -12,7 +12,7 @@ import psycopg
 from sqlalchemy import Connection
 
 from ordfit.store import batches, jobs
-from ordfit.store.database import AsyncDatabase, Unavailable, connection_parameters
+from ordfit.store.database import SET_UP_SESSION, AsyncDatabase, Unavailable, connection_parameters
 from ordfit.store.notifications import CHANNEL, ENDED, UPDATED
 from ordfit.store.records import BatchRow, JobRow
 
@@ -20,6 +20,7 @@ Watched = TypeVar("Watched", JobRow, BatchRow)
 Getter: TypeAlias = Callable[[Connection, str, UUID], Watched | None]
 
 _RECONNECT_SECONDS = 0.25
+_FAILOVER_CHECK_SECONDS = 5.0
 _REREAD_SECONDS = 15.0  # a waiter reads its row this often even without a notification
 _OUTAGE_REREAD_SECONDS = 1.0
 _CONCURRENT_READS = 2  # for one owner's waiters, so that they leave connections for others
@@ -132,14 +133,22 @@ class Watcher:
             with suppress(psycopg.Error):
                 connection = await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters)
                 async with connection:
+                    await connection.execute(SET_UP_SESSION)
                     await connection.execute(f"LISTEN {CHANNEL}")
                     self._wake_all()  # notifications sent while disconnected are lost
-                    async for notice in connection.notifies():
-                        event, *ids = notice.payload.split(" ")
-                        for id in ids:
-                            for changed in self._subscribers.get((event, id), ()):
-                                changed.set()
+                    await self._relay_notifications(connection)
             await asyncio.sleep(_RECONNECT_SECONDS)
+
+    async def _relay_notifications(self, connection: psycopg.AsyncConnection) -> None:
+        """Until the server turns out to be read-only: the changes are then made on another, or will be."""
+        while True:
+            async for notice in connection.notifies(timeout=_FAILOVER_CHECK_SECONDS):
+                event, *ids = notice.payload.split(" ")
+                for id in ids:
+                    for changed in self._subscribers.get((event, id), ()):
+                        changed.set()
+            if await (await connection.execute("SHOW transaction_read_only")).fetchone() == ("on",):
+                return
 
     def _wake_all(self) -> None:
         for subscribers in self._subscribers.values():

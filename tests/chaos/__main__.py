@@ -12,12 +12,14 @@ from pathlib import Path
 from random import Random
 
 from ordfit.cli.server_commands import exit_on_signals, interactive_settings
-from tests.chaos import faults
+from tests.chaos import database_faults, faults
 from tests.chaos.audit import KINDS, Auditor
 from tests.chaos.callers import CHEAP, OTHER_WORK, Callers
 from tests.chaos.cluster import running_cluster
+from tests.support.postgres import PGBOUNCER
 
 JOBS_PER_FAULT = 14
+FAULTS = {fault.__name__: fault for fault in (*faults.ALL, *database_faults.ALL)}
 
 
 def one_caller(callers, delay, kind):
@@ -25,10 +27,13 @@ def one_caller(callers, delay, kind):
     callers.wait(callers.submit(kind))
 
 
-def run(seed, finish_compile, directory, cache):
+def run(seed, chosen, finish_compile, directory, cache):
     random = Random(seed)
-    plan = random.sample(faults.ALL, len(faults.ALL))
-    if not faults.can_mount_a_small_disk(directory):
+    plan = random.sample([FAULTS[name] for name in chosen], len(chosen))
+    if database_faults.kill_pgbouncer in plan and not PGBOUNCER:
+        print("NOT RUN: kill_pgbouncer, which needs `pgbouncer`")
+        plan.remove(database_faults.kill_pgbouncer)
+    if faults.fill_scratch_disk in plan and not faults.can_mount_a_small_disk(directory):
         print("NOT RUN: fill_scratch_disk, which needs Linux's `unshare` and user namespaces")
         plan.remove(faults.fill_scratch_disk)
     with (
@@ -70,6 +75,7 @@ def report(cluster, callers, findings):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=list(FAULTS), help="only these")
     parser.add_argument(
         "--finish-compile", action="store_true", help="also see a killed compile through to a fitted job"
     )
@@ -77,7 +83,8 @@ def main():
     exit_on_signals()
     directory = Path(tempfile.mkdtemp(prefix="ordfit-chaos-"))
     print(f"Logs are in {directory}, which is kept unless the run is clean.")
-    if not run(options.seed, options.finish_compile, directory, interactive_settings().cache_dir):
+    cache = interactive_settings().cache_dir
+    if not run(options.seed, options.faults, options.finish_compile, directory, cache):
         sys.exit(1)
     shutil.rmtree(directory)
 

@@ -1,25 +1,24 @@
-"""APIs and workers as on separate machines: they share only Postgres and Redis, over TCP."""
+"""APIs and workers as on separate machines: they share only Redis, over TCP, and Postgres, over TLS."""
 
 import json
-import random
 import shutil
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import httpx
-import psycopg
 
 from ordfit.inference.nuts.program import ensure_program
-from ordfit.local import postgres, redis
+from ordfit.local import redis
 from ordfit.local.conda_environments import ensure_environment
 from ordfit.local.processes import Child, Command
 from ordfit.local.servers import ensure_programs, socket_directory
 from ordfit.local.toolchain import STAN
+from tests.support.postgres import NetworkedPostgres, free_port
 from tests.support.processes import alive, family, signal_all, survivors
+from tests.support.relay import Relay
 from tests.support.service import ORDFIT, client, environment, ordfit
 from tests.support.waiting import eventually
 
@@ -59,11 +58,13 @@ class Cluster:
     def __init__(self, directory, cache, sockets):
         self.directory, self.cache = directory, cache
         self.orphans, self.apis, self.workers = [], [], []
-        programs, (database_port, redis_port) = ensure_programs(cache), (_free_port(), _free_port())
-        self.database_url = f"postgresql://{postgres.ROLE}@127.0.0.1:{database_port}/postgres"
+        programs, redis_port = ensure_programs(cache), free_port()
+        self.database = NetworkedPostgres(programs, directory, sockets)
+        self.database_url, self.query = self.database.url(), self.database.query
         self.redis_url = f"redis://127.0.0.1:{redis_port}/0"
-        tcp = postgres.SETTINGS | {"listen_addresses": "127.0.0.1", "port": str(database_port)}
-        server = postgres.Postgres(programs, directory, sockets / "postgres", tcp)
+        self.relay = Relay(self.database.port)
+        self.distant_worker = None  # the one that reaches Postgres through the relay
+        server = self.database.server
         self.postgres = Role("postgres", server.start, server.ready, self.orphans)
         tcp = redis.SETTINGS | {"bind": "127.0.0.1", "port": str(redis_port)}
         server = redis.Redis(programs, directory, sockets / "redis.sock", tcp)
@@ -73,22 +74,23 @@ class Cluster:
     def roles(self):
         return [*self.workers, *self.apis, self.redis, self.postgres]
 
-    def new_api(self, name):
-        port = _free_port()
+    def new_api(self, name, **settings):
+        port = free_port()
         url = f"http://127.0.0.1:{port}"
-        api = self._role(name, [*ORDFIT, "api", "--keyless", "--port", str(port)], lambda: _answers(url))
+        arguments = [*ORDFIT, "api", "--keyless", "--port", str(port)]
+        api = self._role(name, arguments, lambda: _answers(url), **settings)
         api.url = url
         self.apis.append(api)
         return api
 
-    def new_worker(self, name, cores=1, installed=True, wrapper=()):
+    def new_worker(self, name, cores=1, installed=True, wrapper=(), **settings):
         """`wrapper` is a command that runs the worker's. Without `installed`, its cache starts empty."""
 
         def connected():
             names = self.query("SELECT application_name FROM pg_stat_activity")
             return {name.rpartition("/")[2] for (name,) in names} & {str(p.pid) for p in worker.family()}
 
-        worker = self._role(name, [*wrapper, *ORDFIT, "worker"], connected, cores=cores)
+        worker = self._role(name, [*wrapper, *ORDFIT, "worker"], connected, cores=cores, **settings)
         if installed:
             _furnish(worker.disk / "cache", self.cache)
         self.workers.append(worker)
@@ -109,11 +111,6 @@ class Cluster:
         for role in self.roles:
             role.end()
 
-    def query(self, statement, *values):
-        with psycopg.connect(self.database_url, autocommit=True) as connection:
-            cursor = connection.execute(statement, values or None)
-            return cursor.fetchall() if cursor.description else None
-
     def task_of(self, job):
         """The worker that holds the job and its task process, if it is running."""
         for (holder,) in self.query("SELECT holder FROM jobs WHERE id = %s AND status = 'running'", job):
@@ -127,12 +124,11 @@ class Cluster:
         disk = self.directory / name
         (disk / "tmp").mkdir(parents=True)
         variables = environment(
-            database_url=self.database_url,
             redis_url=self.redis_url,
             cache_dir=disk / "cache",
             lease_seconds=LEASE_SECONDS,
             reconcile_seconds=0.5,
-            **settings,
+            **{"database_url": self.database_url} | settings,
         )
         command = Command(name, arguments, variables | {"TMPDIR": str(disk / "tmp")}, log=disk / "log")
         role = Role(name, lambda: Child(replace(command, stop_seconds=0)), ready, self.orphans)
@@ -143,18 +139,30 @@ class Cluster:
 @contextmanager
 def running_cluster(directory, cache):
     """Two APIs, and two workers of two cores and one."""
+    with running_servers(directory, cache) as cluster:
+        ordfit("migrate", database_url=cluster.database_url).check_returncode()
+        apis = [cluster.new_api("api-1"), cluster.new_api("api-2")]
+        cluster.new_worker("worker-1", cores=2)
+        distant = cluster.database.url(cluster.relay.port)
+        cluster.distant_worker = cluster.new_worker("worker-2", database_url=distant)
+        cluster.start([*apis, *cluster.workers])
+        yield cluster
+
+
+@contextmanager
+def running_servers(directory, cache):
+    """A cluster that has only Postgres, with no tables, and Redis."""
     with socket_directory(directory) as sockets:
         cluster = Cluster(directory, cache, sockets)
-        try:
-            cluster.start([cluster.postgres, cluster.redis])
-            ordfit("migrate", database_url=cluster.database_url).check_returncode()
-            apis = [cluster.new_api("api-1"), cluster.new_api("api-2")]
-            cluster.start([*apis, cluster.new_worker("worker-1", cores=2), cluster.new_worker("worker-2")])
-            yield cluster
-        finally:
-            for role in cluster.roles:
-                if role.child:
-                    role.child.stop()
+        with closing(cluster.relay):
+            try:
+                cluster.start([cluster.postgres, cluster.redis])
+                cluster.database.set_password()
+                yield cluster
+            finally:
+                for role in cluster.roles:
+                    if role.child:
+                        role.child.stop()
 
 
 def _furnish(cache: Path, source: Path):
@@ -168,17 +176,6 @@ def _furnish(cache: Path, source: Path):
     (prefix / "receipt.json").write_text(
         json.dumps({"prefix": str(prefix), "activation": toolchain.activation})
     )
-
-
-def _free_port():
-    """Below the range for outgoing connections, one of which could else take it while its server is down."""
-    while True:
-        port = random.SystemRandom().randrange(20_000, 32_000)
-        try:
-            socket.create_server(("127.0.0.1", port)).close()
-        except OSError:
-            continue
-        return port
 
 
 def _answers(url):

@@ -22,7 +22,7 @@ _RETRY_CODES = ("worker_lost", "out_of_memory", "scratch_full", "internal_error"
 _FAILURE_CODES = (
     *_RETRY_CODES, "time_limit", "invalid_input", "split_not_fitted", "fit_deleted", "separation",
     "cs_boundary", "disc_origin", "cs_origin", "no_convergence", "no_start", "improper", "one_category",
-    "too_large",
+    "too_large", "database_full",
 )  # fmt: skip
 
 

@@ -15,9 +15,9 @@ from starlette.responses import Response
 
 from ordfit.errors import Fault, FitError, InvalidInput
 from ordfit.results.fit import FitGone
-from ordfit.store.database import Unavailable
 from ordfit.store.idempotency import KeyReused
 from ordfit.store.jobs import QueueFull
+from ordfit.store.outages import Unavailable, log_outage
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +103,7 @@ def problem_of(error: Exception) -> Problem:
         case ClientDisconnect():
             return Problem(400, "disconnected", "The connection closed before the body was complete.")
         case Unavailable():
+            log_outage(error)
             return Problem(503, "database_unavailable", f"{error} Try again shortly.", RETRY_SOON)
         case KeyReused():
             detail = "This Idempotency-Key was first sent with another body. Use a new key for a new request."

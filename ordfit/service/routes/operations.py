@@ -10,6 +10,7 @@ from ordfit.results.schema import Record
 from ordfit.service.dependencies import state_of
 from ordfit.service.http.metrics import MEDIA_TYPE, exposition
 from ordfit.service.http.problems import RETRY_SOON, Problem
+from ordfit.service.state import ServiceState
 from ordfit.store import metrics, schema, workers
 from ordfit.store.database import Unavailable
 
@@ -41,18 +42,24 @@ async def read_health() -> Health:
 
 @probes.get("/readyz")
 async def read_readiness(request: Request) -> Readiness:
-    """503 unless this process can accept jobs and read results, which takes Postgres at the right schema."""
+    """503, with the cause, unless Postgres has this version's schema and would take a job."""
     service = state_of(request)
-    try:
-        async with asyncio.timeout(_READINESS_TIMEOUT_SECONDS):
-            if not await service.database.read(schema.is_current):
-                detail = "The database's schema is not the one that this version needs. Run `ordfit migrate`."
-                raise Problem(503, "schema_mismatch", detail, RETRY_SOON)
-            alive = (await service.database.read(workers.capacity)).workers
-    except TimeoutError:
-        raise Unavailable("Postgres does not answer.") from None
+    # Not `asyncio.timeout`, which would wait while psycopg tries to cancel the query on a silent server.
+    check = asyncio.create_task(_count_workers_if_ready(service))
+    await asyncio.wait([check], timeout=_READINESS_TIMEOUT_SECONDS)
+    if check.cancel():
+        raise Unavailable("Postgres does not answer.")
+    alive = check.result()
     redis = await asyncio.to_thread(service.waker.reachable)
     return Readiness(status="ready" if redis and alive else "degraded", redis=redis, workers=alive)
+
+
+async def _count_workers_if_ready(service: ServiceState) -> int:
+    if not await service.database.read(schema.is_current):
+        detail = "The database's schema is not the one that this version needs. Run `ordfit migrate`."
+        raise Problem(503, "schema_mismatch", detail, RETRY_SOON)
+    await service.submission_trial.check()
+    return (await service.database.read(workers.capacity)).workers
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
