@@ -1,11 +1,23 @@
 """Jobs as workers see them. The lease id is a fencing token: a worker that has lost it can write nothing."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Double, Text, Update, bindparam, exc, func, literal_column, select, text
+from sqlalchemy import (
+    Connection,
+    Double,
+    Text,
+    TextClause,
+    Update,
+    bindparam,
+    exc,
+    func,
+    literal_column,
+    select,
+    text,
+)
 
 from ordfit.store import metrics, parts
 from ordfit.store.notifications import ENDED, UPDATED, notify
@@ -13,6 +25,9 @@ from ordfit.store.records import Failure
 from ordfit.store.tables import jobs
 
 MAX_ATTEMPTS = 3
+
+Lane = Literal["tiny", "short"]  # where a job of up to that duration can run while every core is taken
+LANES: tuple[Lane, ...] = get_args(Lane)
 
 Blobs = Callable[[], Iterable[tuple[str, bytes]]]  # called again if the transaction is retried
 
@@ -24,6 +39,7 @@ class Lease:
     kind: str
     attempt: int
     method: str
+    most_cores: int | None = field(default=None, compare=False)
 
     @property
     def is_last(self) -> bool:
@@ -37,42 +53,70 @@ class LeaseLost(Exception):
 # Claims and heartbeats do not wait for the disk: if Postgres crashes and loses one, only a lease is lost.
 _ASYNC_COMMIT = "set_config('synchronous_commit', 'off', true)"
 
-# An owner's next job: single jobs, then batches, each oldest first. It is the first entry of `jobs_waiting`.
-_NEXT = """
-    FROM jobs WHERE owner = account.name AND status = 'queued' AND attempt < :attempts
-    ORDER BY batch IS NOT NULL, id LIMIT 1
-"""
+# The tiny lane is kept for single jobs, so that neither a batch nor a short job delays a tiny one.
+_ADMITTED: dict[Lane | None, str] = {
+    None: "true",
+    "short": "duration <> 'long'",
+    "tiny": "duration <> 'long' AND duration = 'tiny' AND (batch IS NOT NULL) = false",
+}
+# A lane only keeps a batch from standing still. One that has a core needs no more.
+_STANDS_STILL = """NOT EXISTS (
+    SELECT FROM (SELECT batch FROM jobs WHERE status = 'running' AND duration <> 'long' OFFSET 0) started
+    WHERE started.batch = head.batch
+)"""
 # A batch yields to other owners' single jobs for at most this long, so that they cannot starve it.
 _BATCH_DELAY = "interval '30 s'"
-# Round robin: the owner who was served longest ago goes first, and the nested loop stops at the first row
-# that it can lock. Starting a job of a batch sends no NOTIFY, because Postgres serialises the commits that
-# do; the job's first heartbeat with progress sends it.
-_CLAIM = text(f"""
-    WITH picked AS (
-        SELECT candidate.id, account.name
-        FROM (
-            SELECT account.name
-            FROM owners account, LATERAL (SELECT batch, created_at {_NEXT}) head
-            ORDER BY CASE WHEN head.batch IS NULL THEN account.served_at
-                          ELSE greatest(account.served_at, head.created_at) + {_BATCH_DELAY} END
-        ) account, LATERAL (SELECT id {_NEXT} FOR NO KEY UPDATE SKIP LOCKED) candidate
-        LIMIT 1
-    ), served AS (
-        UPDATE owners SET served_at = clock_timestamp()
-        WHERE name = (
-            SELECT name FROM owners WHERE name = (SELECT name FROM picked) FOR NO KEY UPDATE SKIP LOCKED
+
+
+def _next(lane: Lane | None) -> str:
+    """An owner's single jobs, then batches, each oldest first: the first entry of a `jobs_waiting` index."""
+    return f"""
+        FROM jobs
+        WHERE owner = account.name AND status = 'queued' AND attempt < :attempts AND {_ADMITTED[lane]}
+        ORDER BY batch IS NOT NULL, id LIMIT 1
+    """
+
+
+def _waiting_owners(lane: Lane | None) -> str:
+    return f"""
+        FROM owners account, LATERAL (SELECT batch, created_at {_next(lane)}) head
+        WHERE {_STANDS_STILL if lane == "short" else "true"}
+    """
+
+
+def _claim(lane: Lane | None) -> TextClause:
+    """Round robin: the owner who was served longest ago goes first.
+
+    The nested loop stops at the first row that it can lock. Starting a job of a batch sends no NOTIFY,
+    because Postgres serialises the commits that do; the job's first heartbeat with progress sends it.
+    """
+    return text(f"""
+        WITH picked AS (
+            SELECT candidate.id, account.name
+            FROM (
+                SELECT account.name {_waiting_owners(lane)}
+                ORDER BY CASE WHEN head.batch IS NULL THEN account.served_at
+                              ELSE greatest(account.served_at, head.created_at) + {_BATCH_DELAY} END
+            ) account, LATERAL (SELECT id {_next(lane)} FOR NO KEY UPDATE SKIP LOCKED) candidate
+            LIMIT 1
+        ), served AS (
+            UPDATE owners SET served_at = clock_timestamp()
+            WHERE name = (
+                SELECT name FROM owners WHERE name = (SELECT name FROM picked) FOR NO KEY UPDATE SKIP LOCKED
+            )
         )
-    )
-    UPDATE jobs
-    SET status = 'running', phase = 'starting', fraction = 0, attempt = attempt + 1,
-        started_at = clock_timestamp(), lease = :lease, holder = :holder,
-        lease_expires_at = clock_timestamp() + make_interval(secs => :seconds)
-    WHERE id = (SELECT id FROM picked)
-    RETURNING id, kind, attempt, method, {_ASYNC_COMMIT}, CASE WHEN batch IS NULL THEN {notify(UPDATED)} END
-""")
-_ANY_QUEUED = text(f"SELECT EXISTS (SELECT FROM owners account, LATERAL (SELECT {_NEXT}) head)").bindparams(
-    attempts=MAX_ATTEMPTS
-)
+        UPDATE jobs
+        SET status = 'running', phase = 'starting', fraction = 0, attempt = attempt + 1,
+            started_at = clock_timestamp(), lease = :lease, holder = :holder,
+            lease_expires_at = clock_timestamp() + make_interval(secs => :seconds)
+        WHERE id = (SELECT id FROM picked)
+        RETURNING id, kind, attempt, method, most_cores,
+                  {_ASYNC_COMMIT}, CASE WHEN batch IS NULL THEN {notify(UPDATED)} END
+    """)
+
+
+_CLAIM = {lane: _claim(lane) for lane in _ADMITTED}
+_ANY_QUEUED = {lane: text(f"SELECT EXISTS (SELECT {_waiting_owners(lane)})") for lane in _ADMITTED}
 
 _IS_HELD = (jobs.c.id == bindparam("job")) & (jobs.c.lease == bindparam("held"))
 _HELD = jobs.update().where(_IS_HELD)
@@ -102,17 +146,24 @@ _TERMINATE_TRANSACTIONS = text("""
 """)
 
 
-def claim(connection: Connection, holder: str, seconds: float, last_attempts: bool = True) -> Lease | None:
-    """Lease the next queued job. Unless `last_attempts`, skip the jobs that have one attempt left."""
-    lease, attempts = uuid4(), MAX_ATTEMPTS if last_attempts else MAX_ATTEMPTS - 1
+def claim(
+    connection: Connection, holder: str, seconds: float, last_attempts: bool = True, lane: Lane | None = None
+) -> Lease | None:
+    """Lease the next job for a core or the lane. Unless `last_attempts`, skip those with one attempt left."""
+    lease, attempts = uuid4(), _attempts(last_attempts)
     row = connection.execute(
-        _CLAIM, {"lease": lease, "holder": holder, "seconds": seconds, "attempts": attempts}
+        _CLAIM[lane], {"lease": lease, "holder": holder, "seconds": seconds, "attempts": attempts}
     ).first()
-    return Lease(lease, row.id, row.kind, row.attempt, row.method) if row else None
+    return Lease(lease, row.id, row.kind, row.attempt, row.method, row.most_cores) if row else None
 
 
-def any_queued(connection: Connection) -> bool:
-    return connection.execute(_ANY_QUEUED).scalar_one()
+def any_queued(connection: Connection, last_attempts: bool = True, lane: Lane | None = None) -> bool:
+    """Whether `claim` would find a job."""
+    return connection.execute(_ANY_QUEUED[lane], {"attempts": _attempts(last_attempts)}).scalar_one()
+
+
+def _attempts(last_attempts: bool) -> int:
+    return MAX_ATTEMPTS if last_attempts else MAX_ATTEMPTS - 1
 
 
 def renew(
@@ -160,6 +211,12 @@ def hand_back(connection: Connection, lease: Lease) -> None:
     """Queue the job again as if this attempt had not been made. Raises LeaseLost."""
     seconds = _update_if_held(connection, _REQUEUE, lease, attempt=lease.attempt - 1)
     metrics.count_outcome(connection, "handed_back", lease.method, "", seconds)
+
+
+def hand_back_as_long(connection: Connection, lease: Lease) -> None:
+    """`hand_back`, for a job that has outrun its estimate and so must wait for a core."""
+    _update_if_held(connection, _HELD.returning(jobs.c.id), lease, duration="long")
+    hand_back(connection, lease)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from multiprocessing.util import Finalize
 from pathlib import Path
 
-from billiard.process import current_process
 from billiard.util import get_logger as pool_logger
 from celery import current_app, shared_task, signals
 from celery.utils.sysinfo import cpu_budget
@@ -85,7 +84,7 @@ def serve(settings: Settings, workdir: Workdir, kinds: JobKinds) -> None:
     app.set_default()
     pool_logger().propagate = True
     controller = app.WorkController(
-        concurrency=workdir.cores,
+        concurrency=workdir.task_processes,
         pool_cls="prefork",
         without_gossip=True,
         without_mingle=True,
@@ -117,9 +116,9 @@ def _start_task_process(**_: object) -> None:
     config: _TaskProcessConfig = current_app.conf.ordfit
     logs.configure(config.settings)
     threadpool_limits(1)  # `Cores` allocates the cores, and cannot see BLAS's threads
-    # The pool numbers its processes from 0, and a replacement takes over the number.
-    _job_loop = JobLoop(config.settings, config.workdir, current_process().index, config.kinds)
-    threading.Thread(target=_warm_up, args=(config,), name="warm-up", daemon=True).start()
+    warm_up = threading.Thread(target=_warm_up, args=(config,), name="warm-up", daemon=True)
+    warm_up.start()
+    _job_loop = JobLoop(config.settings, config.workdir, config.kinds, warm_up.is_alive)
 
 
 def _warm_up(config: _TaskProcessConfig) -> None:

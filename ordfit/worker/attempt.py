@@ -22,7 +22,7 @@ from ordfit.store import leases, parts
 from ordfit.store.database import Database, Unavailable
 from ordfit.store.leases import Lease, LeaseLost
 from ordfit.store.records import Failure
-from ordfit.worker.cores import Cores
+from ordfit.worker.cores import Cores, Seat
 from ordfit.worker.job_kind import JobKind, JobRun, PermanentJobError
 from ordfit.worker.workdir import Workdir
 
@@ -32,6 +32,7 @@ Value = TypeVar("Value")
 
 HEARTBEAT_SECONDS = 0.25  # also the longest that a cancellation goes unnoticed
 GRACE_SECONDS = 5.0  # for a job to stop when told to, before its process exits
+LANE_SECONDS = 120.0  # several times any estimate that admits a job to a lane
 _MAX_OUTAGE_SECONDS = 120.0  # how long a job keeps running, or holds its result, while Postgres is down
 
 
@@ -57,10 +58,11 @@ _LEASE_LOST = AttemptOutcome("cancelled, deleted or taken over", None)
 
 
 class Attempt:
-    def __init__(self, worker: WorkerContext, lease: Lease, kind: JobKind) -> None:
+    def __init__(self, worker: WorkerContext, lease: Lease, kind: JobKind, seat: Seat) -> None:
         self._worker = worker
         self._lease = lease
         self._kind = kind
+        self._seat = seat
         self._started_at = self._renewed_at = time.monotonic()
         self._progress: tuple[str, float] | None = None
         self._published_progress: tuple[str, float] | None = None
@@ -68,13 +70,15 @@ class Attempt:
         self._interruption: AttemptOutcome | None = None  # why `_stop` was set
         self._grace_deadline = math.inf
         self._computed = False
+        self._computing = threading.Lock()
         self._recorded = threading.Event()
 
     def run(self) -> None:
         threading.Thread(target=contextvars.copy_context().run, args=(self._heartbeat,), daemon=True).start()
         try:
             outcome = self._compute()
-            self._computed = True
+            with self._computing:
+                self._computed = True
             try:
                 self._record(outcome)
             except Exception as error:  # the output's parts are serialised as they are written
@@ -86,7 +90,7 @@ class Attempt:
         worker = self._worker
         try:
             with worker.workdir.job_directory() as scratch:
-                parallel_map = partial(worker.cores.map, self._stop)
+                parallel_map = worker.cores.mapper(self._stop, self._lease.most_cores)
                 cache = worker.settings.cache_dir
                 run = JobRun(scratch, cache, parallel_map, self._set_progress, self._stop, self._read_parts)
                 try:
@@ -200,7 +204,16 @@ class Attempt:
         if time.monotonic() - self._started_at > limit:
             message = f"The job ran longer than the limit `run_seconds` of {limit:g}. {self._kind.advice}"
             return self._fail("time_limit", message)
+        if self._overstays_in_lane():
+            return AttemptOutcome("handed back as long", partial(leases.hand_back_as_long, lease=self._lease))
         return None
+
+    def _overstays_in_lane(self) -> bool:
+        """A job whose estimate was far too low must not hold a lane for hours. It takes a core if it can."""
+        if self._seat.lane is None or time.monotonic() - self._started_at < LANE_SECONDS:
+            return False
+        with self._computing:  # once it has computed, its process may give up the seat at any moment
+            return not self._computed and not self._worker.cores.move_to_core(self._seat)
 
     def _exit_process(self, outcome: AttemptOutcome) -> None:
         """A thread cannot be killed, so the process exits, and its children with it. Celery replaces it."""

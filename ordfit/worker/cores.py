@@ -1,18 +1,25 @@
 """Sharing a worker's cores among its jobs.
 
-A core is a lock file. Each task process owns one, and holds it while it runs jobs. While a process is idle,
-the others may borrow its core for one item (such as a chain) at a time. A borrower returns the core after
-its current item if the core's own process has recalled it.
+A core is a lock file, which a task process holds while it runs jobs. A job may borrow the free ones for one
+item (such as a chain) at a time, and returns them after their current items once a process waits for a core.
+
+A lane is a lock file too, but stands for no core: its job shares the processor with those that hold them.
+So a short job starts at once on a busy worker, and the long ones are only slowed while it lasts.
 """
 
+import math
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Generic, TypeVar
 
+from ordfit.arrays import Map
 from ordfit.inference.run import Stopped
-from ordfit.local.locks import try_lock
+from ordfit.local.locks import acquire, try_lock
+from ordfit.store.leases import Lane
 from ordfit.worker.workdir import Workdir
 
 Item = TypeVar("Item")
@@ -21,39 +28,72 @@ Value = TypeVar("Value")
 _POLL_SECONDS = 0.01  # between checks for a core that has become free
 
 
-class Cores:
-    """The worker's cores, as the process that owns core number `own` sees them."""
+class Seat(ExitStack):
+    """A core or a lane, which is held until this is closed."""
 
-    def __init__(self, workdir: Workdir, own: int) -> None:
+    lane: Lane | None = None
+
+
+class Cores:
+    def __init__(self, workdir: Workdir) -> None:
         self._workdir = workdir
-        self._own = own
-        self.others = [(own + step) % workdir.cores for step in range(1, workdir.cores)]
+        self._locks = [workdir.core_lock(core) for core in range(workdir.cores)]
+
+    def take(self) -> Seat | None:
+        """Any free core."""
+        return next(filter(None, map(_seat, self._locks)), None)
+
+    def take_lane(self, lane: Lane) -> Seat | None:
+        if seat := _seat(self._workdir.lane_lock(lane)):
+            seat.lane = lane
+        return seat
+
+    def move_to_core(self, seat: Seat) -> bool:
+        """Exchange a lane for a core, if one is free."""
+        if core := self.take():
+            seat.close()
+            seat.lane = None
+            seat.enter_context(core)
+        return core is not None
 
     @contextmanager
-    def hold(self, should_wait: Callable[[], bool]) -> Iterator[bool]:
-        """Take the process's own core. If it is lent, wait for it only if `should_wait()`."""
-        core = self._workdir.core_lock(self._own)
-        with try_lock(self._workdir.recall_lock(self._own), wait=True), ExitStack() as stack:
-            yield stack.enter_context(try_lock(core)) or (
-                should_wait() and stack.enter_context(try_lock(core, wait=True))
-            )
+    def recalling(self) -> Iterator[None]:
+        """Meanwhile borrowed cores come back, and none is lent."""
+        descriptor = os.open(self._workdir.recall_lock, os.O_RDONLY)
+        try:
+            acquire(descriptor, math.inf, shared=True)
+            yield
+        finally:
+            os.close(descriptor)
 
-    def is_recalled(self, core: int) -> bool:
-        with try_lock(self._workdir.recall_lock(core)) as free:
+    @property
+    def is_recalled(self) -> bool:
+        with try_lock(self._workdir.recall_lock) as free:
             return not free
 
-    def borrow(self, core: int) -> ExitStack | None:
-        """Borrow another process's core, if it is idle. Closing the returned stack gives it back."""
-        with ExitStack() as loan:
-            if not self.is_recalled(core) and loan.enter_context(try_lock(self._workdir.core_lock(core))):
-                return loan.pop_all()
-        return None
+    def mapper(self, stop: threading.Event, most_cores: int | None = None) -> Map:
+        """`Run.map` for one job, which holds a seat. Its calls, nested ones too, share `most_cores`."""
+        spare = min(most_cores or len(self._locks), len(self._locks)) - 1
+        loans = threading.Semaphore(spare)
 
-    def map(
-        self, stop: threading.Event, function: Callable[[Item], Value], items: Sequence[Item], /
-    ) -> list[Value]:
-        """With `stop` bound, this is `Run.map`. The calling thread must hold a core already."""
-        return _ParallelMap(self, stop, function, items).run()
+        def borrow() -> Seat | None:
+            if not loans.acquire(blocking=False):
+                return None
+            if not self.is_recalled and (loan := self.take()):
+                loan.callback(loans.release)
+                return loan
+            loans.release()
+            return None
+
+        def parallel_map(function: Callable[[Item], Value], items: Sequence[Item], /) -> list[Value]:
+            return _ParallelMap(self, stop, function, items).run(borrow if spare else None)
+
+        return parallel_map
+
+
+def _seat(lock: Path) -> Seat | None:
+    with Seat() as seat:
+        return seat.pop_all() if seat.enter_context(try_lock(lock)) else None
 
 
 class _ParallelMap(Generic[Item, Value]):
@@ -69,9 +109,9 @@ class _ParallelMap(Generic[Item, Value]):
         self._all_started = threading.Event()
         self._threads: list[threading.Thread] = []
 
-    def run(self) -> list[Value]:
-        if len(self._items) > 1 and self._cores.others:
-            self._start_thread(self._borrow_idle_cores)
+    def run(self, borrow: Callable[[], Seat | None] | None) -> list[Value]:
+        if len(self._items) > 1 and borrow:
+            self._start_thread(self._borrow_idle_cores, borrow)
         self._catch_errors(self._run_items, lambda: False)
         self._all_started.set()
         for thread in self._threads:  # the first thread starts all the others, so none is missed
@@ -80,19 +120,18 @@ class _ParallelMap(Generic[Item, Value]):
             raise self._errors[0]
         return [self._results[index] for index in range(len(self._items))]
 
-    def _borrow_idle_cores(self) -> None:
+    def _borrow_idle_cores(self, borrow: Callable[[], Seat | None]) -> None:
         while self._pending:
-            wanted = len(self._pending)
-            for core in self._cores.others:
-                if wanted and (loan := self._cores.borrow(core)):
-                    wanted -= 1
-                    self._start_thread(self._run_items_on_loan, core, loan)
+            for _ in range(len(self._pending)):
+                if not (loan := borrow()):
+                    break
+                self._start_thread(self._run_items_on_loan, loan)
             if self._all_started.wait(_POLL_SECONDS):
                 return
 
-    def _run_items_on_loan(self, core: int, loan: ExitStack) -> None:
+    def _run_items_on_loan(self, loan: Seat) -> None:
         with loan:
-            self._run_items(lambda: self._cores.is_recalled(core))
+            self._run_items(lambda: self._cores.is_recalled)
 
     def _run_items(self, must_return_core: Callable[[], bool]) -> None:
         while not must_return_core():

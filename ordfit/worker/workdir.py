@@ -18,6 +18,7 @@ from typing import Self
 import psutil
 
 from ordfit.local.locks import acquire, try_lock
+from ordfit.store.leases import LANES, Lane
 
 _PREFIX = "ordfit-worker-"
 _WORKER_ID_BYTES = 6
@@ -46,12 +47,25 @@ class Workdir:
     def path(self) -> Path:
         return self.root / f"{_PREFIX}{self.worker}"
 
+    @property
+    def task_processes(self) -> int:
+        return self.cores + len(LANES)
+
     def core_lock(self, core: int) -> Path:
         return self.path / f"core-{core}"
 
-    def recall_lock(self, core: int) -> Path:
-        """Held by the core's own process while it uses the core or waits to get it back."""
-        return self.path / f"recall-{core}"
+    def lane_lock(self, lane: Lane) -> Path:
+        return self.path / f"lane-{lane}"
+
+    @property
+    def recall_lock(self) -> Path:
+        """Shared by the processes that wait for a core."""
+        return self.path / "recall"
+
+    @property
+    def lookout_lock(self) -> Path:
+        """Held by the one of those processes that watches the queue."""
+        return self.path / "lookout"
 
     @property
     def last_attempt_lock(self) -> Path:
@@ -69,8 +83,8 @@ class Workdir:
         shutil.rmtree(self.path, ignore_errors=True)
 
     def _locks(self) -> list[Path]:
-        cores = range(self.cores)
-        return [*map(self.core_lock, cores), *map(self.recall_lock, cores), self.last_attempt_lock]
+        seats = [*map(self.core_lock, range(self.cores)), *map(self.lane_lock, LANES)]
+        return [*seats, self.recall_lock, self.lookout_lock, self.last_attempt_lock]
 
     def touch_locks(self) -> bool:
         """Stop tmp cleaners from deleting the lock files as old. Return whether they still exist."""

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from ordfit import logs
 from ordfit.settings import Settings
+from ordfit.worker import attempt
 from ordfit.worker.app import create_workdir, serve
 from ordfit.worker.job_kind import JobKind, JobOutput, PermanentJobError
+
+HOARD = []
 
 
 def follow_script(design, run):
@@ -38,6 +41,8 @@ def follow_script(design, run):
             raise ValueError(f"could not read {script['secret']}")
         case "fill the disk":
             raise OSError(errno.ENOSPC, "No space left on device")
+        case "hoard":
+            HOARD.append(b"x" * 300 * 2**20)
         case "die":
             os.kill(os.getpid(), signal.SIGKILL)
     return JobOutput(json.dumps({"pid": os.getpid()}).encode(), lambda: [("draws", design)])
@@ -55,5 +60,6 @@ KINDS = {
 
 if __name__ == "__main__":
     settings = Settings()
+    attempt.LANE_SECONDS = float(os.environ.get("ORDFIT_LANE_SECONDS", attempt.LANE_SECONDS))
     logs.configure(settings)
     serve(settings, create_workdir(settings), KINDS)

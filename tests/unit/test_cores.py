@@ -7,6 +7,7 @@ import pytest
 from ordfit.inference.run import Stopped
 from ordfit.worker.cores import Cores
 from ordfit.worker.workdir import Workdir
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -16,10 +17,12 @@ def workdir(tmp_path):
     return workdir
 
 
-def job(workdir, core, function, items, stop=None):
-    cores = Cores(workdir, core)
-    with cores.hold(lambda: True):
-        return cores.map(stop or threading.Event(), function, items)
+def job(workdir, function, items, stop=None, most_cores=None):
+    cores = Cores(workdir)
+    with cores.recalling():
+        seat = eventually(cores.take)
+    with seat:
+        return cores.mapper(stop or threading.Event(), most_cores)(function, items)
 
 
 def test_a_lone_job_uses_every_core_and_keeps_the_order(workdir):
@@ -29,7 +32,7 @@ def test_a_lone_job_uses_every_core_and_keeps_the_order(workdir):
         all_three.wait()
         return n * n
 
-    assert job(workdir, 1, item, range(6)) == [0, 1, 4, 9, 16, 25]
+    assert job(workdir, item, range(6)) == [0, 1, 4, 9, 16, 25]
 
 
 def test_items_of_all_jobs_never_outnumber_the_cores(workdir):
@@ -43,10 +46,10 @@ def test_items_of_all_jobs_never_outnumber_the_cores(workdir):
 
     def jobs_of(core):
         for size in (1 + 20 * core, 2, 7, 0, 3):
-            job(workdir, core, lambda n: job_part(core, n), range(size))
+            job(workdir, lambda n: job_part(core, n), range(size))
 
     def job_part(core, n):
-        Cores(workdir, core).map(threading.Event(), item, [(core, n, 0), (core, n, 1)])  # a map within a map
+        Cores(workdir).mapper(threading.Event())(item, [(core, n, 0), (core, n, 1)])  # a map within a map
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(jobs_of, range(3)))
@@ -65,16 +68,45 @@ def test_an_error_is_raised_only_once_the_other_items_have_ended(workdir):
         ended.append(n)
 
     with pytest.raises(ZeroDivisionError):
-        job(workdir, 0, item, range(3))
+        job(workdir, item, range(3))
     assert sorted(ended) == [1, 2]
-    with Cores(workdir, 1).hold(lambda: False) as held:
-        assert held
+    assert all([Cores(workdir).take() for _ in range(3)])
+
+
+def test_a_job_keeps_to_its_most_cores_even_in_a_map_within_a_map(workdir):
+    cores, running, seen, pair = Cores(workdir), set(), [], threading.Barrier(2, timeout=60)
+    parallel_map = cores.mapper(threading.Event(), most_cores=2)
+
+    def inner(name):
+        running.add(name)
+        seen.append(len(running))
+        time.sleep(0.02)
+        running.remove(name)
+
+    def outer(n):
+        pair.wait()
+        parallel_map(inner, [(n, m) for m in range(4)])
+
+    with cores.take():
+        parallel_map(outer, range(2))
+    assert len(seen) == 8 and max(seen) <= 2
+
+
+def test_a_job_in_a_lane_frees_it_when_it_moves_to_a_core(workdir):
+    cores = Cores(workdir)
+    taken, seat = [cores.take() for _ in range(3)], cores.take_lane("short")
+    assert not cores.move_to_core(seat) and not cores.take_lane("short")
+    taken[0].close()
+    assert cores.move_to_core(seat) and seat.lane is None
+    assert cores.take_lane("short") and not cores.take()
+    seat.close()
+    assert cores.take()
 
 
 def test_no_item_starts_after_a_stop(workdir):
     stop, started = threading.Event(), []
     with pytest.raises(Stopped):
-        job(workdir, 0, lambda n: (stop.set(), started.append(n)), range(100), stop)
+        job(workdir, lambda n: (stop.set(), started.append(n)), range(100), stop)
     assert len(started) <= 3
 
 

@@ -174,6 +174,9 @@ def test_no_routine_query_reads_the_history_or_the_queue(database, statistics):
 
     database.write(leases.renew, claim(database), 60)
     database.read(leases.any_queued)
+    for lane in leases.LANES:
+        database.read(leases.any_queued, False, lane)
+        claim(database, lane=lane)
     database.read(leases.running)
     database.read(jobs.get, "ann", tagged.id)
     for filters in [{}, {"status": "failed"}, {"status": "queued"}, {"tag": "rare"}, {"batch": batch.id}]:

@@ -14,7 +14,7 @@ from redis import Redis
 from ordfit.local.locks import try_lock
 from ordfit.local.processes import Child, Command
 from ordfit.settings import Settings
-from ordfit.store import jobs, parts, workers
+from ordfit.store import batches, jobs, parts, workers
 from ordfit.store.wakeups import QUEUE, Waker
 from ordfit.worker.reconciler import Reconciler
 from ordfit.worker.workdir import Workdir, is_alive
@@ -54,11 +54,11 @@ class Gate:
 class Queue:
     def __init__(self, database, waker, directory):
         self.database, self.waker = database, waker
-        self.gates = [Gate(directory / f"gate-{n}") for n in range(5)]
+        self.gates = [Gate(directory / f"gate-{n}") for n in range(6)]
 
-    def submit(self, *gates, **script):
+    def submit(self, *gates, duration="long", **script):
         design = json.dumps({"gates": [str(gate.path) for gate in gates], **script}).encode()
-        job = submit(self.database, design=design)
+        job = submit(self.database, design=design, duration=duration)
         self.waker.wake()
         return job.id
 
@@ -162,11 +162,11 @@ class TestOnWakeUpsAlone:
         assert is_alive(pid)
 
     def test_a_lone_fit_borrows_the_idle_core_and_gives_it_up_to_the_next_job(self, directory, queue):
-        a, b, c, d, other = queue.gates
+        a, b, c, d, other = queue.gates[:5]
         lone = queue.submit(a, b, c, d)
         a.running(), b.running()
         second = queue.submit(other)
-        eventually(lambda: all(map(is_held, directory.rglob("recall-*"))))  # the idle process wants its core
+        eventually(lambda: all(map(is_held, directory.rglob("recall"))))  # a process waits for a core
         a.open(), b.open()
         other.running(), c.running()
         queue.when(second, lambda job: job.phase == "sampling")
@@ -175,6 +175,54 @@ class TestOnWakeUpsAlone:
         d.running()
         c.open(), d.open()
         assert queue.ended(lone).status == queue.ended(second).status == "succeeded"
+
+    @pytest.mark.parametrize("lone", [True, False], ids=["one long job", "one on each core"])
+    def test_short_jobs_pass_long_ones_which_lose_nothing(self, directory, queue, lone):
+        a, b, waiting, short = queue.gates[:4]
+        long = [queue.submit(a, b)] if lone else [queue.submit(a), queue.submit(b)]
+        pids = a.running(), b.running()
+        long.append(queue.submit(waiting))
+        first = queue.submit(short, duration="short")
+        short.running()
+        behind = queue.submit(duration="short")
+        assert queue.ended(queue.submit(duration="tiny")).status == "succeeded"  # past the short ones too
+        assert queue.database.read(jobs.get, "ann", behind).status == "queued"
+        short.open()
+        assert queue.ended(first).status == queue.ended(behind).status == "succeeded"
+        assert (a.pid, b.pid, waiting.pid) == (*pids, None)
+        a.open(), b.open(), waiting.open()
+        assert [(job.status, job.attempt) for job in map(queue.ended, long)] == [("succeeded", 1)] * len(long)
+        assert sql(queue.database, "SELECT DISTINCT outcome FROM tallies") == [("succeeded",)]
+
+    def test_a_short_batch_moves_beside_long_jobs_and_takes_each_core_that_frees(self, directory, queue):
+        a, b, *members = queue.gates
+        long = queue.submit(a), queue.submit(b)
+        a.running(), b.running()
+        scripts = [json.dumps({"gates": [str(gate.path)]}).encode() for gate in members]
+        queue.database.write(batches.submit, "ann", [new(one, duration="tiny") for one in scripts], 10)
+        queue.waker.wake(4)
+        members[0].running()
+        assert queue.ended(queue.submit(duration="tiny")).status == "succeeded"
+        assert not members[1].pid
+        a.open(), b.open()
+        members[1].running(), members[2].running()
+        members[0].open()
+        eventually(lambda: not any(map(is_held, directory.rglob("lane-*"))))
+        assert not members[3].pid  # the batch has cores now, and leaves the lane to others
+        for gate in members:
+            gate.open()
+        assert [queue.ended(id).attempt for id in long] == [1, 1]
+        eventually(lambda: sql(queue.database, "SELECT DISTINCT status FROM jobs") == [("succeeded",)])
+
+    def test_a_process_that_keeps_much_memory_is_replaced_after_its_job(self, directory, queue):
+        modest = json.loads(queue.ended(queue.submit()).result)["pid"]
+        assert is_alive(modest)
+        logged = len((directory / "worker.log").read_text())
+        for job in [queue.ended(queue.submit(then="hoard")) for _ in range(2)]:
+            assert (job.status, job.attempt) == ("succeeded", 1)
+            eventually(lambda job=job: not is_alive(json.loads(job.result)["pid"]))
+        assert queue.ended(queue.submit()).status == "succeeded"
+        assert '"error"' not in (directory / "worker.log").read_text()[logged:]
 
     def test_two_last_attempts_never_share_a_worker(self, directory, queue):
         def submit_worn(connection):
@@ -205,6 +253,19 @@ class TestOnWakeUpsAlone:
             sql(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         job = queue.ended(id)
         assert (job.status, job.attempt) == ("succeeded", 1)
+
+
+def test_a_job_that_far_outruns_its_estimate_leaves_the_lane(queue, url, backends, tmp_path):
+    long, misjudged = queue.gates[:2]
+    with worker(tmp_path, database_url=url, redis_url=backends.redis_url, cores=1, lane_seconds=0.3):
+        queue.submit(long)
+        long.running()
+        id = queue.submit(misjudged, duration="tiny")
+        eventually(lambda: sql(queue.database, "SELECT DISTINCT duration FROM jobs") == [("long",)])
+        assert queue.database.read(jobs.get, "ann", id).status == "queued"
+        long.open(), misjudged.open()
+        job = queue.ended(id)
+    assert (job.status, job.attempt) == ("succeeded", 1)
 
 
 def test_with_or_without_redis_a_job_that_kills_its_process_harms_no_other(queue, url, backends, tmp_path):
