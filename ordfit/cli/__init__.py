@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ordfit.cli import backups, figures, fit, jobs, keys, power, questions, score, server_commands
+from ordfit.cli import backups, figures, fit, jobs, keys, power, questions, score, server_commands, webhooks
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -20,6 +20,7 @@ app.add_typer(score.app)
 app.add_typer(figures.app)
 app.add_typer(server_commands.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=server_commands.PANEL)
+app.add_typer(webhooks.app, name="webhooks", rich_help_panel=server_commands.PANEL)
 app.add_typer(backups.app)
 
 

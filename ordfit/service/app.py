@@ -32,6 +32,7 @@ from ordfit.service.routes import (
 )
 from ordfit.service.state import open_state
 from ordfit.settings import Settings
+from ordfit.webhooks.sender import sending
 
 _DESCRIPTION = """
 [Your jobs](./) · [Fit a model in the browser](./fit)
@@ -63,7 +64,10 @@ def create_app(settings: Settings, keyless: bool = False) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_state(settings, preload=__name__, keyless=keyless) as app.state.service:
+        async with (
+            open_state(settings, preload=__name__, keyless=keyless) as app.state.service,
+            sending(settings.database),
+        ):
             yield
 
     app = FastAPIOffline(  # /docs is served from here: no other party's script runs with this origin's access

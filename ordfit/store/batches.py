@@ -6,7 +6,8 @@ from uuid import UUID
 
 from sqlalchemy import Connection, bindparam, case, func, select, true
 
-from ordfit.store import jobs, metrics, tables
+from ordfit.store import endings, jobs, metrics, tables
+from ordfit.store.endings import Ending
 from ordfit.store.idempotency import Idempotency, find_by_key, insert_once
 from ordfit.store.pagination import paged
 from ordfit.store.records import STATUSES, UNFINISHED, BatchRow, Failure, JobRow, NewJob, Page, new_ids
@@ -50,6 +51,7 @@ def submit(
         connection.execute(_INSERT_MEMBER, rows)
         jobs.enqueue(connection, owner, ids, members, max_queued)
         metrics.count_outcomes(connection, "failed", failed)
+        endings.record(connection, [Ending(owner, row["id"], new, "failed") for row in rows if row["ended"]])
     # The earlier batch may have just been deleted, which frees its key: then start again.
     return get(connection, owner, stored) or submit(
         connection,
@@ -103,7 +105,7 @@ def delete(connection: Connection, owner: str, batch: UUID) -> bool:
     """Remove the batch and its members, and return whether it existed."""
     if not _lock(connection, owner, batch):
         return False
-    jobs.delete_where(connection, _member.batch == batch)
+    jobs.delete_where(connection, _member.batch == batch, batch_status="deleted")
     connection.execute(batches.delete().where(batches.c.id == batch))
     return True
 

@@ -6,7 +6,8 @@ from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, null, select, text
 
-from ordfit.store import metrics, parts
+from ordfit.store import endings, metrics, parts
+from ordfit.store.endings import BatchEnding, Ending
 from ordfit.store.idempotency import Idempotency, digest, find_by_key, insert_once
 from ordfit.store.notifications import ENDED, notify
 from ordfit.store.pagination import paged
@@ -105,13 +106,24 @@ def cancel_where(connection: Connection, condition: ColumnElement[bool]) -> None
         jobs.update()
         .where(condition, jobs.c.status.in_(UNFINISHED))
         .values(status="cancelled", phase="done", lease=None, finished_at=func.clock_timestamp())
-        .returning(jobs.c.method, notify(ENDED))
-    )
+        .returning(*jobs.c["id", "owner", "batch", "method"], notify(ENDED))
+    ).all()
     metrics.count_outcomes(connection, "cancelled", [(row.method, "") for row in cancelled])
+    endings.record(connection, [Ending(row.owner, row.id, row.batch, "cancelled") for row in cancelled])
 
 
-def delete_where(connection: Connection, condition: ColumnElement[bool]) -> int:
-    return len(connection.execute(jobs.delete().where(condition).returning(notify(ENDED))).all())
+def delete_where(
+    connection: Connection, condition: ColumnElement[bool], batch_status: BatchEnding = "finished"
+) -> int:
+    """`batch_status` is how a batch has ended, if this deletes the last of its unfinished jobs."""
+    deleted = connection.execute(
+        jobs.delete().where(condition).returning(*jobs.c["id", "owner", "batch", "status"], notify(ENDED))
+    ).all()
+    cut_short = [
+        Ending(row.owner, row.id, row.batch, "deleted") for row in deleted if row.status in UNFINISHED
+    ]
+    endings.record(connection, cut_short, batch_status)
+    return len(deleted)
 
 
 def new_row(id: UUID, owner: str, job: NewJob) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, text
 
-from ordfit.store import workers
+from ordfit.store import outbox_metrics, workers
 
 # "retried" is an attempt that was lost; "handed_back" one that a stopping worker gave up.
 Outcome = Literal["succeeded", "failed", "cancelled", "retried", "handed_back"]
@@ -54,13 +54,15 @@ class QueueMetrics:
     workers: int
     cores: int
     outcomes: tuple[OutcomeCount, ...]
+    outboxes: tuple[outbox_metrics.OutboxMetrics, ...]
 
 
 def read(connection: Connection) -> QueueMetrics:
     queued, running, oldest = connection.execute(_QUEUE).one()
     capacity = workers.capacity(connection)
     outcomes = tuple(OutcomeCount(*row) for row in connection.execute(_COUNTS))
-    return QueueMetrics(queued, running, oldest, capacity.workers, capacity.cores, outcomes)
+    outboxes = outbox_metrics.read(connection)
+    return QueueMetrics(queued, running, oldest, capacity.workers, capacity.cores, outcomes, outboxes)
 
 
 def count_outcome(

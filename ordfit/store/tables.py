@@ -210,3 +210,40 @@ tallies = Table(
     Column("seconds", Double, nullable=False),
     PrimaryKeyConstraint("outcome", "method", "code", "bound", "shard"),
 )
+
+webhook_endpoints = Table(
+    "webhook_endpoints",
+    metadata,
+    Column("owner", Text, ForeignKey("owners.name"), primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("batch_jobs", Boolean, nullable=False),  # whether each job of a batch gets a message too
+    Column("secret", LargeBinary, nullable=False),  # not a hash, since signing needs the secret itself
+    Column("old_secret", LargeBinary),
+    Column("old_secret_expires_at", DateTime(timezone=True)),
+    Column("disabled_at", DateTime(timezone=True)),
+)
+
+# The webhook messages that are still to be delivered. A message outlives the job or batch that it is about.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("owner", Text, ForeignKey("webhook_endpoints.owner", ondelete="CASCADE"), primary_key=True),
+    Column("id", Uuid, primary_key=True),
+    Column("job", Uuid),  # null in a message about a whole batch
+    Column("batch", Uuid),
+    Column("status", Text, nullable=False),
+    Column("created_at", DateTime(timezone=True), nullable=False),
+    Column("due_at", DateTime(timezone=True), nullable=False),
+    Column("attempt", Integer, nullable=False, server_default="0"),
+    Column("last_error", Text),
+    Index("outbox_by_due_time", "owner", "due_at"),
+)
+
+outbox_tallies = Table(
+    "outbox_tallies",
+    metadata,
+    Column("owner", Text, ForeignKey("owners.name"), primary_key=True),
+    Column("outcome", Text, primary_key=True),
+    Column("shard", Integer, primary_key=True),  # see `outbox_metrics`
+    Column("total", BigInteger, nullable=False),
+)

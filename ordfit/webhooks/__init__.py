@@ -1,0 +1,1 @@
+"""Delivering the outbox to the owners' endpoints, as Standard Webhooks (standardwebhooks.com)."""
