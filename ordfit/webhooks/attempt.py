@@ -4,6 +4,7 @@ import asyncio
 import random
 import ssl
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
@@ -44,12 +45,14 @@ class Policy:
         return max(backoff, min(asked, self.longest_retry_seconds))
 
 
-async def deliver(delivery: Delivery, policy: Policy, tls: ssl.SSLContext) -> FailedDelivery | None:
+async def deliver(
+    delivery: Delivery, policy: Policy, tls: Callable[[], ssl.SSLContext]
+) -> FailedDelivery | None:
     """None if the receiver accepts the message. An error quotes neither the URL nor the receiver."""
     attempt = delivery.message.attempt
     try:
         async with asyncio.timeout(policy.timeout_seconds):
-            response = await _post(delivery, tls)
+            response = await _post(delivery, tls())
     except TimeoutError:
         error = f"no answer in {policy.timeout_seconds:g} s"
         return FailedDelivery(delivery, error, policy.retry_seconds(attempt))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 
 import httpx
 
@@ -43,7 +44,8 @@ class Sender:
 
     def __init__(self, database: AsyncDatabase, policy: Policy) -> None:
         self._database, self._policy = database, policy
-        self._tls = httpx.create_ssl_context()  # trusts SSL_CERT_FILE or SSL_CERT_DIR, if one is set
+        # On first use, so that a bad SSL_CERT_FILE or SSL_CERT_DIR fails attempts and not the API's start.
+        self._tls = cache(httpx.create_ssl_context)
         self._attempts: dict[asyncio.Task[None], str] = {}  # those in progress, with their owners
         self._delivered: list[Message] = []  # these two are still to be recorded
         self._failed: list[FailedDelivery] = []
