@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -21,19 +20,21 @@ from ordfit.settings import Settings
 from ordfit.store import leases, parts
 from ordfit.store.database import Database, Unavailable
 from ordfit.store.leases import Lease, LeaseLost
+from ordfit.store.outages import DiskFull
 from ordfit.store.records import Failure
 from ordfit.worker.cores import Cores, Seat
 from ordfit.worker.job_kind import JobKind, JobRun, PermanentJobError
+from ordfit.worker.outages import MAX_OUTAGE_SECONDS, retry_during_outage, wait_for_room
 from ordfit.worker.workdir import Workdir
 
 log = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
-
 HEARTBEAT_SECONDS = 0.25  # also the longest that a cancellation goes unnoticed
 GRACE_SECONDS = 5.0  # for a job to stop when told to, before its process exits
 LANE_SECONDS = 120.0  # several times any estimate that admits a job to a lane
-_MAX_OUTAGE_SECONDS = 120.0  # how long a job keeps running, or holds its result, while Postgres is down
+_DATABASE_FULL = (
+    "Postgres's disk is full, so the result could not be stored. Free some space, and send the job again."
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Attempt:
         self._grace_deadline = math.inf
         self._computed = False
         self._computing = threading.Lock()
+        self._database_full = False
         self._recorded = threading.Event()
 
     def run(self) -> None:
@@ -85,6 +87,8 @@ class Attempt:
                 self._record(self._outcome_of(error))
         finally:
             self._recorded.set()
+        if self._database_full:
+            wait_for_room(self._worker.database, self._worker.shutting_down)
 
     def _compute(self) -> AttemptOutcome:
         worker = self._worker
@@ -108,7 +112,8 @@ class Attempt:
         return found[parts.INPUT]
 
     def _read_parts(self, job: UUID, names: Sequence[str]) -> dict[str, bytes]:
-        return self._retry_during_outage(partial(self._worker.database.read, parts.read, job, names))
+        read = partial(self._worker.database.read, parts.read, job, names)
+        return retry_during_outage(read, self._worker.shutting_down)
 
     def _set_progress(self, phase: str, fraction: float) -> None:
         self._progress = phase, round(min(1.0, max(0.0, fraction)), 3)
@@ -144,8 +149,7 @@ class Attempt:
 
     def _record(self, outcome: AttemptOutcome) -> None:
         try:
-            if outcome.write:
-                self._retry_during_outage(partial(self._worker.database.write, outcome.write))
+            outcome = self._write(outcome)
         except LeaseLost:
             outcome = _LEASE_LOST
         except Unavailable:
@@ -156,16 +160,20 @@ class Attempt:
             "Job %s", outcome.description, extra=fields | ({"code": outcome.code} if outcome.code else {})
         )
 
-    def _retry_during_outage(self, call: Callable[[], Value]) -> Value:
-        """Wait out a restart of Postgres, so that finished work is not lost."""
-        deadline = time.monotonic() + _MAX_OUTAGE_SECONDS
-        while True:
+    def _write(self, outcome: AttemptOutcome) -> AttemptOutcome:
+        """Return the outcome that was written, which is a failure if Postgres has no room for a result."""
+        worker = self._worker
+        while outcome.write:
             try:
-                return call()
-            except Unavailable:
-                if time.monotonic() > deadline or self._worker.shutting_down():
+                retry_during_outage(partial(worker.database.write, outcome.write), worker.shutting_down)
+                break
+            except DiskFull:
+                if worker.shutting_down():
                     raise
-                time.sleep(HEARTBEAT_SECONDS)
+                # However long even this small write takes, or the job would be blamed on a lost worker.
+                self._database_full = True
+                outcome = outcome if outcome.code else self._fail("database_full", _DATABASE_FULL)
+        return outcome
 
     def _heartbeat(self) -> None:
         while not self._recorded.wait(HEARTBEAT_SECONDS):
@@ -186,7 +194,7 @@ class Attempt:
         except LeaseLost:
             return False
         except Unavailable:
-            return time.monotonic() - self._renewed_at < max(_MAX_OUTAGE_SECONDS, seconds)
+            return time.monotonic() - self._renewed_at < max(MAX_OUTAGE_SECONDS, seconds)
         except Exception:
             log.exception("The heartbeat failed")
             return False
