@@ -2,6 +2,7 @@
 
 It shares no code with ordfit. A fit is right if its log-likelihood is the oracle's and no start leads higher,
 its standard errors are those of a numerical Hessian, and its intervals end where the profile likelihood does.
+Under separation it is right if its null slopes are those that can run off, and no start leads higher.
 A refusal is right if the data are separated, or the best point found is not an isolated interior maximum.
 """
 
@@ -179,6 +180,14 @@ class Likelihood:
         gains = self._gains(self.design, self.model.y)
         return optimize.linprog(-gains.sum(axis=0), -gains, np.zeros(len(gains)), bounds=(-1, 1)).fun < -1e-6
 
+    def can_run_off(self, place):
+        """Whether a direction that lowers no row's probability moves this coordinate."""
+        gains, unit = self._gains(self.design, self.model.y), np.eye(self.linear)[place]
+        ends = (
+            optimize.linprog(sign * unit, -gains, np.zeros(len(gains)), bounds=(-1, 1)) for sign in (1, -1)
+        )
+        return any(end.fun < -1e-6 for end in ends)
+
     def peaks(self):
         """The value and the theta that each start leads to, highest first."""
         found = [self.maximise(start) for start in self.starts()]
@@ -242,7 +251,8 @@ def judge(model, job):
     if likelihood.is_separated():
         if job["error"]:
             return Verdict(Outcome.DECLINED, job["error"]["code"])
-        return Verdict(Outcome.WRONG, "the data are separated")
+        fault = _fault_of_a_limit(likelihood, job["result"])
+        return Verdict(Outcome.WRONG, fault) if fault else Verdict(Outcome.RIGHT)
     peaks = likelihood.peaks()
     if not job["error"]:
         fault = next(_faults(likelihood, peaks, job["result"]), None)
@@ -251,6 +261,17 @@ def judge(model, job):
     if _is_isolated(likelihood, theta) and not _is_higher_far_away(likelihood, peaks, value):
         return Verdict(Outcome.WRONGLY_REFUSED, f"{job['error']['code']}, with a maximum of {value:.4f}")
     return Verdict(Outcome.DECLINED, job["error"]["code"])
+
+
+def _fault_of_a_limit(likelihood, result):
+    """Under separation exactly the slopes that some direction moves are null, and no start leads higher."""
+    slopes = [one for one in result["parameters"] if one["name"].startswith(("b[", "b_cs["))]
+    for place, slope in enumerate(slopes, likelihood.first_slope):
+        if (slope["estimate"] is None) != likelihood.can_run_off(place):
+            return f"the data are separated, and {slope['name']} is {slope['estimate']}"
+    if (value := likelihood.peaks()[0][0]) > result["log_likelihood"] + HEIGHT_TOLERANCE:
+        return f"the log-likelihood reaches {value:.4f}, above the limit's {result['log_likelihood']:.4f}"
+    return None
 
 
 def _is_isolated(likelihood, theta):

@@ -117,7 +117,9 @@ def _concave_fit(objective: Objective) -> Maximum:
 
 def _continued(objective: Objective, simpler: Maximum) -> Maximum:
     objective = objective.weighted(simpler.objective.weights)
-    found = _run(objective, objective.theta_from(simpler.objective, simpler.result.theta))
+    is_futile = objective.concentrated is not None and not simpler.result.converged  # and each step is dear
+    theta = objective.theta_from(simpler.objective, simpler.result.theta)
+    found = _run(objective, theta, max_steps=0 if is_futile else MAX_STEPS)
     return found if simpler.result.converged else Maximum(objective, replace(found.result, converged=False))
 
 
