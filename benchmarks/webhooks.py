@@ -58,7 +58,8 @@ def measure_queries(database):
     [(plain,)], [(member,)] = (sql(database, first_job, batch=id) for id in (alone, batch))
     sql(
         database,
-        "UPDATE jobs SET status = 'cancelled', finished_at = now() WHERE batch = :batch AND position < :ended",
+        "UPDATE jobs SET status = 'cancelled', finished_at = now() "
+        "WHERE batch = :batch AND position < :ended",
         batch=batch,
         ended=BATCH - 10,
     )

@@ -1,17 +1,12 @@
 """`ordfit keys`: API keys, managed directly in the database."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ordfit.cli.server_commands import DataDir, interactive_settings
+from ordfit.cli.local_store import open_database
+from ordfit.cli.server_commands import DataDir
 from ordfit.local.errors import StartError
-
-if TYPE_CHECKING:
-    from ordfit.store.database import Database
 
 app = typer.Typer(
     help="Create, list and revoke API keys, at ORDFIT_DATABASE_URL or else in the embedded database.",
@@ -28,7 +23,7 @@ def create(
     from ordfit.store import keys
     from ordfit.store.records import LOCAL_OWNER
 
-    with _database(data_dir) as database:
+    with open_database(data_dir) as database:
         first = not database.read(keys.list_all)
         try:
             key, secret = database.write(keys.create, owner)
@@ -49,7 +44,7 @@ def list_keys(data_dir: DataDir = None) -> None:
     """Show each key's id, owner and dates."""
     from ordfit.store import keys
 
-    with _database(data_dir) as database:
+    with open_database(data_dir) as database:
         found = database.read(keys.list_all)
     if not found:
         typer.echo("There are no keys. Make one with `ordfit keys create OWNER`.", err=True)
@@ -69,17 +64,8 @@ def revoke(
     """Make a key stop working. Its owner's jobs and data stay."""
     from ordfit.store import keys
 
-    with _database(data_dir) as database:
+    with open_database(data_dir) as database:
         revoked = database.write(keys.revoke, key)
     if revoked is None:
         raise StartError("There is no such key. `ordfit keys list` shows their ids.")
     typer.echo(f"Key {revoked.id}, of {revoked.owner}, is revoked.")
-
-
-@contextmanager
-def _database(data_dir: Path | None) -> Iterator["Database"]:
-    from ordfit.local.stack import local_database
-    from ordfit.store.database import Database
-
-    with local_database(interactive_settings(data_dir=data_dir)) as url, closing(Database(url)) as database:
-        yield database

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ordfit.cli.keys import _database
+from ordfit.cli.local_store import open_database
 from ordfit.cli.server_commands import DataDir
 from ordfit.local.errors import StartError
 
@@ -172,7 +172,7 @@ def _store(data_dir: Path | None) -> Iterator["Database"]:
     from ordfit.store.webhook_endpoints import EndpointError
 
     try:
-        with _database(data_dir) as database:
+        with open_database(data_dir) as database:
             yield database
     except EndpointError as error:
         raise StartError(str(error)) from None

@@ -19,7 +19,7 @@ from sqlalchemy import (
     text,
 )
 
-from ordfit.store import metrics, parts
+from ordfit.store import endings, metrics, parts
 from ordfit.store.notifications import ENDED, UPDATED, notify
 from ordfit.store.records import Failure
 from ordfit.store.tables import jobs
@@ -186,6 +186,7 @@ def succeed(connection: Connection, lease: Lease, result: bytes, blobs: Blobs) -
         raise LeaseLost from error  # the job is deleted, or another attempt's parts are there
     seconds = _update_if_held(connection, _END, lease, status="succeeded", fraction=1.0, result=result)
     metrics.count_outcome(connection, "succeeded", lease.method, "", seconds)
+    endings.record_job(connection, lease.job)
 
 
 def fail(connection: Connection, lease: Lease, failure: Failure) -> None:
@@ -194,6 +195,7 @@ def fail(connection: Connection, lease: Lease, failure: Failure) -> None:
         connection, _END, lease, status="failed", error_code=failure.code, error_message=failure.message
     )
     metrics.count_outcome(connection, "failed", lease.method, failure.code, seconds)
+    endings.record_job(connection, lease.job)
 
 
 def retry(connection: Connection, lease: Lease, cause: Failure) -> None:

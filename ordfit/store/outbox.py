@@ -18,6 +18,7 @@ from ordfit.store.tables import outbox, webhook_endpoints
 _MESSAGE = outbox.c["owner", "id", "job", "batch", "status", "created_at", "due_at", "attempt", "last_error"]
 _KEY = tuple_(outbox.c.owner, outbox.c.id)
 
+# The inner limit is for the planner, which cannot know the outer one and would read the whole outbox.
 _CLAIM = text(f"""
     WITH due AS MATERIALIZED (
         SELECT owner, message.id, url, secret,
@@ -26,8 +27,10 @@ _CLAIM = text(f"""
         LEFT JOIN unnest(CAST(:owners AS text[]), CAST(:taken AS integer[])) AS busy (owner, taken)
             USING (owner),
         LATERAL (
-            SELECT id FROM outbox WHERE owner = endpoint.owner AND due_at <= now()
-            ORDER BY due_at LIMIT :slots - coalesce(taken, 0) FOR UPDATE SKIP LOCKED
+            SELECT id FROM (
+                SELECT id FROM outbox WHERE owner = endpoint.owner AND due_at <= now()
+                ORDER BY due_at LIMIT :slots FOR UPDATE SKIP LOCKED
+            ) earliest LIMIT :slots - coalesce(taken, 0)
         ) message
         WHERE disabled_at IS NULL
     )
