@@ -187,7 +187,7 @@ def _misfit_concerns(model: Model, failed: list[MisfitTest]) -> Iterator[str]:
             subject=":".join(names),
             both=joined(names),
             p=_adjusted(test.adjusted_p_value),
-            reshape="Try a curve, such as poly(), and look for outliers." if is_number else "Give it a term.",
+            reshape="Try a curve, such as rcs(), and look for outliers." if is_number else "Give it a term.",
             freer=_freer(model),
             link=model.structure.link,
             thresholds=model.structure.thresholds,
