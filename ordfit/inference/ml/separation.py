@@ -73,8 +73,12 @@ def response_in_disguise(cells: Cells, terms: Sequence[str]) -> NoEstimate | Non
         return None
     x, firsts = cells.predictors.x, np.flatnonzero(np.diff(cells.response, prepend=-np.inf))
     low, high = np.minimum.reduceat(x, firsts), np.maximum.reduceat(x, firsts)
-    is_in_order = (high[:-1] < low[1:]).all(axis=0) | (low[:-1] > high[1:]).all(axis=0)
-    return NoEstimate("separation", _each_once(compress(terms, is_in_order))) if is_in_order.any() else None
+    is_in_order = np.logical_or((high[:-1] < low[1:]).all(axis=0), (low[:-1] > high[1:]).all(axis=0))
+    return (
+        NoEstimate("separation", _each_once(terms[j] for j in np.flatnonzero(is_in_order)))
+        if is_in_order.any()
+        else None
+    )
 
 
 def _far_values(objective: Objective, terms: Sequence[str]) -> NoEstimate | None:

@@ -68,7 +68,7 @@ def test_twin_peaks_are_both_in_the_interval_and_the_other_is_named():
 def test_a_profile_that_meets_a_higher_point_restarts_the_fit(monkeypatch):
     model = model_of([0, 1, 0, 1, 0, 1], [0, 0, -1, -1, 1, 1], weights=[300, 10, 50, 60, 50, 61])
     _, lesser = ml.maximise_likelihood(Objective.of(*structure_and_cells(model), map))
-    monkeypatch.setattr(results, "maximise_likelihood", lambda _: [lesser])
+    monkeypatch.setattr(results, "find_maxima", lambda *_: [lesser])
     result = fitted(model, interval=1 - 1e-12)
     assert result.log_likelihood > lesser.result.value + 0.01
     assert result.log_likelihood == pytest.approx(highest(model), abs=1e-4)
