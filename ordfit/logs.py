@@ -17,7 +17,9 @@ _context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=M
 
 # Any other attribute of a record came from `extra`. Celery's `data` only repeats the message.
 _BUILT_IN_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message", "data"}
-_SECRETS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=password=)[^&\s]+|(?<=ordfit_[0-9a-f]{12}_)[0-9a-f]+")
+_SECRETS = re.compile(
+    r"(?<=://)[^/\s]*(?=@)|(?<=password=)[^&\s]+|(?<=ordfit_[0-9a-f]{12}_)[0-9a-f]+|(?<=whsec_)[A-Za-z0-9+/=]+"
+)
 _NOISY_LOGGERS = (
     "alembic",
     "celery",

@@ -10,6 +10,7 @@ from psycopg.pq import Format
 from sqlalchemy import Connection, Engine, create_engine, event, exc
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from ordfit.settings import BadSetting
 from ordfit.store.outages import Unavailable as Unavailable
@@ -95,6 +96,7 @@ def _engine_options(url: str, name: str, pool_size: int, cursor: type) -> dict[s
 def _manage_sessions(engine: Engine) -> None:
     event.listen(engine, "connect", _set_up_session)
     event.listen(engine, "handle_error", _drop_if_read_only)
+    event.listen(engine, "checkin", _expire_if_read_only)
 
 
 def _set_up_session(connection: Any, _record: object) -> None:
@@ -105,6 +107,13 @@ def _drop_if_read_only(context: ExceptionContext) -> None:
     """A session stays with a server that was demoted. Only new connections can reach its successor."""
     if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
         context.is_disconnect = True  # so the whole pool is replaced
+
+
+def _expire_if_read_only(_connection: object, record: ConnectionPoolEntry) -> None:
+    """Or a pool that only reads would go on serving stale rows. Postgres reports both settings unasked."""
+    session, settings = record.driver_connection, ("in_hot_standby", "default_transaction_read_only")
+    if session and not session.closed and "on" in map(session.info.parameter_status, settings):
+        record.invalidate(soft=True)
 
 
 def _run(connection: Connection, query: Callable[[Connection], T], atomic: bool) -> T:

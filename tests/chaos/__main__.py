@@ -17,6 +17,7 @@ from tests.chaos.audit import KINDS, Auditor
 from tests.chaos.callers import CHEAP, OTHER_WORK, Callers
 from tests.chaos.cluster import running_cluster
 from tests.support.postgres import PGBOUNCER
+from tests.support.webhooks import AUDIT_KINDS, audited_webhooks
 
 JOBS_PER_FAULT = 14
 FAULTS = {fault.__name__: fault for fault in (*faults.ALL, *database_faults.ALL)}
@@ -38,6 +39,7 @@ def run(seed, chosen, finish_compile, directory, cache):
         plan.remove(faults.fill_scratch_disk)
     with (
         running_cluster(directory, cache) as cluster,
+        audited_webhooks(cluster.database_url) as webhooks,
         closing(Callers([api.url for api in cluster.apis])) as callers,
     ):
         auditor, started = Auditor(cluster, callers), time.monotonic()
@@ -56,6 +58,8 @@ def run(seed, chosen, finish_compile, directory, cache):
         for worker in list(cluster.workers):
             cluster.retire(worker)
         findings |= auditor.findings()
+        findings |= webhooks.findings(deleted=[t.id for t in callers.tickets if t.may_end == {"deleted"}])
+        print(f"\n{webhooks.summary()}")
         report(cluster, callers, findings)
         print(f"Seed {seed} took {time.monotonic() - started:.0f} s.")
     return not findings
@@ -68,7 +72,7 @@ def report(cluster, callers, findings):
     print(f"\n{len(callers.tickets)} jobs:", ", ".join(f"{count} {name}" for name, count in endings.items()))
     print(f"{attempts.get('retried', 0)} attempts retried, {attempts.get('handed_back', 0)} handed back")
     print(f"{len(callers.statuses)} answers, {callers.statuses.count(503)} of them 503\n")
-    for kind in KINDS:
+    for kind in (*KINDS, *AUDIT_KINDS):
         print(f"{len(findings.get(kind, [])):4} {kind}", *findings.get(kind, []), sep="\n       ")
 
 

@@ -4,7 +4,7 @@ import signal
 from contextlib import contextmanager
 
 from tests.chaos.cluster import LEASE_SECONDS, Role
-from tests.support.postgres import PASSWORD, accepts, free_port
+from tests.support.postgres import PASSWORD, accepts, free_port, full_disk
 from tests.support.processes import survivors
 from tests.support.service import client
 from tests.support.waiting import eventually
@@ -58,7 +58,7 @@ def make_sessions_read_only(stage):
 
 
 def fill_database_disk(stage):
-    _outage(stage, stage.cluster.database.full_disk(), "disk is full", "SQLSTATE 53100")
+    _outage(stage, full_disk(stage.cluster.database_url), "disk is full", "SQLSTATE 53100")
 
 
 def reject_password(stage):

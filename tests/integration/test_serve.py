@@ -73,7 +73,7 @@ def test_a_missing_or_malformed_setting_is_named(command, settings, named):
     assert named in refusal(ordfit(command, **settings))
 
 
-@pytest.mark.parametrize("password", ["open@sesame", "open/sesame", "sesame/open"])
+@pytest.mark.parametrize("password", ["open@sesame", "open/sesame", "sesame/open", "open?x@sesame"])
 def test_a_password_that_breaks_its_url_is_not_quoted(password, tmp_path):
     message = refusal(ordfit("migrate", database_url=f"postgresql://me:{password}@/name?host={tmp_path}"))
     assert "%40" in message

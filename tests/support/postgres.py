@@ -124,15 +124,6 @@ class NetworkedPostgres:
             self.query("ALTER DATABASE postgres RESET default_transaction_read_only")
 
     @contextmanager
-    def full_disk(self):
-        """Storing a job's input or result raises what a full disk does. Small updates still find room."""
-        self.query(_NO_SPACE)
-        try:
-            yield
-        finally:
-            self.query("DROP FUNCTION no_space CASCADE")
-
-    @contextmanager
     def another_password(self):
         self.set_password("another")
         try:
@@ -179,6 +170,17 @@ class NetworkedPostgres:
         (self.files / "pgbouncer.ini").write_text(_PGBOUNCER.format(port=port, server_port=self.port))
         (self.files / "users.txt").write_text(f'"{postgres.ROLE}" "{PASSWORD}"\n')
         return Child(Command("PgBouncer", [PGBOUNCER, "pgbouncer.ini"], {}, self.files, self._user, log=log))
+
+
+@contextmanager
+def full_disk(url):
+    """Storing a job's input or result raises what a full disk does. Small updates still find room."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(_NO_SPACE)
+        try:
+            yield
+        finally:
+            connection.execute("DROP FUNCTION no_space CASCADE")
 
 
 def accepts(url):

@@ -31,6 +31,7 @@ def test_a_line_has_its_context_and_fields(caplog):
         "postgresql://ann:abc123@x@host/db",
         "host=db password=abc123 user=ann",
         "/v1/jobs?key=ordfit_0123456789ab_abc123",
+        "whsec_x+/abc123=",
     ],
 )
 def test_passwords_and_keys_are_masked(log, caplog, text):
@@ -61,3 +62,26 @@ def test_settings_come_from_the_environment_and_show_no_password(monkeypatch):
     with pytest.raises(ValidationError) as refused:
         Settings(cores=0)
     assert "hunter2" not in f"{settings!r} {settings.model_dump_json()} {refused.value}"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *(f"redis://:open{mark}sesame@host:6379/0" for mark in "/?#[]℀"),
+        "redis://:123/sesame@host/0",
+        "rediss://ann:/sesame@host",
+        "redis://ann:sesame",
+        "redis+socket://:open/sesame@/run/redis.sock",
+    ],
+)
+def test_a_redis_password_that_would_be_misread_is_refused_unquoted(url):
+    with pytest.raises(BadSetting, match="%2F") as refused:
+        Settings(redis_url=url).redis  # noqa: B018
+    assert "sesame" not in str(refused.value) and refused.value.__context__ is None
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://:a@b%2F@[::1]:6379/0", "redis+socket:///run/a@b/s", "redis+socket://:pw@/run/s"]
+)
+def test_other_redis_urls_are_taken(url):
+    assert Settings(redis_url=url).redis == url

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from ordfit.model.methods import METHODS
+from ordfit.service.http.webhook_metrics import webhook_metrics
 from ordfit.store.metrics import DURATION_BUCKETS, OutcomeCount, QueueMetrics
 
 MEDIA_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
@@ -73,6 +74,7 @@ class _Snapshot(Collector):
         yield GaugeMetricFamily("ordfit_worker_cores", "Cores of those workers.", queue.cores)
         yield from _counters(queue.outcomes)
         yield _durations(queue.outcomes)
+        yield from webhook_metrics(queue.outboxes)
 
 
 def _counters(counts: tuple[OutcomeCount, ...]) -> Iterator[Metric]:
