@@ -34,7 +34,7 @@ services:
     restart: unless-stopped
     command:
       - postgres
-      # Enough for the API and for workers with 128 cores in all.
+      # Enough for the API and for 32 workers of four cores.
       - --max_connections=500
       # By default the log quotes a failed statement and the row at fault, which would be users' data.
       - --log_error_verbosity=terse

@@ -1,7 +1,7 @@
 """Run a sample of the tests at both ends of what pyproject.toml allows, each in a new environment.
 
 `lowest` is the oldest Python with the oldest version of each dependency. `newest` is the newest Python with
-the lock file, as `make serve` installs it. The Pythons come from conda-forge.
+the newest versions, for which the lock file must have wheels too. The Pythons come from conda-forge.
 """
 
 import argparse
@@ -16,15 +16,15 @@ from ordfit.local.conda_environments import EnvironmentSpec, ensure_environment
 
 ROOT = Path(__file__).parents[2]
 UV = str(Path(sys.executable).with_name("uv"))
-TEST_TOOLS = ("hypothesis", "mpmath", "pytest", "xlsxwriter")
-# Between them, these use every dependency.
+TEST_TOOLS = ("hypothesis", "mpmath", "pytest", "xarray", "xlsxwriter")
+# These import every module, and go through the API, the worker, the sampler, the readers and the exports.
 SAMPLE = (
     "tests/deployment/test_dependencies.py",
-    "tests/unit/tables",
-    "tests/integration/queue/test_watcher.py",
-    "tests/integration/queue/test_worker.py",
+    "tests/unit/tables/test_packed_files.py",
+    "tests/unit/tables/test_statistical_files.py",
+    "tests/integration/test_deployed_servers.py",
     "tests/integration/test_stored_releases.py",
-    "tests/acceptance/test_ml_references.py",
+    "tests/acceptance/test_results.py",
 )
 
 
@@ -51,8 +51,8 @@ def lowest(directory):
 
 def newest(directory):
     python = new_environment("python", directory)
-    install = (python, "-m", "pip", "install", "--quiet", "--no-compile")
-    run(*install, "--no-deps", "--require-hashes", "--requirement", "requirements/runtime.txt")
+    install = (UV, "pip", "install", "--quiet", f"--python={python}")
+    run(*install, "--dry-run", "--only-binary=:all:", "--requirements", "requirements/runtime.txt")
     run(*install, "--editable", ".", *TEST_TOOLS)
     return python
 
