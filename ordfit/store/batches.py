@@ -51,7 +51,8 @@ def submit(
         connection.execute(_INSERT_MEMBER, rows)
         jobs.enqueue(connection, owner, ids, members, max_queued)
         metrics.count_outcomes(connection, "failed", failed)
-        endings.record(connection, [Ending(owner, row["id"], new, "failed") for row in rows if row["ended"]])
+        ended = [id for id, job in zip(ids, members, strict=True) if isinstance(job.input, Failure)]
+        endings.record(connection, [Ending(owner, id, new, "failed") for id in ended])
     # The earlier batch may have just been deleted, which frees its key: then start again.
     return get(connection, owner, stored) or submit(
         connection,

@@ -39,7 +39,7 @@ def add(connection: Connection, owner: str, url: str, secret: bytes, batch_jobs:
 
 
 def list_all(connection: Connection) -> list[Endpoint]:
-    query = select(*_column["owner", "url", "batch_jobs", "disabled_at"], _ROTATING_UNTIL)
+    query = select(_column.owner, _column.url, _column.batch_jobs, _column.disabled_at, _ROTATING_UNTIL)
     return [Endpoint(*row) for row in connection.execute(query.order_by(_column.owner))]
 
 
