@@ -167,7 +167,7 @@ def _contrasts(scaler: Scaler, sides: Sequence[Evaluated], measure: Measure) -> 
         ~depends.is_at_an_end,
     )
     if MEASURES[measure].is_of_distributions:
-        has_interval, has_value = (each.any(axis=0, keepdims=True) for each in (has_interval, has_value))
+        has_interval, has_value = (np.asarray(each.any(axis=0)) for each in (has_interval, has_value))
     has_value = is_determined & (has_value | (measure in ("difference", "superiority")))
     for name, values in fields.items():
         is_known = has_value if name == "estimate" else has_interval

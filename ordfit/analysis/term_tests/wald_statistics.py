@@ -15,15 +15,14 @@ from ordfit.model.parameters import Slope, model_parameters, unflatten
 from ordfit.results.schema import JointTest
 
 _AMPLE_DRAWS = 100  # for each coefficient: Wald's statistic is then too large by under 1%
+_DOUBTFUL_SCALE = 0.25  # a standard error of log d, which can hold any slope's z below its reciprocal
 _LEAST_WEIGHT = 1e-12  # below this, 1 − an eigenvalue is rounding error
 
 
 class WaldTests:
     def __init__(self, uncertainty: Uncertainty) -> None:
         self._uncertainty, fit = uncertainty, uncertainty.fit
-        # Slopes are stated where the `disc` columns are 0. Outside the data they share an uncertain factor.
-        disc = fit.design.cells.predictors.disc
-        self._is_disc_centred = ((disc.min(axis=0) > 0) | (disc.max(axis=0) < 0)).any()
+        self._is_disc_centred = _has_doubtful_scale(uncertainty)
         moments = uncertainty.moments if self._is_disc_centred else uncertainty.stated_moments
         self._estimate, self._root = moments(list(range(fit.layout.parameters)))
 
@@ -92,3 +91,16 @@ class WaldTests:
     def _moments(self, restriction: Restriction) -> tuple[Floats, Floats]:
         indices = list(restriction.slopes)
         return standardise(restriction.apply(self._estimate[indices]), restriction.apply(self._root[indices]))
+
+
+def _has_doubtful_scale(uncertainty: Uncertainty) -> bool:
+    """Slopes are stated where the `disc` columns are 0, and all share the error of d between there and the
+    columns' means. Where that is large, or lies outside the data, it drowns their own evidence.
+    """
+    disc = uncertainty.fit.design.cells.predictors.disc
+    if not disc.shape[1]:
+        return False
+    slopes = {i: one for i, one in enumerate(model_parameters(uncertainty.model)) if one.kind == "b_disc"}
+    means = np.array([one.columns[0].mean for one in slopes.values()])
+    error = np.linalg.norm(means @ uncertainty.stated_moments(list(slopes))[1])
+    return bool(error > _DOUBTFUL_SCALE or ((disc.min(axis=0) > 0) | (disc.max(axis=0) < 0)).any())

@@ -203,3 +203,13 @@ def test_a_survey_is_tested_on_its_designs_degrees_of_freedom():
     assert pair.p_value == pytest.approx(
         [stats.studentized_range.sf(abs(b[0]) * np.sqrt(2 / v[0, 0]), 3, 9)], rel=1e-4
     )
+
+
+def test_a_poorly_known_scale_at_the_reference_level_does_not_hide_a_slope():
+    """The reference level has 12 rows. The likelihood ratio needs no scale."""
+    random = np.random.default_rng(3)
+    x = random.normal(size=300)
+    y = np.digitize(0.6 * x + random.logistic(size=300), [-1, 0, 1])
+    body = {"data": {"y": y.tolist(), "x": x.tolist(), "f": ["a"] * 12 + ["b"] * 288}, "disc": "f"}
+    wald, ratio = (by_term("y ~ x", **body, test_terms=name)["x"] for name in ("wald", "likelihood_ratio"))
+    assert wald.statistic == pytest.approx(ratio.statistic, rel=0.15)
