@@ -181,10 +181,8 @@ def _unknown_sd(parameters: Parameters, predictors: Predictors, target: GroupTar
     """(rows, draws): the SD of what the unknown effects add to η, or to log d. The terms are independent."""
     variance = np.zeros((len(predictors), len(parameters)))
     for rows, term in zip(predictors.groups, parameters.groups, strict=True):
-        z = unknown_z(rows) * (rows.target == target)
-        for column in np.flatnonzero(z.any(axis=0)):
-            covariance = term.cor[:, column] * term.sd * term.sd[:, column, None]
-            variance += z[:, column, None] * np.dot(z, covariance.T)
+        if rows.target == target:
+            variance += term.variances(unknown_z(rows))
     return np.sqrt(np.maximum(variance, 0))
 
 

@@ -89,6 +89,23 @@ class GroupParameters:
     sd: Floats  # (draws, coefficients)
     cor: Floats  # (draws, coefficients, coefficients); the identity for an uncorrelated term
     effects: NDArray[np.floating]  # (levels, coefficients, draws), so that one level's draws lie together
+    # (draws, coefficients, coefficients): L, where LL′ is the covariance. Far from the origin of a slope's
+    # column it keeps the digits that `sd` and `cor` lose.
+    loadings: Floats | None = None
+
+    def at_draws(self, draws: slice | Ints) -> Self:
+        loadings = None if self.loadings is None else self.loadings[draws]
+        return type(self)(self.sd[draws], self.cor[draws], self.effects[..., draws], loadings)
+
+    def variances(self, z: Floats) -> Floats:
+        """(rows, draws): of what a new level's effects add at each row of `z`."""
+        variance = np.zeros((len(z), len(self.sd)))
+        if self.loadings is not None:
+            return sum((np.square(z @ column) for column in self.loadings.T), variance)
+        for column in np.flatnonzero(z.any(axis=0)):
+            covariance = self.cor[:, column] * self.sd * self.sd[:, column, None]
+            variance += z[:, column, None] * np.dot(z, covariance.T)
+        return variance
 
 
 @dataclass(frozen=True)
@@ -107,5 +124,5 @@ class Parameters:
 
     def __getitem__(self, draws: slice | Ints) -> Self:
         blocks = {name: block[draws] for name, block in vars(self).items() if not isinstance(block, tuple)}
-        groups = tuple(GroupParameters(g.sd[draws], g.cor[draws], g.effects[..., draws]) for g in self.groups)
+        groups = tuple(group.at_draws(draws) for group in self.groups)
         return replace(self, **blocks, groups=groups, smooth_sds=tuple(sd[draws] for sd in self.smooth_sds))
