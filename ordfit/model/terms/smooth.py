@@ -128,7 +128,7 @@ class Smooth(Spline):
         return self.curve(np.eye(self.size + 2))(self.place(x))
 
     def _check_reach(self, x: Floats) -> None:
-        if (distances := column_outlyingness(x)).max() > _FARTHEST:
+        if (distances := _outlyingness(x)).max() > _FARTHEST:
             raise self.refusal(
                 f"cannot reach from the median of {quote(self.argument.name)}, {np.median(x):.6g}, to its "
                 f"value {x[distances.argmax()]:.15g}: no one smoothness suits both. If that is a code, name "
@@ -142,7 +142,7 @@ class Smooth(Spline):
         so the SD is the size of the curve's departure from a line.
         """
         # An outlier would set every column's centre and scale, and with them the meaning of the SD's prior.
-        is_typical = column_outlyingness(x) <= OUTLYING
+        is_typical = _outlyingness(x) <= OUTLYING
         weights = counts * is_typical if len(np.unique(x[is_typical])) >= _FEWEST_KNOTS else counts
         shares, constant = weights / weights.sum(), np.ones(self.size + 2)
         # B-splines sum to one, and give x itself when each is weighted by the mean of its inner knots.
@@ -186,4 +186,11 @@ def _uncorrelated(bends: Floats, at_rows: Floats, weights: Floats) -> Floats:
     The data then speak of each coefficient nearly on its own, as the sampler's coordinates assume.
     """
     weighted = np.vstack([at_rows @ bends * np.sqrt(weights)[:, None], 0 * bends])  # never too few rows
-    return bends @ np.linalg.svd(weighted, full_matrices=False).Vh.T
+    rotated = bends @ np.linalg.svd(weighted, full_matrices=False).Vh.T
+    return rotated * np.copysign(1, rotated[0])  # the order of the rows would otherwise choose each sign
+
+
+def _outlyingness(x: Floats) -> Floats:
+    """Among the distinct values, so that it does not depend on how the responses divide the rows."""
+    values, place = np.unique(x, return_inverse=True)
+    return column_outlyingness(values)[place]

@@ -51,6 +51,14 @@ def test_a_smooth_is_straight_beyond_the_data_and_blind_to_origin_and_units():
     assert np.abs(curves(moved, 1e9 + 1000 * x)) == pytest.approx(np.abs(curves(model, x)), abs=1e-6)
 
 
+def test_a_smooths_columns_do_not_depend_on_the_responses():
+    """So a fit's coefficients mean the same in a simulation."""
+    x, expected = [5.0, 20, 35], design("y ~ s(x)", DATA).model
+    for seed in range(5):
+        shuffled = DATA | {"y": np.random.default_rng(seed).permutation(DATA["y"]).tolist()}
+        assert curves(design("y ~ s(x)", shuffled).model, x) == pytest.approx(curves(expected, x))
+
+
 def test_every_level_of_a_smooth_is_centred_over_all_the_rows():
     """Otherwise the factor's own effect would compare its levels at different values of x."""
     data = DATA | {
