@@ -1,11 +1,13 @@
 """What a fit needs from the worker that runs it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
 from ordfit.arrays import Map
+
+_DIGITS = 9  # of a sum of fractions, so that the pieces add up to exactly 1
 
 
 class Stopped(Exception):
@@ -25,6 +27,23 @@ class Run:
     def check(self) -> None:
         if self.stop.is_set():
             raise Stopped
+
+    def pieces(self, phase: str, count: int) -> Callable[[], "Run"]:
+        """Makes a `Run` for each of so many equal pieces, whose own fractions add up to this one's."""
+        total, lock = 0.0, Lock()
+
+        def piece() -> Run:
+            own = 0.0
+
+            def report(_phase: str, fraction: float) -> None:
+                nonlocal total, own
+                with lock:
+                    total, own = total + max(fraction - own, 0), max(fraction, own)
+                    self.report(phase, min(round(total / count, _DIGITS), 1))
+
+            return replace(self, report=report)
+
+        return piece
 
 
 def stopping_point(parallel_map: Map) -> Callable[[], None]:

@@ -101,7 +101,8 @@ def _listed_jobs(requests: Sequence[JobRequest], loader: DataLoader) -> Iterator
         try:
             with _pointers_under(f"/jobs/{index}"):
                 design = build_design(*stack_items(request, table, loader.limits), loader.limits)
-            yield _built(request, design)
+                built = _built(request, design, loader.limits)
+            yield built
         except InvalidInput as error:
             faults += error.faults
             if len(faults) >= MAX_FAULTS:
@@ -143,14 +144,16 @@ def _split_jobs(
             update={"name": request.name or f"{column}={spell(label)}"[:MAX_NAME_LENGTH]}
         )
         try:
-            yield _built(named, shared.design(rows), label)
+            yield _built(named, shared.design(rows), limits, label)
         except InvalidInput as error:
             failure = Failure("split_not_fitted", f"Where {quote(column)} is {quote(label)}: {error}")
-            yield new_job(named, failure, shared.notes, label), 0
+            yield new_job(named, failure, shared.notes, limits, label), 0
 
 
-def _built(request: JobRequest, design: Design, label: Label | None = None) -> _BuiltJob:
-    return new_job(request, design, design.table.all_notes(), label), len(parameter_names(design.model))
+def _built(request: JobRequest, design: Design, limits: Limits, label: Label | None = None) -> _BuiltJob:
+    return new_job(request, design, design.table.all_notes(), limits, label), len(
+        parameter_names(design.model)
+    )
 
 
 @contextmanager

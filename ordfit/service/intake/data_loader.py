@@ -20,6 +20,7 @@ from ordfit.results.storage.design_format import encode_design
 from ordfit.service.execution.database import blocking_database
 from ordfit.service.http.bodies import SMALL_BYTES, Body
 from ordfit.service.http.problems import Problem
+from ordfit.service.intake.costs import checked_fit_cost, scheduled
 from ordfit.settings import Settings
 from ordfit.store import datasets
 from ordfit.store.database import Database
@@ -80,11 +81,22 @@ class DataLoader:
 
 
 def new_job(
-    request: JobRequest, design: Design | Failure, notes: Sequence[str], split: Label | None = None
+    request: JobRequest,
+    design: Design | Failure,
+    notes: Sequence[str],
+    limits: Limits,
+    split: Label | None = None,
 ) -> NewJob:
-    content = design if isinstance(design, Failure) else encode_design(design)
-    tags = tuple(request.tags)
-    return NewJob(content, request.method, request.formula, request.name, tags, split, notes=tuple(notes))
+    """Refuses a fit that would cost too much."""
+
+    def job(content: bytes | Failure) -> NewJob:
+        tags = tuple(request.tags)
+        return NewJob(content, request.method, request.formula, request.name, tags, split, notes=tuple(notes))
+
+    if isinstance(design, Failure):
+        return job(design)
+    cost = checked_fit_cost(design, limits)
+    return scheduled(job(encode_design(design)), cost, limits)
 
 
 def _no_dataset(pointer: str) -> Problem:

@@ -78,4 +78,4 @@ def _submit(loader: DataLoader) -> records.JobRow:
 def _fit_job(loader: DataLoader, document: Any) -> records.NewJob:
     request = validate(JobRequest, document)
     design = loader.design(request)
-    return new_job(request, design, design.table.all_notes())
+    return new_job(request, design, design.table.all_notes(), loader.limits)

@@ -11,6 +11,7 @@ from ordfit.service.dependencies import Context, JsonBody
 from ordfit.service.http.openapi import request_body
 from ordfit.service.http.queries import only_query
 from ordfit.service.http.responses import json_response
+from ordfit.service.intake.costs import checked_fit_cost
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.routes import examples
 
@@ -52,6 +53,7 @@ async def validate_job(context: Context, body: JsonBody) -> Response:
 
 def _describe(loader: DataLoader) -> str:
     design = loader.design(loader.body.parse(JobRequest))
+    checked_fit_cost(design, loader.limits)
     model = design.model
     priors = model.priors if model.method == "nuts" else {}
     return Validation(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from threading import Event
 
@@ -25,7 +24,7 @@ def run_power(stored: bytes, run: Run) -> JobOutput:
     study, progress = decode_study(stored), partial(run.report, PHASE)
     progress(0.0)
     if METHODS[study.model.method].has_draws:
-        found = _in_threads(study, run, progress)
+        found = _in_threads(study, run)
     else:
         prepare = partial(_replicator, stored, run.scratch, run.cache)
         found = map_in_processes(prepare, tasks(study.plan), run, progress)
@@ -33,13 +32,15 @@ def run_power(stored: bytes, run: Run) -> JobOutput:
     return JobOutput(result.model_dump_json().encode(), list)
 
 
-def _in_threads(study: Study, run: Run, progress: Callable[[float], None]) -> list[Replicate]:
+def _in_threads(study: Study, run: Run) -> list[Replicate]:
     """The sampler's chains are processes already."""
-    every, finished, alone = tasks(study.plan), count(1), replace(run, map=_in_order)
+    every = tasks(study.plan)
+    new_piece = replace(run, map=_in_order).pieces(PHASE, len(every))
 
     def one(task: Task) -> Replicate:
-        found = replicate(study, fit, alone, task)
-        progress(next(finished) / len(every))
+        piece = new_piece()
+        found = replicate(study, fit, piece, task)
+        piece.report(PHASE, 1.0)
         return found
 
     return list(run.map(one, every))
