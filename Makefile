@@ -23,7 +23,7 @@ serve: $(VENV)/.runtime
 
 test: $(VENV)/.dev
 	$(BIN)/ordfit install
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(or $(ARGS),--numprocesses 2 --dist loadfile)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

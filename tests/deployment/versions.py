@@ -16,7 +16,7 @@ from ordfit.local.conda_environments import EnvironmentSpec, ensure_environment
 
 ROOT = Path(__file__).parents[2]
 UV = str(Path(sys.executable).with_name("uv"))
-TEST_TOOLS = ("hypothesis", "mpmath", "pytest", "xarray", "xlsxwriter")
+TEST_TOOLS = ("hypothesis", "mpmath", "playwright", "pytest", "xarray", "xlsxwriter")
 # These import every module, and go through the API, the worker, the sampler, the readers and the exports.
 SAMPLE = (
     "tests/deployment/test_dependencies.py",
