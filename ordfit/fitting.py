@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 from threading import Lock
 
@@ -27,6 +26,9 @@ from ordfit.results.schema import SamplerRun
 from ordfit.results.summaries import nuts
 from ordfit.results.summaries.convergence import AssessedRun, assess
 from ordfit.results.summaries.mixed import fit_by_ml
+from ordfit.results.summaries.mixed_estimate import has_random_effects
+
+_HALFWAY_STEPS = 20  # of a search, after which its phase shows as half done
 
 
 def fit(design: Design, run: Run) -> Fit:
@@ -35,13 +37,13 @@ def fit(design: Design, run: Run) -> Fit:
     phases = _Phases(run)
     is_sampled = METHODS[design.model.method].has_draws
     fitted = _sampled(design, phases) if is_sampled else _maximised(design, phases)
-    with phases.phase("summarising", 0.3, counted=False) as testing:
+    with phases.phase("summarising", 0.3, _ever_nearer) as testing:
         stored = StoredFit.of(fitted, design)
         tests, correlations = term_tests(stored, testing.map), intraclass_correlations(stored)
     update = {"term_tests": tests, "intraclass_correlations": correlations}
     fitted = replace(fitted, result=fitted.result.model_copy(update=update))
     if design.predict is not None:
-        with phases.phase("predicting", 0.5, counted=False) as predicting:
+        with phases.phase("predicting", 0.5) as predicting:
             stored, progress = StoredFit.of(fitted, design), partial(predicting.report, "predicting")
             predictions = predict(stored, design.predict, progress=progress, parallel_map=predicting.map)
         fitted = replace(fitted, predictions=predictions.model_dump_json().encode())
@@ -52,7 +54,8 @@ def fit(design: Design, run: Run) -> Fit:
 
 
 def _maximised(design: Design, phases: "_Phases") -> Fit:
-    with phases.phase("optimising", 0.9, counted=False) as run:
+    by_steps = None if has_random_effects(design.model) else _ever_nearer
+    with phases.phase("optimising", 0.9, by_steps) as run:
         return fit_by_ml(design, run.map, partial(run.report, "optimising"))
 
 
@@ -61,15 +64,15 @@ def _sampled(design: Design, phases: "_Phases") -> Fit:
     kept, runs = _best_run(design, phases)
     pointwise = None
     if not model.prior_only:
-        with phases.phase("loo", 0.8) as run:
+        with phases.phase("loo", 0.8, _one_step) as run:
             pointwise = nuts.pointwise_loo(design, kept.posterior.parameters, run.map)
-    with phases.phase("summarising", 0, counted=False) as run:
+    with phases.phase("summarising", 0.3, _ever_nearer) as run:
         return nuts.assemble(design, kept, runs, pointwise, run.map)
 
 
 def _best_run(design: Design, phases: "_Phases") -> tuple[AssessedRun, list[SamplerRun]]:
     """The first run that converges, or else the most careful; and the record of them all."""
-    with phases.phase("sampling", 0, counted=False) as run:
+    with phases.phase("sampling", 0.1, _ever_nearer) as run:
         sampler = Sampler(design, run)
     runs: list[SamplerRun] = []
     seen: list[Floats] = []
@@ -85,11 +88,21 @@ def _best_run(design: Design, phases: "_Phases") -> tuple[AssessedRun, list[Samp
 def _assessed_run(design: Design, sampler: Sampler, phases: "_Phases", seen: Sequence[Floats]) -> AssessedRun:
     """`seen` holds the `ranges` of each earlier run."""
     started, effort = time.perf_counter(), len(seen)
-    with phases.phase("resampling" if effort else "sampling", 0.6 if effort else 0.85, counted=False) as run:
+    with phases.phase("resampling" if effort else "sampling", 0.6 if effort else 0.85) as run:
         posterior = sampler.sample(run, effort)
     seconds = round(time.perf_counter() - started, 4)
-    with phases.phase("summarising", 0.2 if design.model.groups else 0.02, counted=False) as run:
+    tables = 1 + len(design.model.groups)  # the parameters, and each term's effects
+    with phases.phase("summarising", 0.2, lambda steps: steps / tables) as run:
         return assess(design.model, posterior, seen, seconds, run.map)
+
+
+def _one_step(steps: float) -> float:
+    return steps
+
+
+def _ever_nearer(steps: float) -> float:
+    """For work whose number of steps is not known beforehand."""
+    return steps / (steps + _HALFWAY_STEPS)
 
 
 class _Phases:
@@ -108,13 +121,16 @@ class _Phases:
         return {phase: round(value, 4) for phase, value in seconds.items()}
 
     @contextmanager
-    def phase(self, name: str, share: float, counted: bool = True) -> Iterator[Run]:
+    def phase(
+        self, name: str, share: float, by_steps: Callable[[float], float] | None = None
+    ) -> Iterator[Run]:
         """A `Run` whose fractions cover this share of what is left, since reruns cannot be foreseen.
         The shares are rough, and move only the progress bar.
 
-        Each mapped call is a chance to stop, and in a `counted` phase a step of progress.
+        Each item of its `map` is a chance to stop. A phase that reports no progress itself gives `by_steps`,
+        its fraction after so many steps. A step is one call of `map`, of which each item is an equal part.
         """
-        start, width = self._done, share * (1 - self._done)
+        start, width, steps = self._done, share * (1 - self._done), 0.0
 
         def report(phase: str, fraction: float) -> None:
             with self._lock:
@@ -122,13 +138,14 @@ class _Phases:
                 self._run.report(name if phase == "sampling" else phase, self._done)
 
         def parallel_map(function: Callable[[Item], Answer], items: Sequence[Item], /) -> Iterable[Answer]:
-            finished = count(1)
-
             def call(item: Item) -> Answer:
+                nonlocal steps
                 self._run.check()
                 answer = function(item)
-                if counted:
-                    report(name, next(finished) / len(items))
+                if by_steps:
+                    with self._lock:
+                        steps += 1 / len(items)
+                    report(name, min(by_steps(steps), 1))
                 return answer
 
             return self._run.map(call, items)

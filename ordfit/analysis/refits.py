@@ -74,14 +74,14 @@ class Subsample:
         return cls(model, replace(design, cells=replace(cells, counts=design.row_counts)), dependencies)
 
     def fitted(self, fitter: Fitter, run: Run) -> StoredFit:
-        """Raises FitError. Threads may share `run`, to which nothing is reported."""
+        """Raises FitError. Threads may share `run`."""
         if not len(fitted_cuts(self.design.model.structure)):
             raise FitError(
                 "one_category", "All the responses are in one category, so there is nothing to fit."
             )
         scratch = Path(tempfile.mkdtemp(dir=run.scratch))
         try:
-            fit = fitter(self.design, replace(run, scratch=scratch, report=lambda _phase, _fraction: None))
+            fit = fitter(self.design, replace(run, scratch=scratch))
         except np.linalg.LinAlgError as error:  # among thousands of tiny samples, one may be degenerate
             raise FitError(
                 "no_convergence", "These observations leave the fit numerically singular."

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -61,15 +60,17 @@ class _ScoredFold:
 def with_cross_validation(fit: Fit, design: Design, plan: FoldPlan, fitter: Fitter, run: Run) -> Fit:
     """A fold that cannot be fitted costs only its own observations' scores, and never the fit."""
     started = time.perf_counter()
-    validation, finished = _Validation(design, plan, fitter, run), count(1)
+    validation, new_piece = _Validation(design, plan, fitter), run.pieces(PHASE, plan.folds)
 
     def scored(fold: int) -> _ScoredFold | FitError | None:
+        piece = new_piece()
         try:
-            return validation.scored(fold)
+            answer = validation.scored(fold, piece)
         except FitError as error:
+            piece.report(PHASE, 1.0)
             return error
-        finally:
-            run.report(PHASE, next(finished) / plan.folds)
+        piece.report(PHASE, 1.0)
+        return answer
 
     run.report(PHASE, 0.0)
     answers = list(run.map(scored, range(plan.folds)))
@@ -85,8 +86,8 @@ def with_cross_validation(fit: Fit, design: Design, plan: FoldPlan, fitter: Fitt
 
 
 class _Validation:
-    def __init__(self, design: Design, plan: FoldPlan, fitter: Fitter, run: Run) -> None:
-        self._design, self._plan, self._fitter, self._run = design, plan, fitter, run
+    def __init__(self, design: Design, plan: FoldPlan, fitter: Fitter) -> None:
+        self._design, self._plan, self._fitter = design, plan, fitter
         model, cells, cell_of_kept = design.model, design.cells, design.cell_of_kept
         self._row, self._sample = _held_out(design, plan)
         self._cell = cell_of_kept[self._row]
@@ -94,7 +95,7 @@ class _Validation:
         self._outcomes = Outcomes.of(cells.y, cells.response)[self._cell]
         self._scorer = Scorer.of(model, cells)
 
-    def scored(self, fold: int) -> _ScoredFold | None:
+    def scored(self, fold: int, run: Run) -> _ScoredFold | None:
         """None if the refit can predict none of the fold. Raises FitError."""
         design, is_held_out = self._design, self._sample.fold == fold
         counts = totals(self._cell, self._sample.weights * ~is_held_out, len(design.cells))
@@ -110,11 +111,11 @@ class _Validation:
         rows = _with_new_levels(
             subsample.encoded(design.cells.predictors[self._cell[entries]]), cells.predictors
         )
-        fit = subsample.fitted(self._fitter, self._run)
+        fit = subsample.fitted(self._fitter, run)
 
         outcomes = self._outcomes[entries]
         draws = affordable_draws(int(costs(model.structure, rows).sum()))
-        scored = self._scorer.of_fit(uncertainty_of(fit, draws), rows, outcomes, self._run.map)
+        scored = self._scorer.of_fit(uncertainty_of(fit, draws), rows, outcomes, run.map)
         baseline = self._scorer.of_shares(cells, outcomes)
         return _ScoredFold(entries, scored, baseline, fit.result.diagnostics.converged)
 

@@ -75,6 +75,11 @@ def columns_to_score(
     return table.select(dict.fromkeys([*used, *options.id_columns]))
 
 
+def figure_count(fit: StoredFit, options: ScoringOptions) -> int:
+    """In each row of the answer."""
+    return len(_figure_columns(_heading(fit, options), options))
+
+
 def _heading(fit: StoredFit, options: ScoringOptions) -> Scaled:
     """Refuses options that the fit cannot take."""
     return predict(fit, Table.of({}), options)

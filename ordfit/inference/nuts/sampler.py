@@ -15,7 +15,7 @@ from ordfit.inference.nuts.tuning import tuning_for
 from ordfit.inference.nuts.visits import mode_visits
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.modes import find_modes, mass_shares
-from ordfit.inference.run import Run
+from ordfit.inference.run import Run, stopping_point
 from ordfit.model.design.design import Design
 
 _FEWEST_DIGITS = 9  # in the chains' output
@@ -29,7 +29,7 @@ class Sampler:
         self._design, self._program = design, await_program(run)
         run.report("sampling", 0.0)
         self._density = PosteriorDensity.of(design)
-        self._modes = find_modes(self._density, run.map, run.check)
+        self._modes = find_modes(self._density, run.map, stopping_point(run.map))
 
     def sample(self, run: Run, effort: int) -> Posterior:
         """`effort` counts earlier runs. Raises Stopped on `run.stop`."""

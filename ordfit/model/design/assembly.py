@@ -34,6 +34,7 @@ from ordfit.model.survey_columns import read_survey, survey_columns
 from ordfit.model.terms.category_specific import CategorySpecific
 from ordfit.model.terms.group import GroupTerm
 from ordfit.model.validation.contrasts import check_contrasts
+from ordfit.model.validation.size_of_names import check_group_names
 from ordfit.wording import child, listing, quote
 
 _SEEDS = 2**31  # so that a drawn seed fits a signed 32-bit integer
@@ -77,6 +78,7 @@ def assemble(
     terms = [*coder.code(formula.terms, intercept=True), *coder.code(formulas.disc.terms, intercept=True)]
     group_terms = [coder.code(group.terms, group.intercept) for group in formulas.groups]
     _check_widths(terms, group_terms, formulas.groups, fitted, limits)
+    check_group_names(formulas.groups, frame, limits)
     if observed:
         _check_levels(request, frame, [*terms, *(coded for own in group_terms for coded in own)])
 

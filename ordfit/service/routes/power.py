@@ -14,6 +14,7 @@ from ordfit.service.execution.fit_cache import JobFit, finished
 from ordfit.service.http.json_parsing import validate
 from ordfit.service.http.openapi import request_body
 from ordfit.service.http.problems import or_not_found
+from ordfit.service.intake.costs import checked_power_cost, scheduled
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.routes.queueing import QUEUES_A_JOB, accepted_job, submit_once
 from ordfit.store import jobs
@@ -54,7 +55,8 @@ def _power_job(loader: DataLoader, document: Any) -> NewJob:
         request = validate(PowerFromValues, document)
         study = study_from_values(*stack_items(request, loader.table(request), loader.limits), loader.limits)
     model, tags = study.model, tuple(request.tags)
-    return NewJob(
+    cost = checked_power_cost(study, loader.limits)
+    new = NewJob(
         encode_study(study),
         model.method,
         model.formula,
@@ -63,3 +65,4 @@ def _power_job(loader: DataLoader, document: Any) -> NewJob:
         kind=POWER,
         notes=study.plan.notes,
     )
+    return scheduled(new, cost, loader.limits)

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from ordfit.analysis.scoring.held_out import ScoresRequest, score
 from ordfit.analysis.scoring.job_input import ScoringInput
-from ordfit.analysis.scoring.whole_table import ScoringRequest, columns_to_score
+from ordfit.analysis.scoring.whole_table import ScoringRequest, columns_to_score, figure_count
 from ordfit.results.export.tabular import MEDIA_TYPES, TableFormat
 from ordfit.results.fit import FitGone, StoredFit
 from ordfit.results.scores import Scores
@@ -23,6 +23,7 @@ from ordfit.service.execution.fit_cache import JobFit, finished
 from ordfit.service.http.json_parsing import validate
 from ordfit.service.http.openapi import request_body
 from ordfit.service.http.queries import StrictQuery, only_query
+from ordfit.service.intake.costs import checked_scoring_cost, scheduled
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.routes.queueing import QUEUES_A_JOB, accepted_job, submit_once
 from ordfit.service.views.scored_rows import as_file
@@ -94,10 +95,12 @@ def _scoring_job(fit: JobFit, loader: DataLoader, document: Any) -> NewJob:
     request, model = validate(ScoringRequest, document), fit.model
     pointer = "/data" if request.dataset is None else "/dataset"
     table = columns_to_score(fit, loader.table(request), request, pointer, loader.limits)
+    cost = checked_scoring_cost(model, table, figure_count(fit, request), pointer, loader.limits)
     content, notes = ScoringInput(fit.job_id, request, table).to_bytes(), tuple(table.all_notes())
-    return NewJob(
+    job = NewJob(
         content, model.method, model.formula, request.name, tuple(request.tags), kind=SCORING, notes=notes
     )
+    return scheduled(job, cost, loader.limits)
 
 
 def _blocks(database: Database, job: UUID, count: int) -> Iterator[bytes]:
