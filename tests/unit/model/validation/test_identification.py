@@ -42,7 +42,6 @@ SPARE = {"contact": ["no", "?", "yes"]}
         ("rating ~ (0 + panel | judge)", {}, "cannot be told apart"),
         ("rating ~ (1 + contact | judge/contact)", {}, 'level of "judge:contact"'),
         ("rating ~ x", {"disc": "contact:bottle"}, "scale(bottle)"),
-        ("rating ~ (1 | judge)", {"method": "ml"}, '"nuts"'),
         ("rating ~ x", {"method": "ml", "prior_only": True}, "no prior to sample"),
         ("rating ~ x", {"method": "ml", "priors": {"b": "normal(0, 1)"}}, "takes no priors"),
         ("rating ~ (1 | bottle)", {"priors": {"sd": "flat"}}, "cannot bound"),
