@@ -163,6 +163,7 @@ class Model:
     distinct_values: int | None = None
     extremes: tuple[float, ...] = ()  # a continuous response's lowest and highest value
     thresholds_by: str | None = None  # the variable whose levels are the structure's threshold sets
+    unseen_steps: tuple[dict[str, Label], ...] = ()  # the empty cells of f * mo(x) that the prior alone fills
 
     @property
     def design_df(self) -> float:

@@ -137,6 +137,7 @@ class _Version2(msgspec.Struct):
     distinct_values: int | None = None
     extremes: list[float] = []
     thresholds_by: str | None = None
+    unseen_steps: list[dict[str, Label]] = []
     version: Literal[2] = 2
 
 
