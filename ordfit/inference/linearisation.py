@@ -45,7 +45,7 @@ class SamplingUnits:
         sums, products = np.zeros((groups, width)), np.zeros((width, width))
         for some in chunks(kinds, width, _HELD_VALUES):
             own = values(some)
-            sums += by_group[:, some] @ own
+            sums += np.asarray(by_group[:, some] @ own)
             if self._clusters is None:
                 products += (own.T * squares[some]) @ own
         if self._clusters is not None:
@@ -54,7 +54,7 @@ class SamplingUnits:
             by_stratum = sparse.csc_array(
                 (np.ones(groups), (stratum, range(groups))), (len(self._sampled), groups)
             )
-            sums = by_stratum @ sums
+            sums = np.asarray(by_stratum @ sums)
         return products - (sums.T * (self._factors / self._sampled)) @ sums
 
     def variances(self, values: Floats, domain_of_row: Ints, domains: int) -> Floats:

@@ -87,8 +87,8 @@ def _counts(name: str | None, table: Table) -> Floats:
 def _sampled_rows(survey: Survey, data: RequestTable, is_counted: Mask) -> Ints:
     """A row of weight 0 may lack its place in the design, and is then no part of it."""
     faults, is_placed = Faults(), is_counted.copy()
-    for name in survey.columns:
-        data.check_usable(name)
+    for column in survey.columns:
+        data.check_usable(column)
     if (name := survey.weights) is not None:
         weights = data.numbers(name, f"Sampling weights are numbers. {_OUTSIDE}")
         advice = f"A sampling weight says how much of the population a row stands for. Correct it. {_OUTSIDE}"

@@ -75,7 +75,7 @@ def response_in_disguise(cells: Cells, terms: Sequence[str]) -> NoEstimate | Non
     low, high = np.minimum.reduceat(x, firsts), np.maximum.reduceat(x, firsts)
     is_in_order = np.logical_or((high[:-1] < low[1:]).all(axis=0), (low[:-1] > high[1:]).all(axis=0))
     return (
-        NoEstimate("separation", _each_once(terms[j] for j in np.flatnonzero(is_in_order)))
+        NoEstimate("separation", _each_once(terms[j] for j in np.flatnonzero(is_in_order).tolist()))
         if is_in_order.any()
         else None
     )

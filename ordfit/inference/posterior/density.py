@@ -94,7 +94,9 @@ class PosteriorDensity:
     def log_jacobian(self, theta: Floats) -> Derivatives:
         """About that of the sampler's map onto the thresholds, so the mode is that of its coordinates."""
         barrier, slopes = self.ordering.barrier(theta), self._log_shrinkage
-        return replace(barrier, value=barrier.value + slopes @ theta, gradient=barrier.gradient + slopes)
+        return replace(
+            barrier, value=barrier.value + float(slopes @ theta), gradient=barrier.gradient + slopes
+        )
 
     @cached_property
     def _log_shrinkage(self) -> Floats:

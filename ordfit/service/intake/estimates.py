@@ -59,7 +59,11 @@ class Size:
     @classmethod
     def of(cls, model: Model, cells: int, table_values: int) -> Self:
         names, levels = parameter_names(model), tuple(len(group.levels) for group in model.groups)
-        labels = [model.categories, *(one.levels for one in (*model.variables, *model.groups))]
+        labels = [
+            model.categories,
+            *(one.levels for one in model.variables),
+            *(one.levels for one in model.groups),
+        ]
         return cls(model, cells, table_values, levels, len(names), sum(map(label_bytes, [names, *labels])))
 
     @property
