@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
 from ordfit.data.request_table import RequestTable
 from ordfit.inference.linearisation import SamplingUnits, design_based_root
 from ordfit.inference.ml.continuum import Continuum
@@ -70,25 +70,34 @@ def wald_parallel_test(design: Design, term: str, freed: Maximum, columns: int) 
 
 def survey_warnings(design: Design) -> Iterator[FitWarning]:
     survey = design.model.survey
-    if survey is None or survey.cluster is None:
+    if survey is None:
         return
-    if survey.df < _FEWEST_DF:
+    if survey.cluster is not None and survey.df < _FEWEST_DF:
         message = (
             f"The errors rest on {counted(survey.fitted_units, 'cluster')} of {quote(survey.cluster)}, which "
             f"leave {counted(survey.df, 'degree')} of freedom. With so few, standard errors tend to be too "
             "small, and intervals too narrow. Treat marginal p-values with doubt."
         )
         yield FitWarning(code="few_clusters", message=message)
-    cluster, _ = survey.cluster_of(design.table, survey.stratum_of(design.table))
+    unit = "observation" if survey.cluster is None else "cluster"
     for variable in design.model.variables:
         if variable.kind != "category":
             continue
         level = RequestTable(design.table, "").codes(variable.name, variable.lookup)
-        clusters = np.bincount(level[representatives(*rank_rows([level, cluster], len(level)))])
-        if alone := [variable.levels[index] for index in np.flatnonzero(clusters == 1)]:
+        if alone := [variable.levels[index] for index in np.flatnonzero(_units_at(design, level) == 1)]:
             message = (
-                f"{quote(variable.name)} is at {listing(alone, among=variable.levels)} in only one cluster"
+                f"{quote(variable.name)} is at {listing(alone, among=variable.levels)} in only one {unit}"
                 f"{'' if len(alone) == 1 else ' each'}. The design cannot show how such a level varies "
-                "between clusters, so comparisons with it have too small an error. Merge it with another."
+                f"between {unit}s, so comparisons with it have too small an error. Merge it with another."
             )
             yield FitWarning(code="level_in_one_cluster", message=message)
+
+
+def _units_at(design: Design, level: Ints) -> Floats | Ints:
+    """How many sampling units hold each level, from that of each row."""
+    survey, table, counts = design.model.survey, design.table, design.model.weights
+    assert survey is not None
+    if survey.cluster is None:
+        return np.bincount(level, None if counts is None else table[counts].numbers())
+    cluster, _ = survey.cluster_of(table, survey.stratum_of(table))
+    return np.bincount(level[representatives(*rank_rows([level, cluster], len(level)))])

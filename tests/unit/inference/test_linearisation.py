@@ -175,6 +175,13 @@ def test_a_level_within_one_cluster_gets_a_warning():
     assert codes(fitted("y ~ x + site", data)) == ["level_in_one_cluster"]
 
 
+def test_without_clusters_a_level_of_one_observation_gets_that_warning():
+    alone = list(DATA["y"]).index(sorted(set(DATA["y"]))[1])
+    data = DATA | {"site": ["odd" if row == alone else "main" for row in range(ROWS)]}
+    assert codes(fitted("y ~ x + site", data, {})) == ["level_in_one_cluster"]
+    assert codes(fitted("y ~ x + site", data | {"n": [2] * ROWS}, {}, weights="n")) == []
+
+
 def test_checks_do_not_take_clustering_for_misfit():
     """Twenty copies of each row are no more evidence than one, if they are one cluster."""
     once = DATA | {"row": list(range(ROWS))}
