@@ -78,9 +78,5 @@ class Factor(Protocol):
 class Pattern(Protocol):
     """What can be worked out from where the blocks lie, whatever their values."""
 
-    @property
-    def dense_size(self) -> int:
-        """The effects that are left for a dense factorisation."""
-
     def factor(self, blocks: Blocks) -> Factor:
         """Raises LinAlgError unless the matrix is positive definite."""

@@ -47,8 +47,6 @@ class LevelFactors:
 
 
 class BlockDiagonalPattern:
-    dense_size = 0
-
     def factor(self, blocks: Blocks) -> LevelFactors:
         return LevelFactors(blocks[0])
 

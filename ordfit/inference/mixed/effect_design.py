@@ -1,6 +1,7 @@
 """The matrix Z of all the random terms, and the products of it that the marginal likelihood needs."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -23,20 +24,32 @@ class EffectDesign:
         self.own = [one for one in self.meetings if one.first == one.second]
         ends = accumulate([0, *(term.parameters for term in terms)])
         self.parameters = [slice(*both) for both in pairwise(ends)]  # of each term, among those of all
-        self.pattern = self._pattern()
 
-    def _pattern(self) -> Pattern:
+    @cached_property
+    def pattern(self) -> Pattern:
         if len(self.groupings) == 1:
             return BlockDiagonalPattern()
+        if self._stages is None:
+            return BorderedPattern(self.groupings, self.meetings)
+        return elimination.StagedPattern(self.size, self.meetings, self._stages)
+
+    @property
+    def dense_size(self) -> int:
+        """The effects that are left for a dense factorisation. This takes far less than `pattern` does."""
+        return self.size - self.groupings[0].effects.stop if self._stages is None else len(self._stages.left)
+
+    @cached_property
+    def _stages(self) -> elimination.Order | None:
+        """None where all but the largest grouping are best left dense."""
         largest = self.groupings[0]
         others = self.size - largest.effects.stop
+        if others <= elimination.SMALL_DENSE:
+            return None
         border = self.meetings[1 : len(self.groupings)]
         degrees = sum(np.bincount(one.first_level, minlength=largest.levels) * one.shape[2] for one in border)
         updates = largest.size * elimination.update_count(np.asarray(degrees))
         fills_in = updates > min(others**2 / 4, elimination.MOST_UPDATES)
-        if others <= elimination.SMALL_DENSE or fills_in:
-            return BorderedPattern(self.groupings, self.meetings)
-        return elimination.StagedPattern(self.size, self.meetings)
+        return None if fills_in else elimination.order_of(self.size, self.meetings)
 
     def roots(self, values: Floats) -> Roots:
         """From the parameters of all the terms."""

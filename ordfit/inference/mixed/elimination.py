@@ -8,6 +8,7 @@ and Chen 1973), which the gradient needs and SciPy's sparse solvers do not offer
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,11 +41,16 @@ class _Stage:
     second: Ints
 
 
+class Order(NamedTuple):
+    stages: list[tuple[Ints, Ints, Ints]]  # each one's `effects`, `starts` and `neighbour`
+    left: Ints  # the effects that no stage takes
+
+
 class StagedPattern:
-    def __init__(self, size: int, meetings: Sequence[Meetings]) -> None:
+    def __init__(self, size: int, meetings: Sequence[Meetings], order: Order) -> None:
         self.size, self.shapes = size, [one.shape for one in meetings]
         rows, columns = np.hstack([one.entries for one in meetings])
-        eliminations, self.dense = _eliminations(size, rows, columns)
+        eliminations, self.dense = order
         self.dense_size = len(self.dense)
 
         def key(one: Ints, other: Ints) -> Ints:
@@ -131,8 +137,8 @@ def update_count(degrees: Ints) -> int:
     return int(degrees @ (degrees + 1)) // 2
 
 
-def _eliminations(size: int, rows: Ints, columns: Ints) -> tuple[list[tuple[Ints, Ints, Ints]], Ints]:
-    """Each stage's `effects`, `starts` and `neighbour`; and the effects that are left."""
+def order_of(size: int, meetings: Sequence[Meetings]) -> Order:
+    rows, columns = np.hstack([one.entries for one in meetings])
     graph = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (size, size))
     graph, left = graph + graph.T, np.arange(size)  # each effect is also joined to itself
     random, found, updates = np.random.default_rng(0), [], 0
@@ -150,7 +156,7 @@ def _eliminations(size: int, rows: Ints, columns: Ints) -> tuple[list[tuple[Ints
         edges = graph[chosen][:, kept]
         found.append((left[chosen], edges.indptr.astype(np.int64), left[kept][edges.indices]))
         graph, left = sparse.csr_array(graph[kept][:, kept] + edges.T @ edges), left[kept]
-    return found, left
+    return Order(found, left)
 
 
 def _apart(graph: sparse.csr_array, priority: Floats, is_open: NDArray[np.bool_]) -> Ints:

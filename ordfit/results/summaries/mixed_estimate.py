@@ -8,14 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from ordfit.arrays import Floats, Map
-from ordfit.errors import FitError
+from ordfit.errors import Fault, FitError, InvalidInput
 from ordfit.inference.mixed.conditional_mode import ConditionalMode
+from ordfit.inference.mixed.effect_design import EffectDesign
 from ordfit.inference.mixed.effects import conditional_modes
 from ordfit.inference.mixed.maximum import MarginalMaximum, ladder, maximise_marginal
 from ordfit.inference.mixed.problem import MixedProblem, effect_terms, fixed_part, fixed_starts
 from ordfit.inference.mixed.profiles import Quantity
 from ordfit.inference.ml.maximum import FAR_OUT, Maximum
 from ordfit.likelihood.values import Cells, GroupParameters, Parameters
+from ordfit.model.design.design import Design
+from ordfit.model.methods import METHODS
 from ordfit.model.spec import Model
 from ordfit.results.summaries.ml_failures import find_maxima, require_estimate
 from ordfit.wording import listing, quote
@@ -61,7 +64,8 @@ class MixedEstimate:
         terms = effect_terms(model, cells)
         objective, starts = fixed_starts(fixed, terms)
         problem = MixedProblem.of(objective, terms, check)
-        _require_room(model, problem)
+        if excess := _excess(model, problem.likelihood.design):
+            raise FitError("too_large", excess)
         rules, likelihood = _rules(model, problem, quadrature), problem.likelihood
         runs = (
             maximise_marginal(likelihood, problem.start(one), rules, shared_map(problem), exact)
@@ -205,12 +209,23 @@ def _unbounded_sd(groupings: Sequence[str], cause: str) -> FitError:
     )
 
 
-def _require_room(model: Model, problem: MixedProblem) -> None:
-    if (size := problem.likelihood.design.pattern.dense_size) > MOST_DENSE_EFFECTS:
-        smaller = sorted(model.groups, key=lambda group: len(group.levels) * len(group.columns))[-2]
-        raise FitError(
-            "too_large",
-            f"The groupings are crossed so thoroughly that {size:,} of their effects need one dense matrix, "
-            f"and maximum likelihood takes at most {MOST_DENSE_EFFECTS:,}. Use fewer levels or slopes of "
-            f'{quote(smaller.name)}, or `method: "nuts"`.',
-        )
+def check_room(design: Design) -> None:
+    """Refuses, before it is queued, a model whose fit would fail with `too_large`."""
+    model = design.model
+    sizes = sorted(len(group.levels) * len(group.columns) for group in model.groups)
+    most_dense = sum(sizes[:-1]) + sum(len(curve.columns) for curve in model.smooths)
+    if METHODS[model.method].has_draws or most_dense <= MOST_DENSE_EFFECTS:
+        return
+    if excess := _excess(model, EffectDesign(effect_terms(model, design.cells))):
+        raise InvalidInput(Fault("/formula", excess))
+
+
+def _excess(model: Model, effects: EffectDesign) -> str | None:
+    if (size := effects.dense_size) <= MOST_DENSE_EFFECTS:
+        return None
+    smaller = sorted(model.groups, key=lambda group: len(group.levels) * len(group.columns))[-2]
+    return (
+        f"The groupings are crossed so thoroughly that {size:,} of their effects need one dense matrix, "
+        f"and maximum likelihood takes at most {MOST_DENSE_EFFECTS:,}. Use fewer levels or slopes of "
+        f'{quote(smaller.name)}, or `method: "nuts"`.'
+    )

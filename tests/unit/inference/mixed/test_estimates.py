@@ -10,7 +10,7 @@ from scipy import optimize, stats
 from ordfit import fitting
 from ordfit.analysis.predictions.evaluation import evaluate
 from ordfit.analysis.uncertainty import uncertainty_of
-from ordfit.errors import FitError
+from ordfit.errors import FitError, InvalidInput
 from ordfit.inference.run import Run, Stopped
 from ordfit.model.design.encoding import encode_new_rows
 from ordfit.results.summaries import mixed_estimate
@@ -168,6 +168,15 @@ def test_too_many_crossed_effects_fail_before_the_work(monkeypatch):
     monkeypatch.setattr(mixed_estimate, "MOST_DENSE_EFFECTS", 4)
     with pytest.raises(FitError, match=r'5 of their effects .* "h"'):
         stored("y ~ x + (1 | g) + (1 | h)", grouped(12, 6))
+
+
+def test_too_many_crossed_effects_are_refused_but_as_many_nested_ones_are_not(monkeypatch):
+    monkeypatch.setattr(mixed_estimate, "MOST_DENSE_EFFECTS", 300)
+    data, formula = grouped(800, 12), "y ~ 1 + (1 | g) + (1 | h)"
+    mixed_estimate.check_room(design(formula, data | {"h": data["g"] // 2}))
+    crossed = data | {"h": np.random.default_rng(0).integers(400, size=9600)}
+    with pytest.raises(InvalidInput, match=r'400 of their effects need one dense matrix.* "h"'):
+        mixed_estimate.check_room(design(formula, crossed))
 
 
 @pytest.mark.parametrize("case", SMOOTHS.values(), ids=SMOOTHS)

@@ -119,7 +119,7 @@ def test_a_factor_agrees_with_dense_linear_algebra(terms, pattern):
 
 def test_nested_levels_need_no_large_dense_matrix():
     pupil = np.arange(60_000) // 2
-    assert EffectDesign(_terms(pupil, pupil // 3, pupil // 9)).pattern.dense_size <= SMALL_DENSE
+    assert EffectDesign(_terms(pupil, pupil // 3, pupil // 9)).dense_size <= SMALL_DENSE
 
 
 def test_levels_with_the_same_rows_are_kept_once():
