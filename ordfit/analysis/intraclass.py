@@ -9,7 +9,7 @@ from scipy.special import expit
 from ordfit.analysis.uncertainty import Uncertainty, uncertainty_of
 from ordfit.arrays import Floats
 from ordfit.families.links import LINKS
-from ordfit.model.parameters import unflatten, variance_components
+from ordfit.model.parameters import variance_components
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import IntraclassCorrelation, ParameterSummary
 
@@ -28,13 +28,12 @@ def intraclass_correlations(fit: StoredFit) -> list[IntraclassCorrelation]:
         reason = f"The {model.structure.link} link has no variance."
         return [IntraclassCorrelation(group=name, note=reason) for name in names]
 
-    uncertainty = uncertainty_of(fit)
-    parameters = unflatten(model, uncertainty.values_of(list(range(fit.layout.parameters))).T)
+    uncertainty = uncertainty_of(fit, len(fit.draws), known_levels=False)
+    parameters = uncertainty.without_effects()
     variances = {group.name: np.zeros(len(parameters)) for group in terms.values()}
     for term, group in terms.items():
-        values = parameters.groups[term]
-        scaled = values.sd * [column.mean for column in group.columns]
-        variances[group.name] += np.einsum("di,dij,dj->d", scaled, values.cor, scaled)
+        means = np.array([[column.mean for column in group.columns]])
+        variances[group.name] += parameters.groups[term].variances(means)[0]
     log_d = parameters.b_disc @ np.array([column.mean for column in model.b_disc])
     total = link_variance * np.exp(-2 * log_d) + sum(variances.values())
 

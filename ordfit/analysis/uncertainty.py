@@ -95,6 +95,10 @@ class Uncertainty(ABC):
         """With every level's random effects. Evaluate them at rows that have been through `centre`."""
         return self._with_effects([np.arange(len(group.levels)) for group in self.model.groups])
 
+    def without_effects(self) -> Parameters:
+        """As `parameters`, with no level's random effects."""
+        return self._parameters
+
     def at_rows(self, predictors: Predictors) -> tuple[Parameters, Predictors]:
         """The parameters with only the random effects that these rows need, and the rows to match."""
         needed = [np.unique(term.level[term.level != UNSEEN]) for term in predictors.groups]
@@ -373,8 +377,9 @@ class MixedApproximation(NormalApproximation):
                 noise = np.hstack([noise, random.standard_normal((len(noise), root.shape[-1] - own))])
             growth = log_scale * (self.model.groups[term].target == "location")
             effects = (group.effects * (1 - growth) + np.tensordot(root, noise.T, 1)) * np.exp(growth)
-            cor = np.repeat(group.cor, len(noise), axis=0)
-            groups.append(GroupParameters(group.sd * np.exp(growth)[:, None], cor, effects))
+            cor, scale = np.repeat(group.cor, len(noise), axis=0), np.exp(growth)[:, None]
+            loadings = self.fit.loadings(term)[0] * scale[..., None]
+            groups.append(GroupParameters(group.sd * scale, cor, effects, loadings))
         cells = self.fit.design.cells
         cells, start = (
             replace(cells, predictors=self.centre(cells.predictors)),
@@ -385,6 +390,17 @@ class MixedApproximation(NormalApproximation):
     @property
     def _steps_root(self) -> Floats:
         return np.pad(self.root, [(0, 0), (0, self.columns - self.root.shape[1])])
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        """Steps in SDs and correlations would be far from linear where a slope's origin is distant."""
+        stepped, groups = super()._parameters, []
+        for term, group in enumerate(stepped.groups):
+            own = self.fit.loadings(term)
+            flat = np.pad(own.reshape(len(own), -1), [(0, 1 + self.columns - len(own)), (0, 0)])
+            steps = intervals.delta_steps(flat[0], flat[1:].T)
+            groups.append(replace(group, loadings=steps.reshape(-1, *own.shape[1:])))
+        return replace(stepped, groups=tuple(groups))
 
     def _effects(self, term: int, levels: Ints) -> NDArray[np.floating]:
         group = self.model.groups[term]

@@ -47,6 +47,7 @@ class Fit:
     chains: int = 1
     covariance_root: Floats | None = None  # see `StoredFit.covariance_root`
     effect_roots: tuple[NDArray[np.floating], ...] = ()  # see `StoredFit.effect_roots`
+    loadings: tuple[Floats, ...] = ()  # see `StoredFit.loadings`
     continuum: Continuum | None = None
     limit: Limit | None = None
     statistics: Mapping[str, Floats] = field(default_factory=dict)
@@ -84,6 +85,8 @@ class Fit:
             writers |= _blocks(f"effects/{term}", effects[term], size)
         for term, size in enumerate(layout.levels_per_root_block):
             writers |= _blocks(f"effect_roots/{term}", self.effect_roots[term], size)
+        for term, loadings in enumerate(self.loadings):
+            writers[f"loadings/{term}"] = partial(fit_format.pack, loadings)
         for term, summaries in enumerate(self.groups):
             writers[f"groups/{term}"] = partial(fit_format.pack_named, vars(summaries))
         return writers
@@ -230,6 +233,12 @@ class StoredFit:
         (levels, coefficients, columns). The first columns go with those of `covariance_root`.
         """
         return self._by_level(f"effect_roots/{term}", self.layout.levels_per_root_block[term], levels, keep)
+
+    def loadings(self, term: int) -> Floats:
+        """For maximum likelihood: a root of one term's covariance, (coefficients, coefficients), and after it
+        its derivative along each of the first columns of `covariance_root`. Along the rest it has none.
+        """
+        return self._part(f"loadings/{term}", fit_format.unpack)
 
     def _by_level(self, prefix: str, per_block: int, levels: Ints, keep: bool) -> NDArray[np.floating]:
         block_of, place = np.divmod(levels, per_block)

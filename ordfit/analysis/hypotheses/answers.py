@@ -30,6 +30,10 @@ _INFINITE = (
     "This rests on a parameter that separation or an empty category leaves without a finite estimate. "
     'Use "method": "nuts".'
 )
+_ON_AN_EDGE = (
+    "This rests on an SD or a correlation that has no standard error, as one on the edge of its range has "
+    'none. Read its interval in the result, compare the model with a simpler one, or use "method": "nuts".'
+)
 
 
 class HypothesesRequest(Request):
@@ -90,17 +94,31 @@ def answer(uncertainty: Uncertainty, claims: Sequence[Hypothesis], joint: bool =
     differences[np.logical_not(finite)] = 0
     _check(uncertainty, claims, differences, joint)
     sds = {one.name for one in model_parameters(uncertainty.model) if one.block.constraint == "positive"}
+    edges = _on_an_edge(uncertainty)
     items = [
-        _item(uncertainty, claim, own, sds)
+        _item(uncertainty, claim, own, sds, edges)
         if is_finite
         else HypothesisAnswer(hypothesis=claim.text, note=_INFINITE)
         for claim, own, is_finite in zip(claims, differences, finite, strict=True)
     ]
     together = None
     if joint:
-        together = _joint(uncertainty, differences) if all(finite) else JointTest(note=_INFINITE)
+        note = _INFINITE if not all(finite) else None if edges.isdisjoint(names) else _ON_AN_EDGE
+        together = JointTest(note=note) if note else _joint(uncertainty, differences)
     draws = differences.shape[1] if uncertainty.has_prior else None
     return Hypotheses(interval=uncertainty.model.interval, draws=draws, items=items, joint=together)
+
+
+def _on_an_edge(uncertainty: Uncertainty) -> set[str]:
+    """The SDs of 0 and correlations of ±1. The delta method would take them to be known exactly."""
+    if uncertainty.has_prior or not (uncertainty.model.groups or uncertainty.model.smooths):
+        return set()
+    pairs = zip(model_parameters(uncertainty.model), uncertainty.fit.result.parameters, strict=True)
+    return {
+        one.name
+        for one, summary in pairs
+        if one.block.constraint in ("positive", "correlation") and summary.se is None
+    }
 
 
 def _is_determined(fit: StoredFit, claim: Hypothesis, places: dict[str, int]) -> bool:
@@ -145,12 +163,16 @@ def _check(uncertainty: Uncertainty, claims: Sequence[Hypothesis], differences: 
     faults.stop()
 
 
-def _item(uncertainty: Uncertainty, claim: Hypothesis, values: Floats, sds: set[str]) -> HypothesisAnswer:
+def _item(
+    uncertainty: Uncertainty, claim: Hypothesis, values: Floats, sds: set[str], edges: set[str]
+) -> HypothesisAnswer:
     """`values` is (draws,). `sds` names the parameters that cannot be negative."""
     found = uncertainty.estimates(values[None])
+    if not edges.isdisjoint(claim.names):
+        return HypothesisAnswer(hypothesis=claim.text, estimate=float(found.estimate[0]), note=_ON_AN_EDGE)
     item: dict[str, Any] = {name: float(figure[0]) for name, figure in vars(found).items()}
     if np.ptp(values) == 0:
-        item["note"] = "This difference has no variance, since the model or a boundary fixes it."
+        item["note"] = "This difference has no variance, since the model fixes it."
     elif len(claim.names) == 1 and claim.names[0] in sds and claim.difference({claim.names[0]: 0.0}) == 0:
         item["note"] = "An SD cannot be below zero, so this is no test. Compare the model with a simpler one."
     elif uncertainty.has_prior:

@@ -18,7 +18,7 @@ from ordfit.likelihood.values import Cells, GroupParameters, Parameters
 
 SWEEPS = 10  # each leaves about two thirds of the start's bias
 _STEP = 2.0  # in conditional SDs, over the root of a term's coefficients (Roberts, Gelman and Gilks 1997)
-_SINGULAR = 1e-14  # an eigenvalue of a correlation matrix that is 0 but for rounding
+_SINGULAR = 1e-14  # a singular value of a correlation matrix's root that is 0 but for rounding
 
 
 @np.errstate(all="ignore")
@@ -53,9 +53,9 @@ def metropolis_effects(
 
 def _whitening(group: GroupParameters) -> Floats:
     """(draws, coefficients, coefficients): it makes the effects standard normal, where they vary at all."""
-    values, vectors = np.linalg.eigh(group.cor)
-    by_value = np.where(values > _SINGULAR, values**-0.5, 0)
-    return by_value[:, :, None] * vectors.mT * np.where(group.sd > 0, 1 / group.sd, 0)[:, None]
+    assert group.loadings is not None
+    by_sd = np.where(group.sd > 0, 1 / group.sd, 0)
+    return np.linalg.pinv(by_sd[..., None] * group.loadings, _SINGULAR) * by_sd[:, None]
 
 
 def _with_effects(parameters: Parameters, term: int, effects: Floats) -> Parameters:

@@ -7,6 +7,7 @@
 | `draws/<block>` | float64 (parameters, draws), in the order of `parameter_names` |
 | `effects/<term>/<block>` | float32, or float64 far from the columns' origin (levels, coefficients, draws) |
 | `effect_roots/<term>/<block>` | likewise (levels, coefficients, columns), for maximum likelihood |
+| `loadings/<term>` | a root of one term's covariance, and its derivatives, for maximum likelihood |
 | `groups/<term>` | the `Summaries` of one term's effects |
 | `statistics` | the sampler's, each (chains, draws) |
 | `covariance_root` | float64 (parameters, free parameters), for maximum likelihood |

@@ -102,6 +102,7 @@ def _assembled(design: Design, estimate: MixedEstimate, profiled: Floats, z: flo
         covariance_root=root,
         limit=limit,
         effect_roots=tuple(_stored(own.root, to_user) for own, to_user in in_groups),
+        loadings=tuple(own.loadings for own, _ in in_groups),
         groups=tuple(_effect_summaries(own, z) for own, _ in in_groups),
     )
 

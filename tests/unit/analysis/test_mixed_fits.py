@@ -6,10 +6,13 @@ from scipy import optimize, special, stats
 
 from ordfit.analysis.checks.misfit import misfit
 from ordfit.analysis.comparison.ranking import Candidate, compare
+from ordfit.analysis.hypotheses.answers import HypothesesRequest, hypotheses
+from ordfit.analysis.intraclass import intraclass_correlations
 from ordfit.analysis.predictions.evaluation import evaluate
 from ordfit.analysis.uncertainty import uncertainty_of
+from ordfit.inference.mixed import effects
 from ordfit.model.design.encoding import encode_new_rows
-from tests.support.fits import table
+from tests.support.fits import LIMITS, table
 from tests.support.mixed import conditional_means, graded, grouped, stored, values
 
 
@@ -49,6 +52,49 @@ def test_many_levels_keep_their_own_variances_and_stay_independent():
     assert uncertainty.estimates(np.diff(eta, axis=0)).se == pytest.approx(
         np.hypot(sds[1:], sds[:-1]), rel=0.13
     )
+
+
+@pytest.mark.parametrize("terms", ["(1 | g) + (1 | h)", "(1 | g) + (1 | pair)"])
+def test_many_effects_give_a_row_and_an_average_the_errors_of_the_whole_covariance(terms, monkeypatch):
+    data, random = grouped(280, 4), np.random.default_rng(2)
+    data["pair"] = data["g"] // 2
+    others = random.normal(size=5)[data["h"]] + random.normal(size=140)[data["pair"]]
+    data["y"] = graded(random, data["y"] - 1.5 + others)
+
+    def errors():
+        rows = {name: column[::4].tolist() for name, column in data.items()}
+        uncertainty, eta = latent(stored(f"y ~ 1 + {terms}", data), rows)
+        return uncertainty.estimates(np.vstack([eta, eta.mean(axis=0)])).se
+
+    projected = errors()
+    monkeypatch.setattr(effects, "_MOST_COLUMNS", 500)
+    assert projected == pytest.approx(errors(), rel=0.015)
+
+
+@pytest.mark.parametrize("origin", [1e4, 1e6, 1e8])
+def test_a_random_slopes_origin_changes_no_average_over_levels(origin):
+    data, found = grouped(25, 8, slope_sd=0.7), []
+    for shift in (0, origin):
+        fit = stored("y ~ x + (1 + x | g)", data | {"x": data["x"] + shift}, quadrature=1)
+        uncertainty = uncertainty_of(fit, known_levels=False)
+        row = encode_new_rows(fit.model, table({"x": [1 + shift]}), "")
+        answer = uncertainty.estimates(evaluate(uncertainty, row, "probability").value)
+        drawn = uncertainty_of(fit, 400).with_effects_drawn(np.random.default_rng(0)).groups[0].effects
+        [share] = intraclass_correlations(fit)
+        figures = [*answer.estimate.ravel(), *answer.se.ravel(), share.estimate, share.se]
+        found.append((figures, drawn[:, 1].std(axis=1).mean()))
+    assert found[1][0] == pytest.approx(found[0][0], rel=0.005)
+    assert found[1][1] == pytest.approx(found[0][1], rel=0.05)
+
+
+def test_a_hypothesis_does_not_take_an_sd_of_zero_for_certain():
+    fit = stored("y ~ x + (1 | g) + (1 | h)", grouped(25, 8))
+    assert values(fit, "sd")[1] == 0
+    request = HypothesesRequest(hypotheses=["sd[g,Intercept] = sd[h,Intercept]", "b[x] = 0"], joint=True)
+    found = hypotheses(fit, request, LIMITS)
+    edge, slope = found.items
+    assert (edge.estimate, edge.se, edge.upper, edge.p_value) == (values(fit, "sd")[0], None, None, None)
+    assert slope.p_value < 0.001 and found.joint.p_value is None
 
 
 def test_drawn_effects_follow_their_skewed_distribution_and_not_the_modes():
