@@ -45,13 +45,13 @@ def intraclass_correlations(fit: StoredFit) -> list[IntraclassCorrelation]:
         figures: dict[str, Any] = {
             k: float(v[0]) for k, v in vars(uncertainty.estimates(own / total, rest / total)).items()
         }
-        if not own.any():
+        if is_zero := not uncertainty.point_estimate(own).any():
             figures = {"estimate": 0.0}
         sds = [p.name for p in variance_components(model) if p.term in terms and terms[p.term].name == name]
         if len(sds) == 1 and not uncertainty.has_prior:
             sd = next(one for one in fit.result.parameters if one.name == sds[0])
             figures["lower"], figures["upper"] = _profiled(uncertainty, sd, rest)
-        found.append(IntraclassCorrelation(group=name, note=note if own.any() else _AT_ZERO, **figures))
+        found.append(IntraclassCorrelation(group=name, note=_AT_ZERO if is_zero else note, **figures))
     return found
 
 

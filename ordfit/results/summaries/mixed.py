@@ -78,7 +78,7 @@ def _assembled(design: Design, estimate: MixedEstimate, profiled: Floats, z: flo
     top, free = maximum.top.value, len(estimate.phi)
     tests = None
     if model.test_parallel:
-        tests = parallel_tests(design, parameters, top, parallel_map, maximum.points)
+        tests = parallel_tests(design, parameters, top, parallel_map, maximum.points, limit)
     result = Result(
         model=model_summary(design).model_copy(update={"quadrature": maximum.points}),
         parameters=summaries,

@@ -9,10 +9,10 @@ from scipy import special
 from ordfit.arrays import Map
 from ordfit.errors import FitError
 from ordfit.inference.ml.limit import Limit
-from ordfit.inference.ml.maximum import Maximum
+from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.separation import NoEstimate
 from ordfit.likelihood.threshold_sets import fitted_cuts
-from ordfit.likelihood.values import Cells, Parameters
+from ordfit.likelihood.values import Parameters
 from ordfit.model.design.design import Design
 from ordfit.model.spec import Model
 from ordfit.results.schema import ParallelTest, with_adjusted_p_values
@@ -79,9 +79,12 @@ def _test(design: Design, term: str, null: _Null, parallel_map: Map) -> Parallel
     start = replace(estimate, b=estimate.b[:, ~freed], b_cs=b_cs)
     try:
         if model.groups or model.smooths:
-            value = refit(wider, cells, parallel_map, null.quadrature, start).log_likelihood
+            mixed = refit(wider, cells, parallel_map, null.quadrature, start)
+            _require_no_more_separation(wider, mixed.objective, term, null)
+            value = mixed.log_likelihood
         else:
-            top = _with_no_more_separation(wider, cells, term, start, null.flat_directions, parallel_map)
+            top = find_maxima(wider, cells, parallel_map, start)[0]
+            _require_no_more_separation(wider, top.objective, term, null)
             if model.survey is not None:
                 return wald_parallel_test(design, term, top, columns)
             value = top.result.value
@@ -92,14 +95,10 @@ def _test(design: Design, term: str, null: _Null, parallel_map: Map) -> Parallel
     return ParallelTest(term=term, statistic=statistic, df=df, p_value=float(special.chdtrc(df, statistic)))
 
 
-def _with_no_more_separation(
-    model: Model, cells: Cells, term: str, start: Parameters, flat_directions: int, parallel_map: Map
-) -> Maximum:
+def _require_no_more_separation(model: Model, freed: Objective, term: str, null: _Null) -> None:
     """Slopes that the data do not determine would leave the test with too many degrees of freedom."""
-    top = find_maxima(model, cells, parallel_map, start)[0]
-    if (recession := top.objective.recession) and len(recession.directions) > flat_directions:
+    if freed.recession and len(freed.recession.directions) > null.flat_directions:
         raise explain(model, NoEstimate("separation", [term]))
-    return top
 
 
 def _untested(term: str, reason: str) -> ParallelTest:

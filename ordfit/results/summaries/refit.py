@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ordfit.arrays import Map
+from ordfit.inference.ml.objective import Objective
 from ordfit.inference.run import stopping_point
 from ordfit.likelihood.values import Cells, Parameters
 from ordfit.model.spec import Model
@@ -15,6 +16,7 @@ class Refit:
     log_likelihood: float
     free_parameters: int
     parameters: Parameters  # one draw, with the random effects at their conditional modes
+    objective: Objective  # of the fixed effects
 
 
 def refit(
@@ -31,8 +33,8 @@ def refit(
     if has_random_effects(model):
         points, check = quadrature or model.quadrature, stopping_point(parallel_map)
         mixed = MixedEstimate.of(model, cells, points, parallel_map, check, exact=False)
-        return Refit(mixed.maximum.top.value, len(mixed.phi), mixed.parameters)
+        return Refit(mixed.maximum.top.value, len(mixed.phi), mixed.parameters, mixed.problem.objective)
     top = find_maxima(model, cells, parallel_map, start, needs_slope=False)[0]
     objective = top.objective
     far = objective.parameters(top.result.theta + objective.shift)
-    return Refit(top.result.value, objective.free_parameters, far)
+    return Refit(top.result.value, objective.free_parameters, far, objective)

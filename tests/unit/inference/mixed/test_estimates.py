@@ -157,6 +157,16 @@ def test_a_separated_site_leaves_the_other_estimates():
     assert fit.result.log_likelihood + at_bound == pytest.approx(DROP, abs=0.02)
 
 
+def test_a_separated_site_has_no_test_of_parallel_slopes_and_leaves_the_others():
+    data = grouped(20, 5)
+    alone = {name: np.append(column, 3 if name == "y" else 0) for name, column in data.items()}
+    fit = stored("y ~ x + site + (1 | g)", alone | {"site": np.arange(101) // 100}, test_parallel=True)
+    [expected] = stored("y ~ x + (1 | g)", data, test_parallel=True).result.parallel_test
+    slope, site = fit.result.parallel_test
+    assert (slope.statistic, slope.df) == (pytest.approx(expected.statistic, abs=1e-3), expected.df)
+    assert site.p_value is None and "separation" in site.reason
+
+
 def test_levels_that_never_vary_have_no_finite_sd():
     data = grouped(12, 3)
     with pytest.raises(FitError, match='SD of "g"') as raised:
