@@ -158,7 +158,7 @@ def covariance_summary(answer: Json) -> list[Block]:
 
 
 def scores_summary(answer: Json) -> list[Block]:
-    heading = f"Scores of {answer['observations']:,} observations"
+    heading = f"Scores of {answer['observations']:,} observation{'s' * (answer['observations'] != 1)}"
     if "folds" in answer:
         held_out = f", holding out whole levels of {answer['by']}" if answer["by"] else ""
         heading += f", by {answer['folds']}-fold cross-validation{held_out}"

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from ordfit.analysis.predictions.scales import labels
 from ordfit.analysis.scoring.calibration import bins, recalibration
 from ordfit.analysis.scoring.concordance import concordance
 from ordfit.analysis.scoring.pointwise import Outcomes, Pointwise, Scorer
 from ordfit.arrays import Floats, Ints
 from ordfit.data.column import Mask
-from ordfit.data.labels import spell
 from ordfit.model.spec import Model
 from ordfit.results.scores import Calibration, ScoreFigures, Scores
 from ordfit.wording import counted
@@ -77,7 +77,7 @@ def summarise(
         unscored=unscored,
         baseline=figures[1],
         calibration=list(_calibration(model, scorer, outcomes, sample, scored, baseline)),
-        notes=[*notes, *_notes_on_elpd(scored.log_probability, sample), *_notes_on_intervals(model)],
+        notes=[*notes, *_notes_on_elpd(scored.log_probability, alike, sample), *_notes_on_intervals(model)],
     )
 
 
@@ -99,7 +99,7 @@ def _figures(outcomes: Outcomes, sample: Sample, scored: Pointwise) -> ScoreFigu
     )
 
 
-def _notes_on_elpd(log_probability: Floats, sample: Sample) -> Iterator[str]:
+def _notes_on_elpd(log_probability: Floats, baseline: Floats, sample: Sample) -> Iterator[str]:
     def amount(marked: Mask) -> str:
         return counted(round(sample.counts[marked].sum()), "observation")
 
@@ -112,6 +112,8 @@ def _notes_on_elpd(log_probability: Floats, sample: Sample) -> Iterator[str]:
             yield f"{cause}. The elpd and the log score leave them out, and the other scores include them."
         else:
             yield f"{cause}, {instead}"
+    if (unseen := np.isinf(baseline)).any() and has_elpd(log_probability, sample):
+        yield f"No fitted row is in the category of {amount(unseen)}, so the baseline has no log score."
 
 
 def _notes_on_intervals(model: Model) -> Iterator[str]:
@@ -125,16 +127,16 @@ def _notes_on_intervals(model: Model) -> Iterator[str]:
 def _calibration(
     model: Model, scorer: Scorer, outcomes: Outcomes, sample: Sample, scored: Pointwise, baseline: Pointwise
 ) -> Iterator[Calibration]:
+    names, events = model.threshold_labels, labels(model, "exceedance")
     for k, predicted, share in zip(
         scorer.thresholds.tolist(), scored.exceedance, baseline.exceedance, strict=True
     ):
-        lower, upper = (spell(category) for category in model.categories[k : k + 2])
         happened = outcomes.y > k
         intercept, slope = recalibration(predicted, happened, sample.weights)
         yield Calibration(
             threshold=k + 1,
-            label=f"{lower}|{upper}",
-            event=f"P({model.response} > {lower})",
+            label=names[k],
+            event=events[k],
             observed=sample.mean(happened * 1.0),
             predicted=sample.mean(predicted),
             brier_score=sample.mean(np.square(predicted - happened)),

@@ -75,7 +75,7 @@ def _levels_to_hold_out(model: Model, kept: Table, by: str) -> int:
         )
         raise _refusal(_BY, detail)
     if missing := int(kept[by].missing().sum()):
-        detail = f"{quote(by)} is missing in {counted(missing, 'fitted row')}, which so belong to no fold."
+        detail = f"{quote(by)} is missing in {counted(missing, 'fitted row')}, and every row needs a fold."
         raise _refusal(_BY, f"{detail} Fill them in, or leave those rows out.")
     return len(RequestTable(kept, _BY).observed(by)[1])
 

@@ -92,6 +92,19 @@ def test_a_continuous_response_is_scored_on_its_intervals_and_ordered_by_its_val
     assert found.mean_absolute_error == approx(np.abs([one.estimate[0] for one in medians] - y[600:]).mean())
     assert found.baseline.mean_absolute_error == approx(np.abs(np.sort(y[:600])[299] - y[600:]).mean())
     assert found.elpd > found.baseline.elpd + 4 * found.baseline.se and found.observations == 300
+    for one in found.calibration:
+        cut = float(one.event.removeprefix("P(y > ").removesuffix(")"))
+        assert one.observed == approx((y[600:] > cut).mean())
+
+
+def test_a_baseline_without_a_log_score_says_why():
+    data = {"y": [1, 2, 4, 4, 1, 2, 2, 4], "x": [0, 0, 0, 1, 1, 1, 0, 1]}
+    fit = by_ml(
+        {"formula": "y ~ x", "data": data, "levels": {"y": [1, 2, 3, 4]}, "thresholds": "equidistant"}
+    )
+    found = scores(fit, {"y": [1, 3], "x": [0, 1]})
+    assert found.elpd is not None and found.baseline.elpd is None
+    assert "category of 1 observation, so the baseline has no log score" in found.notes[0]
 
 
 def test_incomplete_rows_are_counted_and_far_ones_named(wine):
