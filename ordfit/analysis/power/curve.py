@@ -101,12 +101,17 @@ def _summary(plan: Plan, items: Sequence[PowerAtSize], required: RequiredSize, u
 
 
 def _guess(plan: Plan, item: PowerAtSize) -> str:
-    """From the standard error, as if it fell with the square root of the size."""
-    if not item.mean_se or item.failed > _MANY_FAILED * plan.replicates:
+    """From the standard error, as if it fell with the square root of the size.
+
+    With few replicates or biased estimates that can point the other way from the power, and is then withheld.
+    """
+    if not item.mean_se or _often_fails(item, plan.replicates):
         return ""
     critical = -ndtri(plan.alpha / 2 if plan.hypothesis.relation == "=" else plan.alpha)
     size = item.size * ((critical + ndtri(plan.target)) * item.mean_se / plan.true_value) ** 2
-    return f", around {max(float(f'{size:.2g}'), 2):,.0f}"
+    rounded = round(max(float(f"{size:.2g}"), 2))
+    agrees = rounded > item.size if item.power < plan.target else rounded < item.size
+    return f", around {rounded:,}" if agrees else ""
 
 
 def _warnings(
@@ -115,13 +120,18 @@ def _warnings(
     def sizes(some: Sequence[PowerAtSize]) -> str:
         return f"At {'size' if len(some) == 1 else 'sizes'} {joined([f'{item.size:,}' for item in some])}"
 
-    if failing := [item for item in items if item.failed > _MANY_FAILED * plan.replicates]:
+    if failing := [item for item in items if _often_fails(item, plan.replicates)]:
         [(code, _)] = sum((Counter(item.failures) for item in failing), Counter[str]()).most_common(1)
         message = (
             f"{sizes(failing)}, over {_MANY_FAILED:.0%} of the fits failed, most often with `{code}`. They "
             "count as not significant, and are left out of bias and coverage. A real study would fail as "
             "often: plan a larger one, or a simpler model."
         )
+        if code == "separation":
+            message += (
+                " A very large effect separates the data too. Wald's test then has no value, but a "
+                "likelihood-ratio test or `nuts` may well find the effect, and so have more power than this."
+            )
         yield FitWarning(code="failed_fits", message=message)
     if rough := [item for item in items if item.unconverged > _MANY_FAILED * plan.replicates]:
         message = (
@@ -144,8 +154,13 @@ def _warnings(
         yield FitWarning(code="coarse_sizes", message=message)
 
 
+def _often_fails(item: PowerAtSize, replicates: int) -> bool:
+    return item.failed > _MANY_FAILED * replicates
+
+
 def _undercovers(item: PowerAtSize, replicates: int, interval: float) -> bool:
-    if item.coverage is None:
+    """Where many fits fail, the rest are a biased selection, whose coverage says nothing of the test."""
+    if item.coverage is None or _often_fails(item, replicates):
         return False
     _, upper = wilson_interval(item.coverage, replicates - item.failed, MONTE_CARLO_LEVEL)
     return upper < interval - _LOW_COVERAGE

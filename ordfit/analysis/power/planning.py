@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -97,7 +98,14 @@ def _obstacles(request: PowerFromFit, fit: StoredFit) -> Iterator[str]:
     if fit.model.prior_only:
         yield f"This job sampled only the prior, so it has no estimates to take as true. {instead}"
     if fit.limit is not None:
-        yield f"This fit has infinite estimates, which cannot be taken as true. {instead}"
+        if fit.model.survey is not None:
+            yield "This survey has infinite estimates, which its resamples would keep. Merge sparse levels."
+        names = compress(parameter_names(fit.model), ~fit.limit.is_finite)
+        if lacking := [name for name in names if name not in request.parameters]:
+            yield (
+                f"Separation leaves no finite estimate of {listing(lacking)} to take as true. Give the "
+                "values that you expect in `parameters`."
+            )
     cause = "This fit gives a category probability zero"
     if given := sorted(unfitted_parameters(fit.model).keys() & request.parameters):
         yield f"{cause}, so {listing(given)} can change nothing. {instead}"

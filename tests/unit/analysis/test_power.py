@@ -99,6 +99,15 @@ def test_tiny_studies_count_their_failures_and_lose_no_replicate_to_an_empty_cat
     assert "failed_fits" in [warning.code for warning in result.warnings] and "larger" in result.summary
 
 
+def test_separation_by_a_large_effect_is_not_said_to_overstate_the_power(power):
+    values = {"threshold[1]": -1.0, "threshold[2]": 1.0, "b[arm=new]": 4.0}
+    levels = TRIAL["levels"] | {"y": [1, 2, 3]}
+    result = power(study(TRIAL | {"levels": levels, "parameters": values, "sizes": [40], "replicates": 50}))
+    [item], [warning] = result.items, result.warnings
+    assert item.failures == {"separation": item.failed} and item.coverage < 0.9
+    assert warning.code == "failed_fits" and "likelihood-ratio" in warning.message
+
+
 def test_a_rare_level_of_another_predictor_fails_no_replicate(power):
     data = {"arm": ["old", "new", "old"], "site": ["b", "b", "a"], "n": [10**6, 10**6, 1]}
     values = TRIAL["parameters"] | {"b[site=b]": 0.1}
@@ -116,6 +125,34 @@ def test_a_fit_gives_the_truth_and_keeps_its_encoding(power):
     assert result.items[0].mean_se == approx(slope.se / 1000**0.5, rel=0.05)
     changed = study_from_fit(PowerFromFit(**asked, parameters={slope.name: 0.1}), fit, LIMITS)
     assert changed.plan.truth == result.parameters | {slope.name: 0.1}
+
+
+def test_a_separated_fit_serves_once_its_infinite_estimates_are_given(power):
+    fit = by_ml({"formula": "y ~ arm + site", "data": columns("small_site")})
+    asked = {"job": "", "hypothesis": "b[site=s3] = 0", "sizes": [50_000], "replicates": 10, "seed": 1}
+    with pytest.raises(InvalidInput, match=r'no finite estimate of "b\[site=s3\]" to'):
+        study_from_fit(PowerFromFit(**asked), fit, LIMITS)
+    result = power(study_from_fit(PowerFromFit(**asked, parameters={"b[site=s3]": 1.0}), fit, LIMITS))
+    estimates = {one.name: one.estimate for one in fit.result.parameters}
+    assert result.parameters == approx(estimates | {"b[site=s3]": 1.0})
+    assert result.items[0].mean_estimate == approx(1, abs=4 * result.items[0].bias_mcse)
+
+
+@pytest.mark.parametrize(
+    ("found", "needed", "ending"),
+    [
+        (0.9, 200, "smaller ones, around 200."),
+        (0.7, 400, "larger ones, around 400."),
+        (0.81, 400, "smaller ones."),
+        (0.79, 200, "larger ones."),
+        (0.79, 301, "larger ones."),
+    ],
+)
+def test_a_suggested_size_never_contradicts_the_power(found, needed, ending):
+    se = EFFECT / (1.96 + ndtri(0.8)) * np.sqrt(needed / 300)
+    blank = dict.fromkeys(PowerAtSize.model_fields, 0) | {"failures": {}, "coverage": None}
+    item = PowerAtSize(**blank | {"size": 300, "power": found, "mean_se": se})
+    assert power_result(study(TRIAL), [item]).summary.endswith(ending)
 
 
 def test_a_survey_keeps_its_design_effect_at_any_true_value(power):
