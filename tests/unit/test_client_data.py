@@ -137,6 +137,12 @@ def test_levels_on_the_command_line():
             '"sampler.draws" should be more. Use "method": "nuts".',
             "--draws should be more. Use --method nuts.",
         ),
+        ('Fit again with "cross_validation": {}.', "Fit again with --cv."),
+        ('Set "group": "my site", or leave out `group`.', "Set --group 'my site', or leave out --group."),
+        (
+            "It has a `survey` design. Leave `survey` out.",
+            "It has a survey design. Leave the survey design out.",
+        ),
         ('It has "set last_row=1".', 'It has "set last_row=1".'),
     ],
 )
