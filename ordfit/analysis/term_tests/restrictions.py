@@ -20,10 +20,11 @@ from ordfit.model.empty_levels import has_empty_level
 from ordfit.model.parameters import Slope, model_parameters
 from ordfit.model.spec import Model
 from ordfit.model.terms.base import Component
+from ordfit.model.terms.splines import Spline
 from ordfit.model.terms.transform import Transform
 
 _NAMES = {"location": "{}", "thresholds": "cs({})", "discrimination": "disc({})"}
-_GRID = 1000  # points at which a basis is matched to a straight line
+_GRID = 1000  # points at which a polynomial is matched to a straight line
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +145,11 @@ class _Lines:
 
     def _weights(self, components: Sequence[Component]) -> list[float]:
         basis = [one for one in components if isinstance(one, Transform)]
-        ends = basis[0].argument.ends(self._variables)
-        x = np.linspace(ends.min(), ends.max(), _GRID)
+        if isinstance(first := basis[0], Spline):  # its knots determine it, and an even grid may miss them
+            x = np.array([*first.outer, *first.inner])
+        else:
+            ends = first.argument.ends(self._variables)
+            x = np.linspace(ends.min(), ends.max(), _GRID)
         columns = np.column_stack([one.apply(x) for one in basis])
         columns -= columns.mean(axis=0)
         sizes = np.linalg.norm(columns, axis=0)

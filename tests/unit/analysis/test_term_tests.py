@@ -75,6 +75,18 @@ def test_the_nonlinear_part_of_a_quadratic_is_its_square(wrap, method):
     assert (curve.nonlinear.statistic, curve.nonlinear.df) == pytest.approx((square.statistic, square.df))
 
 
+@pytest.mark.parametrize("spline", ["rcs(x, 5)", "ns(x, 4)"])
+@pytest.mark.parametrize("far", [2e4, 2e5])
+def test_the_nonlinear_part_of_a_spline_is_found_beside_a_far_value(spline, far):
+    fields = {
+        "data": DATA | {"x": [far, *DATA["x"][1:]], "y": [2, *DATA["y"][1:]]},
+        "missing_values": {"x": []},
+    }
+    curve, line = (by_ml({"formula": f"y ~ {term}"} | fields).result.log_likelihood for term in (spline, "x"))
+    [test] = by_term(f"y ~ {spline}", test_terms="likelihood_ratio", **fields).values()
+    assert test.nonlinear.statistic == pytest.approx(2 * (curve - line), abs=1e-4)
+
+
 def test_a_product_of_curves_is_linear_in_one_column():
     tests = by_term("y ~ ns(x, 2) * poly(z, 3) + ns(g, 1)").values()
     assert [(test.df, test.nonlinear and test.nonlinear.df) for test in tests] == [
