@@ -30,12 +30,21 @@ _HINTS = {
     "thres": "It goes on the left, as in y | thres(gr = g) ~ x.",
     "c": "Join terms with +. Only knots are listed in c().",
     "Q": BACKTICKS,
+    **dict.fromkeys(
+        ["as.numeric", "as.integer"], "A column of numbers needs none. For ordered labels, write mo(x)."
+    ),
+    **dict.fromkeys(["center", "standardize", "mean", "sd"], "To centre and scale a column, write scale(x)."),
+    **dict.fromkeys(["log2", "log10"], "Write log(x). Another base would only rescale its slope."),
+    **dict.fromkeys(["np.log", "np.log1p", "np.sqrt"], "Leave out `np.`, as in log(x)."),
+    **dict.fromkeys(["cut", "ifelse", "pmin", "pmax", "abs", "exp"], "Compute that as a column of the data."),
+    "pol": "Write poly(x, 2).",
+    "interaction": "Write a:b, or a * b with the main effects.",
+    "strata": "For thresholds that differ by a column, write y | thres(gr = g) ~ x.",
+    **dict.fromkeys(["Error", "random"], "Write a group term, as in (1 | g)."),
+    "cluster": 'For cluster-robust errors, set the field `survey`, as {"cluster": "g"}.',
 }
 _FACTOR_SPELLINGS = (Categorical.function, "as.factor", "C")
-_CODING_HINT = (
-    'For sum coding, set the field `contrasts`, as {"x": "sum"}. Give the order of the levels, with the '
-    "reference first, in `levels`."
-)
+_SUM_CODINGS = ("contr.sum", "Sum", "sum")  # in R and in patsy
 
 _TermSet = dict[tuple[type[Term], frozenset[Component]], None]  # ordered
 
@@ -139,7 +148,7 @@ class _Expansion:
             return self.mentions[-1]
         if head in _FACTOR_SPELLINGS:
             if len(children(node)) > 1:
-                raise self.refusal(node, f"{head}() takes one column. {_CODING_HINT}")
+                raise self.refusal(node, f"{head}() takes one column. {_factor_hint(node)}")
             return Categorical.read(self.call(node, depth))
         if (kind := KINDS.get(head)) is None or not issubclass(kind, Component):
             known = f"The functions are {joined(sorted(filter(None, KINDS), key=str.lower))}."
@@ -324,6 +333,20 @@ class _Argument:
 
     def terms(self) -> list[frozenset[Component]]:
         return [components for _, components in self.expansion.operand(self.node, self.depth)]
+
+
+def _factor_hint(call: Node) -> str:
+    """What to write for the further arguments of C() or factor()."""
+    first, *further = children(call)
+    column = quote(unquote(next(first.scan_values(bool))))
+    if any(word.strip("\"'") in _SUM_CODINGS for each in further for word in each.scan_values(bool)):
+        return f'For sum coding, name the column alone, and set "contrasts": {{{column}: "sum"}}.'
+    order = f'Give the order of the levels, with the reference first, as "levels": {{{column}: […]}}.'
+    return (
+        f"{order} The codings are `treatment` and, by the field `contrasts`, `sum`."
+        if call.children[0] == "C"
+        else order
+    )
 
 
 def _check_places(term: Term, target: Target | None) -> None:

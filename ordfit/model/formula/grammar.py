@@ -55,6 +55,7 @@ BOTH_SIDES = "A term must stand on each side of it."
 _COMPARISON = "A formula makes no comparisons. Compute that as a column of the data."
 _HINTS = {
     "%": "Write a %in% b as b:a. The arithmetic of I() is + - * / and ^.",
+    ",": "Only a function's arguments are parted by commas. Join terms with +, and give options as fields.",
     **dict.fromkeys("<>!&", _COMPARISON),
     "|": "A group term stands in parentheses and has one bar, as in (1 + x | g).",
     "~": "A formula has one `~`, with the response on its left. `disc` takes only terms, such as a + b.",
@@ -119,6 +120,8 @@ def _hint(before: str, found: str, start: str) -> str:
         return "Give each grouping its own term, as in (1 | g) + (1 | h), or nest them, as in (1 | g/h)."
     if found == ":" and before.endswith(":"):
         return "Leave out the package's name: write ns(x, 4), not splines::ns(x, 4)."
+    if found == "L" and before[-1:].isdigit():
+        return "Write a whole number without R's L."
     if found == "=" and re.search(r"\bI\([^()]*$", before):
         return _COMPARISON
     return _HINTS.get(found[0], f"Join terms with +, * or :. {BACKTICKS}")

@@ -37,7 +37,7 @@ def read_response(left: Node) -> Response:
             raise _position(node).refusal(usage)
     else:
         usage = "the response is one column, named alone. Give the order of its values in `levels`."
-        columns = (_only_column(node, usage) if _function(node) in _AS_LEVELS else _column(node, usage),)
+        columns = (_as_levels(node, usage),)
     named: dict[str, Mention] = {}
     for call in _summands(additions[0]) if additions else ():
         if _function(call) in named or _function(call) not in ("weights", "thres"):
@@ -64,7 +64,12 @@ def _group(thres: Node) -> Mention:
             "thres() takes only `gr`, as in thres(gr = g). List the categories in `levels` or `levels_by`."
         )
         raise _position(thres).refusal(usage)
-    return _column(sole(children(arguments[0])[0]), _ADDITIONS)
+    return _as_levels(sole(children(arguments[0])[0]), "`gr` in thres() is one column, named alone.")
+
+
+def _as_levels(node: Node, usage: str) -> Mention:
+    """A column, alone or in factor()."""
+    return _only_column(node, usage) if _function(node) in _AS_LEVELS else _column(node, usage)
 
 
 def _function(node: Node) -> str:

@@ -18,7 +18,9 @@ class Categorical(Component):
     function = "factor"
     takes = "levels"
     hints: ClassVar = {
-        **dict.fromkeys(["ordered", "as.ordered"], "Write factor(x)."),
+        **dict.fromkeys(
+            ["ordered", "as.ordered"], "Write factor(x), or mo(x) for an effect that keeps to the order."
+        ),
         "relevel": "List the reference first in `levels`.",
     }
 
