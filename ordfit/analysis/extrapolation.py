@@ -12,7 +12,7 @@ from ordfit.data.request_table import RequestTable
 from ordfit.data.table import Table
 from ordfit.model.frame import Variable
 from ordfit.model.spec import Model
-from ordfit.wording import quote
+from ordfit.wording import joined, quote
 
 _ROUNDING = 1e-6  # of the fitted range: an extreme that has been through single precision is still inside
 
@@ -27,6 +27,8 @@ def extrapolations(model: Model, table: Table) -> dict[int, str]:
         if variable.name in table:
             for row, note in (*_beyond_range(model, variable, table), *_at_empty_level(variable, table)):
                 notes[row].append(note)
+    for row, note in _at_unseen_step(model, table).items():
+        notes[row].append(note)
     return {row: " ".join(own) for row, own in sorted(notes.items())}
 
 
@@ -54,3 +56,14 @@ def _at_empty_level(variable: Variable, table: Table) -> Iterator[tuple[int, str
     for row in np.flatnonzero(places >= 0).tolist():
         level = f"{quote(variable.name)} at {quote(variable.empty[places[row]])}"
         yield row, f"No fitted row has {level}, so its effect comes from the prior alone."
+
+
+def _at_unseen_step(model: Model, table: Table) -> dict[int, str]:
+    data, notes = RequestTable(table, ""), dict[int, str]()
+    for cell in model.unseen_steps:
+        if all(name in table for name in cell):
+            is_there = [data.codes(name, Lookup([level])) >= 0 for name, level in cell.items()]
+            place = joined([f"{quote(name)} at {quote(level)}" for name, level in cell.items()])
+            note = f"No fitted row has {place}, so this answer rests on the prior."
+            notes |= dict.fromkeys(np.flatnonzero(np.all(is_there, axis=0)).tolist(), note)
+    return notes

@@ -9,9 +9,10 @@ from ordfit.analysis.effects.contrasts import Point
 from ordfit.analysis.effects.reference_grid import (
     commonest_cell,
     determined,
+    first_values,
     percentiles,
     table_of,
-    typical_values,
+    varying_set,
 )
 from ordfit.analysis.predictions.at_limits import is_separated
 from ordfit.analysis.predictions.evaluation import evaluate
@@ -59,7 +60,7 @@ class KeyContrast:
     legs: list[Shift]  # in the predictor's order; several where the curve of a number turns
     elsewhere: list[Shift]  # the largest leg, at other settings of the moderators
     among: int  # the predictor's values that were compared
-    held: Point  # the factors that an empty cell keeps from their first level
+    held: Point  # the factors that an empty cell, or a lone category, keeps from their first level
 
 
 def key_contrast(fit: StoredFit, name: str) -> KeyContrast | None:
@@ -75,7 +76,7 @@ def _key_contrast(fit: StoredFit, name: str, held: Point) -> KeyContrast | None:
     values, others = _values(fit, name, _GRID, _MOST_LEVELS), moderators(fit, name)[:_MOST_MODERATORS]
     grids = [_values(fit, other, _MODERATOR_GRID, _MOST_LEVELS // len(others) ** 2) for other in others]
     settings = [dict(zip(others, setting, strict=True)) for setting in product(*grids)]
-    typical = typical_values(model)
+    typical, held = first_values(model), varying_set(model) | held
     held = {k: level for k, level in held.items() if k not in (name, *others) and level != typical[k]}
     points = [typical | held | setting | {name: value} for setting in settings for value in values]
     work = model.structure.categories * len(points) * (QUADRATURE_COST if model.groups else 1)

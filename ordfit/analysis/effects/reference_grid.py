@@ -38,6 +38,7 @@ from ordfit.errors import Fault, InvalidInput
 from ordfit.inference.multiplicity import Adjustment
 from ordfit.likelihood.collapse import rank_rows
 from ordfit.likelihood.probabilities import Groups
+from ordfit.likelihood.threshold_sets import submodels
 from ordfit.limits import Limits
 from ordfit.model.design.design import Design
 from ordfit.model.design.encoding import encode, read_frame
@@ -128,8 +129,20 @@ class ReferenceGrid:
 
 
 def typical_values(model: Model) -> dict[str, Label]:
+    return first_values(model) | varying_set(model)
+
+
+def first_values(model: Model) -> dict[str, Label]:
     """Each predictor at its mean or its first level. A grouping has no typical level."""
     return {v.name: v.levels[0] if v.mean is None else v.mean for v in model.variables if v.kind != "group"}
+
+
+def varying_set(model: Model) -> Point:
+    """The first level of `thresholds_by` with two categories or more: at another, nothing has an effect."""
+    if model.thresholds_by is None:
+        return {}
+    first = next(number for number, one in enumerate(submodels(model.structure)) if len(one.fitted))
+    return {model.thresholds_by: model.variable(model.thresholds_by).levels[first]}
 
 
 def commonest_cell(design: Design, every_factor: bool = False) -> Point:
@@ -140,7 +153,11 @@ def commonest_cell(design: Design, every_factor: bool = False) -> Point:
     rank, _ = rank_rows((design.table[name].values for name in names), len(design.table))
     row = design.table.take(np.flatnonzero(rank == np.bincount(rank, design.row_counts).argmax())[:1])
     frame = read_frame(design.model, RequestTable(row, ""))
-    return {name: frame.variables[name].levels[frame.codes[name][0]] for name in names}
+    numbers = {name: meaning(float(own[0])) for name, own in frame.numbers.items()}  # such as 0/1 codes
+    return {
+        name: numbers[name] if name in numbers else frame.variables[name].levels[frame.codes[name][0]]
+        for name in names
+    }
 
 
 def determined(model: Model, points: Sequence[Point], groups: Groups = "conditional") -> Mask:

@@ -80,7 +80,8 @@ def assemble(
     _check_widths(terms, group_terms, formulas.groups, fitted, limits)
     check_group_names(formulas.groups, frame, limits)
     if observed:
-        _check_levels(request, frame, [*terms, *(coded for own in group_terms for coded in own)])
+        every_term = [*terms, *(coded for own in group_terms for coded in own)]
+        _check_levels(request, frame, every_term, formulas.thresholds_by)
 
     slopes: dict[str, Any] = {}
     matrices: dict[str, Floats] = {}
@@ -167,15 +168,20 @@ def _check_widths(
     limits.check("design_cells", width * fitted.frame.rows, "/formula", subject, advice)
 
 
-def _check_levels(request: ModelRequest, frame: ModelFrame, terms: Sequence[CodedTerm]) -> None:
+def _check_levels(
+    request: ModelRequest, frame: ModelFrame, terms: Sequence[CodedTerm], thresholds_by: str | None
+) -> None:
     """A factor needs rows at its reference and at another level. A prior can fill the rest."""
     with_reference = {one.variable for coded in terms for one in coded.components if one.takes == "levels"}
+    in_terms = {name for coded in terms for one in coded.components for name in one.variables}
     faults = Faults()
     for name, variable in frame.variables.items():
         if variable.kind != "category":
             continue
         pointer, absence = child("/levels", name), f"No observation has {quote(name)} at"
-        if len(variable.levels) - len(variable.empty) == 1:
+        # One threshold set is a plain model, as in a split that holds one item of a questionnaire.
+        only_names_sets = name == thresholds_by and name not in in_terms
+        if len(variable.levels) - len(variable.empty) == 1 and not only_names_sets:
             detail = f"Column {quote(name)} has only the level {quote(variable.levels[frame.codes[name][0]])}"
             faults.add("/formula", f"{detail}, so it has no effect to estimate. Leave it out of the model.")
         elif name in with_reference and variable.levels[0] in variable.empty:

@@ -20,9 +20,11 @@ from ordfit.model.terms.base import Call, Component, Input
 from ordfit.model.terms.splines import DEGREE, MAX_KNOTS, Spline
 from ordfit.wording import quote
 
+_SURFACE = "For a surface write ns(x, 3) * ns(z, 3), or s(x, by = z) for a varying slope."
 _USUAL_KNOTS = 10  # as in mgcv
 _FEWEST_KNOTS = 4  # with three, the SD would be that of a single coefficient
 _FARTHEST = 1000.0  # median absolute deviations: past it, the bulk's curvature lets the curve go anywhere
+_TIE_BREAK = 1e-6  # the weight that settles the directions in which a level has too few rows to vary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +32,7 @@ class Smooth(Spline):
     function = "s"
     hints: ClassVar = {
         **dict.fromkeys(["gp", "pspline"], "For a penalised curve write s(x)."),
-        **dict.fromkeys(
-            ["t2", "te", "ti"],
-            "For a surface write ns(x, 3) * ns(z, 3), or s(x, by = z) for a varying slope.",
-        ),
+        **dict.fromkeys(["t2", "te", "ti"], _SURFACE),
     }
 
     size: int = 0  # the usual number, unless the formula states one
@@ -46,6 +45,10 @@ class Smooth(Spline):
     @classmethod
     def read(cls, call: Call) -> Self:
         usage = "one column, and perhaps `k` and `by`, as in s(x), s(x, k = 20) or s(x, by = f)"
+        if any(argument.keyword == "bs" for argument in call.arguments):
+            usage += '. Its basis is always bs = "cr"; for bs = "re" write a group term, as in (1 | g)'
+        elif sum(argument.keyword is None for argument in call.arguments) > 1:
+            usage += f". {_SURFACE.removesuffix('.')}"
         given = call.bind(["x", "k", "by"], usage, by_position=1)
         smooth = cls.of_first_argument(replace(call, arguments=[given["x"]]))
         written = [smooth.argument.name]
@@ -183,11 +186,13 @@ class Smooth(Spline):
 def _uncorrelated(bends: Floats, at_rows: Floats, weights: Floats) -> Floats:
     """Rotated, which leaves the penalty as it is, to be orthogonal at these rows (Demmler and Reinsch 1975).
 
-    The data then speak of each coefficient nearly on its own, as the sampler's coordinates assume.
+    The data then speak of each coefficient nearly on its own, as the sampler's coordinates assume. Rounding
+    must choose neither a sign nor a direction, or a fit's coefficients would give a simulation another curve.
     """
-    weighted = np.vstack([at_rows @ bends * np.sqrt(weights)[:, None], 0 * bends])  # never too few rows
+    shares = weights / (weights.sum() or 1)
+    weighted = np.vstack([at_rows @ bends * np.sqrt(shares)[:, None], _TIE_BREAK * bends])
     rotated = bends @ np.linalg.svd(weighted, full_matrices=False).Vh.T
-    return rotated * np.copysign(1, rotated[0])  # the order of the rows would otherwise choose each sign
+    return rotated * np.copysign(1, rotated[0])  # each is positive at the first knot
 
 
 def _outlyingness(x: Floats) -> Floats:

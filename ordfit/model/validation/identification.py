@@ -1,6 +1,6 @@
 """Refuses a model whose parameters no amount of such data could tell apart."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import combinations, islice
 
 import numpy as np
@@ -21,6 +21,10 @@ from ordfit.wording import child, listing, quote
 _CS = CategorySpecific.function
 _ROUNDING = 1e-9  # for each row, in columns of unit range: what is left over below this counts as zero
 _MAX_DEPENDENCIES = 5  # that one answer names
+_SPLINE_ADVICE = (
+    "A spline includes the straight line, and s(x, by = f) includes s(x), so leave out a term that repeats "
+    "one. Otherwise use fewer knots, which the rows at each level of an interaction must span."
+)
 
 
 def check_identified(model: Model, cells: Cells, faults: Faults) -> None:
@@ -29,7 +33,9 @@ def check_identified(model: Model, cells: Cells, faults: Faults) -> None:
         if 0 < column.sd < 1 / LARGEST:
             faults.add("/formula", f"{quote(column.name)} varies by less than 1e-100. Use smaller units.")
     names = [column.name for column in model.b] + [f"{_CS}({column.name})" for column in model.b_cs]
-    full_rank = _check_rank(Columns(predictors.x, predictors.cs), names, "/formula", "the thresholds", faults)
+    splines = {j for j, column in enumerate(model.b) if any(one.is_spline for one in column.components)}
+    columns = Columns(predictors.x, predictors.cs)
+    full_rank = _check_rank(columns, names, "/formula", "the thresholds", faults, splines)
     _check_threshold_sets(model, cells, names if full_rank else [], faults)
     if model.b_disc:
         names = [column.name for column in model.b_disc]
@@ -42,14 +48,22 @@ def check_identified(model: Model, cells: Cells, faults: Faults) -> None:
     _check_group_pairs(model, predictors, faults)
 
 
-def _check_rank(columns: Columns, names: Sequence[str], pointer: str, constant: str, faults: Faults) -> bool:
+def _check_rank(
+    columns: Columns,
+    names: Sequence[str],
+    pointer: str,
+    constant: str,
+    faults: Faults,
+    splines: Set[int] = frozenset(),
+) -> bool:
+    """`splines` are the places of the columns that a formula cannot leave out singly."""
     found = list(islice(columns.dependencies(), _MAX_DEPENDENCIES)) if names else []
     for *others, last in found:
         if others:
             detail = (
                 f"The columns {listing([names[j] for j in [*others, last]])} are linearly dependent: "
                 f"{quote(names[last])} follows from the rest, so their effects cannot be told apart. "
-                "Leave one of them out."
+                + ("Leave one of them out." if splines.isdisjoint([*others, last]) else _SPLINE_ADVICE)
             )
         else:
             detail = (

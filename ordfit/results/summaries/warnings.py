@@ -1,11 +1,12 @@
 """The warnings of a result. Each says what is wrong, and what to change."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.data.labels import Label
 from ordfit.data.missing_labels import find_non_answers
 from ordfit.inference.diagnostics.convergence import Summaries
 from ordfit.inference.nuts.draws import Tuning
@@ -61,20 +62,30 @@ def data_warnings(design: Design) -> list[FitWarning]:
             levels = listing(variable.empty, among=variable.levels)
             message = (
                 f"No observation has {quote(variable.name)} at {levels}, so the "
-                "coefficients there only repeat their prior, and predictions there rest on it. Unless you "
+                "estimates and predictions there rest on the prior. Unless you "
                 "want those, list only the levels that the data show in `levels`."
             )
             found.append(FitWarning(code="empty_level", message=message))
     if model.left_out:
         found.append(_empty_cells_warning(model))
+    if model.unseen_steps and not model.prior_only:
+        message = (
+            f"{_some_cells(model.unseen_steps[0])} The interaction with mo() reaches those by its prior "
+            "alone, which its coefficients then partly repeat. To avoid this, merge levels."
+        )
+        found.append(FitWarning(code="empty_cells", message=message))
     return found
 
 
+def _some_cells(example: Mapping[str, Label]) -> str:
+    cell = joined([f"{quote(name)} at {quote(level)}" for name, level in example.items()])
+    return f"Some combinations of levels have no observations, such as {cell}."
+
+
 def _empty_cells_warning(model: Model) -> FitWarning:
-    cell = joined([f"{quote(name)} at {quote(level)}" for name, level in model.left_out[0].cell.items()])
     names, changed = left_out_names(model), stand_ins(model)
     message = (
-        f"Some combinations of levels have no observations, such as {cell}. So {listing(names)} "
+        f"{_some_cells(model.left_out[0].cell)} So {listing(names)} "
         f"{'is' if len(names) == 1 else 'are'} left out, and predictions for those combinations are null."
     )
     if others := [name for name in parameter_names(model) if name in changed]:

@@ -67,6 +67,22 @@ def test_empty_cells_of_three_factors_may_cost_a_two_way_coefficient():
     assert_saturated(body("y ~ a * b * c", "puk", "qvl", grid=grid, categories=2), grid)
 
 
+@pytest.mark.parametrize("codes", [(0, 1), (1, 2), (-0.5, 0.5)])
+@pytest.mark.parametrize("empty", [(0, "u"), (0, "w"), (1, "u"), (1, "w")])
+def test_a_number_with_two_codes_has_empty_cells_as_a_factor_does(codes, empty):
+    request = body("y ~ a * b", "pq"[empty[0]] + empty[1], grid=GRID[:6], categories=2)
+    coded = [[row | {"a": codes[row["a"] == "q"]} for row in rows] for rows in (request["data"], GRID[:6])]
+    assert_saturated(request | {"data": coded[0]}, coded[1])
+
+
+def test_plots_hold_a_number_with_two_codes_where_the_data_show_it():
+    request = body("y ~ a * b + x", "pu", grid=GRID[:6])
+    fit = by_ml(request | {"data": [row | {"a": int(row["a"] == "q")} for row in request["data"]]})
+    assert '"a" at 0 and "b" at "u"' in fit.result.warnings[-1].message
+    assert key_contrast(fit, "x").held["a"] in (0, 1)
+    assert "mean" not in plot(fit, "effects", PlotOptions(along="x"), LIMITS).caption
+
+
 def test_a_parameter_that_takes_up_a_left_out_effect_is_not_given_its_usual_meaning():
     result = by_ml(body("y ~ a * b", "ru")).result
     assert result.model.left_out == ["b[a=r:b=w]"]  # the one that R's lm gives as NA

@@ -3,11 +3,18 @@
 import numpy as np
 import pytest
 
+from ordfit.analysis.effects.key_contrasts import key_contrast
+from ordfit.analysis.effects.reference_grid import typical_values
+from ordfit.analysis.extrapolation import extrapolations
 from ordfit.model.design.encoding import encode
+from ordfit.model.design.split_by import SharedModel
 from ordfit.model.empty_categories import unfitted_parameters
 from ordfit.model.parameters import flatten, parameter_names, unflatten
+from ordfit.model.request import JobRequest
 from ordfit.results.storage.design_format import decode_design, encode_design
-from tests.support.requests import design, refusal, table
+from ordfit.results.summaries.warnings import data_warnings
+from tests.support.fits import by_ml
+from tests.support.requests import LIMITS, design, refusal, table
 
 ROWS = 120
 RANDOM = np.random.default_rng(0)
@@ -48,7 +55,61 @@ def test_a_smooth_is_straight_beyond_the_data_and_blind_to_origin_and_units():
     assert np.diff(curves(model, [100, 200, 300]), 2, axis=0) == pytest.approx(0, abs=1e-9)
     moved = design("y ~ s(x)", DATA | {"x": [1e9 + 1000 * x for x in DATA["x"]]}).model
     x = np.array([5.0, 20, 35])
-    assert np.abs(curves(moved, 1e9 + 1000 * x)) == pytest.approx(np.abs(curves(model, x)), abs=1e-6)
+    assert curves(moved, 1e9 + 1000 * x) == pytest.approx(curves(model, x), abs=1e-6)
+
+
+@pytest.mark.parametrize("formula", ["y ~ s(x)", "y ~ s(even)", "y ~ s(x, by = k)", "y ~ s(x, by = rare)"])
+def test_a_smooths_columns_do_not_depend_on_the_order_of_the_rows_or_on_the_response(formula):
+    """A simulation builds them again, and takes a fit's coefficients."""
+    data = DATA | {"even": list(np.resize(np.arange(12.0), ROWS)), "rare": ["a"] * (ROWS - 3) + ["b"] * 3}
+    expected = encode(design(formula, data).model, table(data), "").x
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        order = random.permutation(ROWS)
+        other = {name: [own[i] for i in order] for name, own in data.items()}
+        model = design(formula, other | {"y": random.integers(3, size=ROWS).tolist()}).model
+        assert encode(model, table(data), "").x == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_term_that_repeats_a_spline_is_named_as_the_cause():
+    for formula in ("y ~ x + s(x)", "y ~ f + s(x) + s(x, by = f)", "y ~ x + ns(x, 3)"):
+        assert "includes the straight line" in str(refusal(formula, DATA))
+
+
+def test_cells_of_a_monotonic_interaction_beyond_a_levels_rows_are_flagged():
+    absent = {("a", 0), ("b", 10), ("c", 50)}  # the order bounds the middle one
+    rows = [i for i in range(ROWS) if (DATA["f"][i], DATA["k"][i]) not in absent]
+    fitted = design("y ~ f * mo(k)", {name: [own[i] for i in rows] for name, own in DATA.items()})
+    model = decode_design(encode_design(fitted)).model
+    assert [warning.code for warning in data_warnings(fitted)] == ["empty_cells"]
+    notes = extrapolations(model, table({"f": list("aaabbbccc"), "k": [0, 10, 50] * 3}))
+    assert list(notes) == [0, 8] and '"f" at "c" and "k" at 50' in notes[8]
+    assert not design("y ~ f * mo(k)", DATA).model.unseen_steps
+
+
+def test_effects_are_not_read_at_a_threshold_set_with_one_category():
+    y = [4 if f == "a" else y for f, y in zip(DATA["f"], DATA["y"], strict=True)]
+    fit = by_ml({"formula": "y ~ x", "data": DATA | {"y": y}, "thresholds_by": "f"})
+    assert key_contrast(fit, "x").held == {"f": "b"}
+    assert typical_values(fit.model)["f"] == "b"
+
+
+def split(formula, keeps, **fields):
+    request = JobRequest(formula=formula, data=DATA, **fields)
+    return SharedModel(request, table(DATA), LIMITS).design(np.flatnonzero(keeps)).model
+
+
+@pytest.mark.parametrize("absent", [0, 10, 50])
+def test_a_split_keeps_every_step_of_a_monotonic_effect(absent):
+    model = split("y ~ mo(k)", np.array(DATA["k"]) != absent)
+    assert (model.variable("k").levels, model.variable("k").empty) == ((0, 10, 50), (absent,))
+
+
+@pytest.mark.parametrize("shown", ["bc", "ac", "c"])
+def test_a_split_may_lack_any_threshold_set(shown):
+    fields = {"thresholds_by": "f", "levels_by": {"b": [1, 2, 3, 4]}, "method": "ml"}
+    model = split("y ~ 1", np.isin(DATA["f"], list(shown)), **fields)
+    assert parameter_names(model) == [f"threshold[f={f},{k}]" for f in shown for k in (1, 2, 3)]
 
 
 def test_a_smooths_columns_do_not_depend_on_the_responses():
