@@ -86,6 +86,10 @@ def test_sessions_follow_a_failover_that_closes_none_of_them(postgres, database,
 
         try:
             assert ending_is_announced(postgres.url(address.port), job, fail_over_and_cancel)
+            both = "&host=localhost,localhost&hostaddr=127.0.0.1,127.0.0.1"
+            both += f"&port={postgres.port},{address.target}"
+            with closing(Database(f"{postgres.url()}{both}&target_session_attrs=read-write")) as listed:
+                assert listed.read(jobs.get, "ann", job.id).status == "cancelled"
         finally:
             postgres.query("ALTER SYSTEM RESET default_transaction_read_only")
             postgres.query("SELECT pg_reload_conf()")
