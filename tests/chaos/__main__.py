@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 
 from ordfit.cli.server_commands import exit_on_signals, interactive_settings
-from tests.chaos import database_faults, faults
+from tests.chaos import database_faults, faults, work_faults
 from tests.chaos.audit import KINDS, Auditor
 from tests.chaos.callers import CHEAP, OTHER_WORK, Callers
 from tests.chaos.cluster import running_cluster
@@ -20,7 +20,7 @@ from tests.support.postgres import PGBOUNCER
 from tests.support.webhooks import AUDIT_KINDS, audited_webhooks
 
 JOBS_PER_FAULT = 14
-FAULTS = {fault.__name__: fault for fault in (*faults.ALL, *database_faults.ALL)}
+FAULTS = {fault.__name__: fault for fault in (*faults.ALL, *database_faults.ALL, *work_faults.ALL)}
 
 
 def one_caller(callers, delay, kind):

@@ -26,10 +26,13 @@ BODIES = {
     **{family: _WINE | {"method": "ml", "family": family} for family in CHEAP},
     "folds": _WINE | {"method": "ml", "cross_validation": {"by": "judge"}},
     "scoring": {"data": _ROWS, "id_columns": ["judge"]},  # several blocks
+    "long scoring": {"data": {name: own * 3 for name, own in _ROWS.items()}, "id_columns": ["judge"]},
     "power": _POWER | {"replicates": 20},
     "long power": _POWER | {"replicates": 300},
     "short": _JUDGES | {"sampler": {"chains": 2, "warmup": 200, "draws": 200, "seed": 1}},
     "long": _JUDGES | {"sampler": {"chains": 1, "warmup": 15_000, "draws": 500, "seed": 1}},
+    "sampled folds": _JUDGES
+    | {"sampler": {"chains": 1, "warmup": 2000, "draws": 200, "seed": 1}, "cross_validation": {"folds": 3}},
     # Minutes of sampling: a chain of this that is gone was stopped, and did not merely finish.
     "endless": _JUDGES | {"sampler": {"chains": 1, "warmup": 1_000_000, "adapt_delta": 0.999, "seed": 1}},
 }
@@ -80,7 +83,7 @@ class Callers:
     def submit(self, kind):
         key = str(uuid.uuid4())
         path, body = "/v1/jobs", BODIES[kind] | {"name": key}
-        if kind == "scoring":
+        if "id_columns" in body:
             path = f"/v1/jobs/{self._fit}/scorings"
         elif "hypothesis" in body:
             path, body = "/v1/power", body | {"job": self._fit}

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from tests.chaos import database_faults, faults
+from tests.chaos import database_faults, faults, work_faults
 from tests.chaos.audit import Auditor
 from tests.chaos.callers import CHEAP, OTHER_WORK, Callers, Ticket
 from tests.chaos.cluster import running_cluster
@@ -43,6 +43,12 @@ def test_every_job_ends_once_and_whole(stage, auditor, fault):
 
 @pytest.mark.parametrize("fault", database_faults.PORTABLE, ids=lambda fault: fault.__name__)
 def test_a_fault_of_postgres_is_named_and_costs_no_job(stage, auditor, fault):
+    fault(stage)
+    assert auditor.findings() == {}
+
+
+@pytest.mark.parametrize("fault", work_faults.ALL, ids=lambda fault: fault.__name__)
+def test_scoring_and_folds_begin_afresh(stage, auditor, fault):
     fault(stage)
     assert auditor.findings() == {}
 
