@@ -13,11 +13,11 @@ from ordfit.data.missing_labels import find_non_answers
 _MAX_LABELS = 200
 _MAX_SPAN = 10  # of a scale that has plain numbers among its labels; a longer one is a measurement
 
-_RANK = r"(?P<rank>[-+−]?[0-9]{1,4})"
+_RANK = r"(?P<rank>[-+−]?[0-9０-９]{1,4})"
 _WORD = r"[^\W\d_]"
 _SET_OFF = [
-    re.compile(rf"{_RANK}\s*[-–—_]\s*{_WORD}.*"),  # not "1 - 2 times", which is a range
-    re.compile(rf"{_RANK}\s*[.):=：．、](?:\s+\S|{_WORD}).*"),  # not "1.5" or "1:30"
+    re.compile(rf"{_RANK}\s*[-–—－_]\s*{_WORD}.*"),  # not "1 - 2 times", which is a range
+    re.compile(rf"{_RANK}\s*[.):=：．、）＝](?:\s+\S|{_WORD}).*"),  # not "1.5" or "1:30"
     re.compile(rf"{_RANK}\s*[(\[（].*{_WORD}.*"),
     re.compile(rf"[(\[（]{_RANK}[)\]）].*{_WORD}.*"),
 ]

@@ -18,6 +18,11 @@ def distribution(model: Model) -> str:
     return "prior" if model.prior_only else "posterior"
 
 
+def has_several_scales(model: Model) -> bool:
+    """Whether levels of `thresholds_by` differ in their categories, so that no row can take them all."""
+    return len({one.categories for one in model.structure.sets}) > 1
+
+
 def estimates_name(model: Model) -> str:
     has_draws = METHODS[model.method].has_draws
     return f"{distribution(model)} means" if has_draws else "maximum-likelihood estimates"

@@ -11,10 +11,10 @@ from ordfit.number_formats import format_percent
 from ordfit.plots.captions import distribution, interval_name
 from ordfit.plots.labels import column_name, shorten
 from ordfit.report import references
-from ordfit.report.model_sentences import few, model_sentences
+from ordfit.report.model_sentences import Split, few, model_sentences
 from ordfit.report.references import Bibliography
 from ordfit.results.fit import StoredFit
-from ordfit.results.schema import SurveySummary
+from ordfit.results.schema import Diagnostics, SurveySummary
 from ordfit.wording import counted, joined
 
 _PROGRAMS = {"numpy": "NumPy", "scipy": "SciPy", "cmdstan": "CmdStan"}
@@ -43,11 +43,11 @@ class Methods:
     references: list[str]
 
 
-def methods(fit: StoredFit) -> Methods:
+def methods(fit: StoredFit, split: Split | None = None) -> Methods:
     works = Bibliography()
     estimation = _sampling if METHODS[fit.model.method].has_draws else _maximising
     sentences = [
-        *model_sentences(fit, works),
+        *model_sentences(fit, works, split),
         *estimation(fit, works),
         *_tests(fit),
         *_validation(fit, works),
@@ -136,17 +136,34 @@ def _sampling(fit: StoredFit, works: Bibliography) -> Iterator[str]:
     )
     if earlier:
         yield f"This run replaced {'one' if len(earlier) == 1 else len(earlier)} that had not converged."
-    outcome = f"The chains {'converged' if found.converged else 'did not converge'}"
+    yield from _convergence(found, works)
+    yield f"Estimates are {distribution(model)} means. {interval_sentence(fit)}"
+
+
+def _convergence(found: Diagnostics, works: Bibliography) -> Iterator[str]:
+    """With every figure on which the verdict rests, so that a reader can see its cause."""
+    run, outcome = found.runs[-1], f"The chains {'converged' if found.converged else 'did not converge'}"
+    if run.multimodal:
+        yield f"{outcome}: they did not move freely between the posterior's modes."
+        return
     if found.max_rhat is None or found.min_ess_bulk is None or found.min_ess_tail is None:
         yield f"{outcome}."
-    else:
-        yield (
-            f"{outcome}: the largest R-hat was {found.max_rhat:,.3f}, the smallest bulk and tail "
-            f"effective sample sizes were {int(found.min_ess_bulk):,} and {int(found.min_ess_tail):,} "
-            f"{works.cite(references.VEHTARI_RHAT)}, and "
-            f"{counted(found.divergences, 'transition') if found.divergences else 'no transition'} diverged."
+        return
+    effects = ""
+    if run.max_effect_rhat and run.min_effect_ess:
+        effects = (
+            f"Among the random effects, the largest R-hat was {run.max_effect_rhat:,.3f} and the smallest "
+            f"effective sample size {int(run.min_effect_ess):,}."
         )
-    yield f"Estimates are {distribution(model)} means. {interval_sentence(fit)}"
+    yield (
+        f"{outcome}: {'apart from the random effects, ' if effects else ''}the largest R-hat was "
+        f"{found.max_rhat:,.3f}, the smallest bulk and tail "
+        f"effective sample sizes were {int(found.min_ess_bulk):,} and {int(found.min_ess_tail):,} "
+        f"{works.cite(references.VEHTARI_RHAT)}, and "
+        f"{counted(found.divergences, 'transition') if found.divergences else 'no transition'} diverged."
+    )
+    if effects:
+        yield effects
 
 
 def _priors(fit: StoredFit) -> Iterator[str]:

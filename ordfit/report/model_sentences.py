@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ordfit.data.labels import Label
 from ordfit.families import family_of
 from ordfit.families.structure import LinkName
 from ordfit.likelihood.blocks import SLOPE_BLOCKS
@@ -13,12 +14,13 @@ from ordfit.model.terms.categorical import Categorical
 from ordfit.model.terms.monotonic import Monotonic
 from ordfit.model.terms.smooth import Smooth
 from ordfit.model.terms.splines import Spline
+from ordfit.plots.captions import has_several_scales
 from ordfit.plots.estimates import call_of, reads_plainly
-from ordfit.plots.labels import column_name, shorten
+from ordfit.plots.labels import column_name, printable, shorten
 from ordfit.report import references
 from ordfit.report.references import Bibliography
 from ordfit.results.fit import StoredFit
-from ordfit.wording import counted, joined, quoted
+from ordfit.wording import counted, joined, quote, quoted
 
 _LINKS: dict[LinkName, str] = {
     "logit": "logit",
@@ -28,6 +30,10 @@ _LINKS: dict[LinkName, str] = {
     "cauchit": "cauchit",
 }
 _MOST_LISTED = 20
+_MOST_SCALES = 6  # that are described one by one
+
+Split = tuple[str, Label]
+"""Of a batch's member: the column, and its value in the member's rows."""
 
 
 def model_name(model: Model) -> str:
@@ -61,8 +67,10 @@ def few(phrases: Iterable[str]) -> str:
     return joined(distinct[:_MOST_LISTED] + ([f"{more:,} more"] if more > 0 else []))
 
 
-def model_sentences(fit: StoredFit, works: Bibliography) -> Iterator[str]:
+def model_sentences(fit: StoredFit, works: Bibliography, split: Split | None) -> Iterator[str]:
     yield from _response(fit, works)
+    if split is not None:
+        yield f"Only the rows where {shorten(split[0])} was {printable(quote(split[1]))} were used."
     yield from _rows(fit)
     yield from _terms(fit, works)
     yield from _thresholds(fit, works)
@@ -76,7 +84,11 @@ def _response(fit: StoredFit, works: Bibliography) -> Iterator[str]:
     model, structure = fit.model, fit.model.structure
     name, response = with_article(model_name(model)), column_name(fit, model.response)
     if (structure.family, structure.link) == ("cumulative", "logit") and not model.has_discrimination:
-        name += f", also called a {'partial ' if model.b_cs else ''}proportional-odds model"
+        if not model.b_cs:
+            name += ", also called a proportional-odds model"
+        else:
+            other = "partial proportional-odds" if model.b else "generalised ordered logit"
+            name += f" with category-specific slopes, also called a {other} model"
     if model.is_continuous:
         yield (
             f"The continuous response, {response}, was analysed with {name}, which had a threshold "
@@ -84,11 +96,29 @@ def _response(fit: StoredFit, works: Bibliography) -> Iterator[str]:
         )
         return
     source = references.MCCULLAGH if structure.family == "cumulative" else references.BUERKNER_VUORRE
-    lowest, *_, highest = quoted(model.categories)
-    yield (
-        f"The response, {response}, had {len(model.categories):,} ordered categories, from {lowest} to "
-        f"{highest}. It was analysed with {name} {works.cite(source)}."
-    )
+    yield f"The response, {response}, had {_categories(fit)}."
+    yield f"It was analysed with {name} {works.cite(source)}."
+
+
+def _categories(fit: StoredFit) -> str:
+    """Categories of different scales have no order among them, so each scale is described alone."""
+    model, labels = fit.model, quoted(fit.model.categories)
+
+    def span(own: Sequence[int]) -> str:
+        return f"{len(own):,} ordered categories, from {labels[own[0]]} to {labels[own[-1]]}"
+
+    if model.thresholds_by is None or not has_several_scales(model):
+        return span(range(len(labels)))
+    users: dict[tuple[int, ...], list[str]] = {}
+    for level, one in zip(
+        quoted(model.variable(model.thresholds_by).levels), model.structure.sets, strict=True
+    ):
+        users.setdefault(one.categories, []).append(level)
+    subject = f"{len(users):,} scales, by {column_name(fit, model.thresholds_by)}"
+    if len(users) > _MOST_SCALES:
+        fewest, most = min(map(len, users)), max(map(len, users))
+        return f"{subject}, of {f'{fewest:,} to ' if fewest < most else ''}{most:,} ordered categories"
+    return f"{subject}: " + "; ".join(f"{span(own)}, for {few(levels)}" for own, levels in users.items())
 
 
 def _rows(fit: StoredFit) -> Iterator[str]:
@@ -155,7 +185,7 @@ def _thresholds(fit: StoredFit, works: Bibliography) -> Iterator[str]:
         source = f" {works.cite(references.PETERSON)}" if model.structure.family == "cumulative" else ""
         yield f"Each threshold had its own slope for {names}{source}."
     if model.thresholds_by is not None:
-        scales = ", between its own categories" if len({one.categories for one in sets}) > 1 else ""
+        scales = ", between its own categories" if has_several_scales(model) else ""
         by = column_name(fit, model.thresholds_by)
         yield f"Each of the {len(sets):,} levels of {by} had its own thresholds{scales}."
     if any(one.empty for one in sets):

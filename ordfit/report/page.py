@@ -12,12 +12,13 @@ from markupsafe import Markup
 from ordfit.analysis.checks.predictive import Check, CheckOptions, check
 from ordfit.analysis.effects.key_contrasts import key_contrast
 from ordfit.analysis.wald import by_strength, moderators, wald_tests
-from ordfit.data.labels import Label, spell
+from ordfit.data.labels import spell
 from ordfit.errors import InvalidInput
 from ordfit.families import family_of
 from ordfit.limits import Limits
 from ordfit.model.methods import METHODS
 from ordfit.model.parameters import spline_coefficients
+from ordfit.plots.captions import has_several_scales
 from ordfit.plots.charts.effects import MOST_RIBBONS
 from ordfit.plots.charts.intervals import parameter_intervals
 from ordfit.plots.charts.shares import check_figure
@@ -28,6 +29,7 @@ from ordfit.plots.layout import Layout
 from ordfit.plots.options import PlotOptions
 from ordfit.report.findings import findings
 from ordfit.report.methods import methods, survey_design
+from ordfit.report.model_sentences import Split
 from ordfit.report.parameter_rows import ParameterRow, parameter_rows
 from ordfit.report.rendering import render
 from ordfit.report.verdict import ASSUMPTIONS, verdict, with_example
@@ -50,7 +52,7 @@ class ReportedJob:
     id: str
     name: str | None
     finished_at: datetime | None
-    split: tuple[str, Label] | None = None  # of a batch's member: the column, and its value in these rows
+    split: Split | None = None
     served: bool = False  # to a browser, which can follow links to the service; a saved copy could not
 
     def title(self, unnamed: str) -> str:
@@ -145,7 +147,8 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
         titles=column_titles(fit),
         response=column_name(fit, model.response),
         design=survey_design(fit, result.model.survey) if result.model.survey else None,
-        methods=methods(fit),
+        methods=methods(fit, job.split),
+        has_several_scales=has_several_scales(model),
         groups=[inset("intervals", group=name) for name in model.groupings[:_MOST_GROUPINGS]],
         data=[inset("observed"), _Inset.of(check_figure(fit, checked, Layout())) if checked else _NO_CHECK],
         sampling=list(sampling()),

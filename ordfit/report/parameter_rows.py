@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ordfit.plots.estimates import Estimate, interpreted
-from ordfit.report.formats import format_estimate
+from ordfit.report.formats import MISSING, format_estimate
 from ordfit.results.fit import StoredFit
 from ordfit.results.interpretation.meanings import Interpretation
 from ordfit.results.schema import ParameterSummary
@@ -36,6 +36,11 @@ class ParameterRow:
         """The estimate, its standard error, and the ends of its interval."""
         own = Estimate.of(self.summary)
         return [format_estimate(each, self.summary.se) for each in (own.value, own.se, own.lower, own.upper)]
+
+    @property
+    def interval(self) -> str:
+        ends = self.figures[2:]
+        return MISSING if ends == [MISSING, MISSING] else " to ".join(ends)
 
 
 def parameter_rows(fit: StoredFit) -> list[ParameterRow]:

@@ -25,7 +25,17 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
     | {"−": "$-$", "×": r"$\times$", "∞": r"$\infty$", "≤": r"$\leq$", "≥": r"$\geq$", "\ufffd": "?"}
     | {"–": "--", "“": "``", "”": "''", "…": r"\dots{}"}
+    | {"≈": r"$\approx$", "≠": r"$\neq$", "≦": r"$\leq$", "≧": r"$\geq$", "′": "$'$"}
+    | {sign: f"$_{digit}$" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 )
+# A Greek letter that stands alone is a symbol, as in TNF-α or μg, and pdfLaTeX has those only in mathematics.
+_GREEK_NAMES = (
+    "α alpha β beta γ gamma δ delta ε varepsilon ζ zeta η eta θ theta ι iota κ kappa λ lambda μ mu ν nu ξ xi "
+    "π pi ρ rho σ sigma τ tau υ upsilon φ varphi χ chi ψ psi ω omega "
+    "Γ Gamma Δ Delta Θ Theta Λ Lambda Ξ Xi Π Pi Σ Sigma Φ Phi Ψ Psi Ω Omega"
+)
+_GREEK = dict(re.findall(r"(\w) (\w+)", _GREEK_NAMES))
+_GREEK_WORDS = re.compile(r"[\u0370-\u03ff]+")
 _LATEX_LIGATURES = re.compile(r"(?<=-)(?=-)")
 _LONGEST_UNWRAPPED = 18  # letters of a label, beyond which LaTeX must wrap it
 _LABEL_SHARES = {4: 0.5, 5: 0.33, 6: 0.23}  # of the line, by the number of columns
@@ -104,7 +114,8 @@ def _latex(table: Table) -> str:
 
 
 def _for_latex(text: str) -> str:
-    return "{}".join(piece.translate(_LATEX) for piece in _LATEX_LIGATURES.split(text))
+    text = "{}".join(piece.translate(_LATEX) for piece in _LATEX_LIGATURES.split(text))
+    return _GREEK_WORDS.sub(lambda word: rf"$\{_GREEK[word[0]]}$" if word[0] in _GREEK else word[0], text)
 
 
 def _html(table: Table) -> str:

@@ -16,6 +16,7 @@ from ordfit.limits import Limits
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import (
     crossing_note,
+    has_several_scales,
     limits_note,
     points_and_intervals,
     response_symbol,
@@ -36,6 +37,7 @@ _QUARTILES = (0.25, 0.75)
 _MOST_PAIRED = 5  # levels whose every pair is shown unasked
 _MOST_LEVELS = {"pairwise": 10, "reference": 46}  # each makes 45 contrasts
 _USUAL_ROWS, _MOST_ROWS = 30, 300
+_EXACT = 1e-8  # an interval so narrow is rounding error
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,13 @@ def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
         else scale_entries(fit, quantity.scale, options.probs)
     )
     entries = entries[:-1] if quantity.scale == "cumulative" else entries  # the last is certain
-    shown = vl.evenly_spaced(len(entries), max(_USUAL_ROWS // len(answer.items), 2)).tolist()
+    wanted = _on_scale(answer, len(entries)) if has_several_scales(model) else list(range(len(entries)))
+    shown = [wanted[k] for k in vl.evenly_spaced(len(wanted), max(_USUAL_ROWS // len(answer.items), 2))]
     if len(shown) * len(answer.items) > _MOST_ROWS:
         detail = f"That is {len(answer.items):,} contrasts. Use `contrast=reference`, or leave out `by`."
         raise refusal("by", detail)
-    if len(shown) < len(entries):
-        note += f" Shown are {len(shown)} of the {len(entries):,} entries of each contrast, evenly spaced."
+    if len(shown) < len(wanted):
+        note += f" Shown are {len(shown)} of the {len(wanted):,} entries of each contrast, evenly spaced."
     sections = list(_sections(fit, name, options.by, answer, {k: entries[k] for k in shown}, quantity))
     if all(row.estimate is None or np.isnan(row.estimate.value) for each in sections for row in each.rows):
         raise nothing_determined()
@@ -102,6 +105,13 @@ def contrasts(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     caption += limits_note(fit.limit is not None and any(None in item.lower for item in answer.items))
     title = f"Contrasts in {column_name(fit, model.response)} between values of {column_name(fit, name)}"
     return Figure(title, caption, picture.view, picture.labels)
+
+
+def _on_scale(answer: marginal.Effects, entries: int) -> list[int]:
+    """Without the entries of other items' scales, at which every contrast is exact or undefined."""
+    widths = np.array([item.upper for item in answer.items], float)
+    widths -= np.array([item.lower for item in answer.items], float)
+    return np.flatnonzero((widths[:, :entries] > _EXACT).any(axis=0)).tolist() or list(range(entries))
 
 
 def _compared(fit: StoredFit, name: str, options: PlotOptions) -> tuple[Scheme | list[Label], str]:

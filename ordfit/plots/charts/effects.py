@@ -1,6 +1,6 @@
 """Probabilities along a predictor: `effects`, `bands` and `curves`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ordfit.plots.captions import (
     crossing_note,
     empty_cells_note,
     estimates_name,
+    has_several_scales,
     limits_note,
     points_and_intervals,
     response_symbol,
@@ -79,6 +80,8 @@ class _Series:
 def effects(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     model = fit.model
     predicted = _evaluate(fit, options, limits, "probability")
+    if has_several_scales(model):  # another item's category would be drawn as an answer that nobody gives
+        predicted = replace(predicted, estimate=np.where(predicted.estimate == 0, np.nan, predicted.estimate))
     labels = vl.category_labels(fit)
     colour = vl.category_colour(fit, lines=predicted.grid.along.continuous)
     y = vl.percent_axis("estimate", "Probability")

@@ -121,6 +121,7 @@ def test_a_function_of_a_labelled_column_takes_its_codes_in_fitted_and_new_rows(
         ["-1: worse", "0: same", "+1: better"],
         ["1. none", "2. 1-2 times", "3. more"],
         ["(1) Poor", "(2) Fair"],
+        ["１．不満", "２．普通", "１０．満足"],
         ["0=never", "1=sometimes"],
         ["1 Poor", "2 Fair", "3 Good"],
         ["0 Not at all", 1, 2, "3 Very much"],

@@ -61,3 +61,9 @@ def test_a_continuous_response_is_told_in_its_own_units():
     assert "600 distinct values" in page["methods"]
     above = column(spec(fit, "curves", scale="exceedance"), "estimate", along=0)
     assert above == pytest.approx([(y[x == 0] > cut).mean() for cut in fit.model.cuts], abs=0.04)
+
+
+def test_the_threshold_of_an_empty_category_has_no_interval():
+    levels = {"rating": [1, 2, 3, 4, 5, 6]}
+    estimates = sections(by_ml({"formula": "rating ~ contact", "levels": levels, "data": columns("wine")}))
+    assert "5|6 ∞ – –" in estimates["estimates"] and "– to –" not in estimates["estimates"]

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from ordfit.report.methods import methods
+from ordfit.report.methods import _convergence, methods
+from ordfit.report.references import Bibliography
+from ordfit.results.schema import Diagnostics, SamplerRun
 from tests.support.data import columns
 from tests.support.fits import by_ml
 
@@ -36,6 +38,7 @@ EMPTY = {"levels": {"rating": [0, 1, 2, 3, 4, 5]}}
             ["partial proportional-odds", "its own slope for contact", "in sum coding"],
             [],
         ),
+        ({"formula": "rating ~ cs(contact)"}, ["generalised ordered logit"], ["proportional-odds"]),
         ({"disc": "contact"}, ["discrimination"], ["proportional-odds"]),
         (
             {"formula": "rating ~ ns(judge, 2)"},
@@ -68,3 +71,17 @@ def test_dropped_rows_are_counted():
     data = data | {"contact": [None, None, *data["contact"][2:]]}
     paragraph = methods(by_ml(WINE | {"data": data, "missing": "drop"})).paragraph
     assert "70 observations. Another 2 rows had a missing value" in paragraph
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        ({"max_effect_rhat": 1.2, "min_effect_ess": 12}, "random effects, the largest R-hat was 1.200"),
+        ({"multimodal": True}, "did not converge: they did not move freely"),
+    ],
+)
+def test_chains_that_did_not_converge_are_not_described_by_their_good_figures_alone(cause, words):
+    good = {"max_rhat": 1.001, "min_ess_bulk": 900, "min_ess_tail": 900, "divergences": 0, "converged": False}
+    settings = {"chains": 4, "draws": 1000, "warmup": 1000, "adapt_delta": 0.8, "max_treedepth": 10}
+    found = Diagnostics(**good, runs=[SamplerRun(**good, **settings, **cause, seconds=1)])
+    assert words in " ".join(_convergence(found, Bibliography()))

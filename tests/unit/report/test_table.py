@@ -102,6 +102,11 @@ def test_a_users_text_is_no_latex_and_no_formula(odd):
     assert "'=1+1" in [row["label"] for row in csv.DictReader(written(odd, "csv").splitlines())]
 
 
+def test_greek_symbols_become_mathematics_and_greek_words_stay(trial):
+    latex = estimates_file(trial, TableOptions(format="latex", title="TNF-α ≈ 5 μg, CO₂, καλό")).decode()
+    assert r"\caption{TNF-$\alpha$ $\approx$ 5 $\mu$g, CO$_2$, καλό}" in latex
+
+
 def test_a_long_latex_table_can_cross_pages():
     fit = exact("y ~ f", [{"f": f"site {k}"} for k in range(40)], [0.0] * 40)
     assert r"\begin{longtable}" in written(fit, "latex")
