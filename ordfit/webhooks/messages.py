@@ -1,6 +1,6 @@
 """A message as its receiver sees it: ids and a status, and nothing that a caller wrote."""
 
-import orjson
+import msgspec
 
 from ordfit.store.outbox import Message
 
@@ -19,4 +19,4 @@ def body(message: Message) -> bytes:
     if message.job:
         data["batch"] = message.batch
     payload = {"type": event_type(message), "timestamp": message.created_at, "data": data}
-    return orjson.dumps(payload, option=orjson.OPT_UTC_Z)
+    return msgspec.json.encode(payload)
