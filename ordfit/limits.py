@@ -32,7 +32,7 @@ class Limits(BaseModel):
     formula_depth: PositiveInt = 20
     draw_values: PositiveInt = 250_000_000  # draws × parameters, single random effects included
     name_bytes: PositiveInt = 128 * MB  # of the levels of all the group terms
-    memory_bytes: PositiveInt = 8192 * MB  # of one job, as estimated
+    memory_bytes: PositiveInt = 16_384 * MB  # of one job, as estimated
     stored_bytes: PositiveInt = 4096 * MB  # likewise
     prediction_rows: PositiveInt = 10_000
     analysis_values: PositiveInt = 20_000_000_000  # probabilities in one prediction, effects or check call

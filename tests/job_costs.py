@@ -1,7 +1,7 @@
 """The estimate of each kind of job against what it really takes: `python -m tests.job_costs [NAME ...]`.
 
-Each job runs on one core, in a new process that is killed if it and its chains pass a cap on memory. A chain
-takes few draws unless its draws are what is measured, and a job is stopped once it has had its CPU time.
+Each job runs one chain at a time, in a new process that is killed if it and its chain pass a cap on memory.
+A chain takes few draws unless those are what is measured, and a job is stopped after CPU_SECONDS.
 It fails if memory or storage passes its estimate. Linux only, since it reads each process's own peak.
 """
 

@@ -86,6 +86,7 @@ def test_every_kind_of_job_is_refused_by_the_limit_that_it_passes():
         (sized_body("y ~ {x}", 1000, 200, 1), {"cells": 10**6}),
         (sized_body("y ~ {x}", 50, 5, 1, sampler={"draws": 1_000_000}), {}),
         (sized_body("y ~ {x}", 50, 5, 1, sampler={"chains": 64, "draws": 100_000}), {}),
+        (sized_body("y ~ {x}", 50, 5, 1, sampler={"draws": 250_000}), {"parameters": 250}),
         (sized_body("y ~ {x}", 50, 5, 1, **ML), {"cells": 10**6, "parameters": 5_199}),
         (sized_body("y ~ {x}", 50, 5, 1), {"cells": 10**6, "parameters": 2_500}),
     ],
@@ -100,7 +101,7 @@ def test_a_chain_that_needs_every_threshold_of_every_row_counts_them():
         for one in ("cumulative", "acat")
     )
     cumulative, adjacent = map(fit_cost, sizes)
-    assert cumulative.memory < 500 * MB and adjacent.memory > LIMITS.memory_bytes
+    assert cumulative.memory < 1024 * MB and adjacent.memory > LIMITS.memory_bytes
 
 
 def test_the_draws_alone_are_counted_in_full():
@@ -114,6 +115,7 @@ def test_a_job_may_use_as_many_cores_as_the_limit_has_room_for():
     cost = Cost(seconds=1, memory=500, memory_per_core=200, stored=0)
     limits = [Limits(memory_bytes=n) for n in (500, 699, 700, 1500)]
     assert [scheduled(new(), cost, one).most_cores for one in limits] == [1, 1, 2, 6]
+    assert replace(cost, cores=4).most_cores(limits[2]) == 5
 
 
 @pytest.mark.parametrize(

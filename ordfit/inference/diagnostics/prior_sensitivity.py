@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, chunks
 
 _ERRORS = 2.0  # Monte Carlo errors that are taken off each derivative, so that noise raises no alarm
 _LEAST_DATA_SHARE = 0.05  # of the precision, which keeps a shift finite where the data say nothing
@@ -25,6 +25,11 @@ class Sensitivity:
 
 def prior_sensitivity(draws: Floats, log_prior: Floats, ess: Floats) -> Sensitivity:
     """`draws` is (draws, parameters), and `ess` each parameter's effective sample size."""
+    parts = [_of_some(draws[:, some], log_prior, ess[some]) for some in chunks(len(ess), len(draws))]
+    return Sensitivity(*np.concatenate(parts, axis=1))
+
+
+def _of_some(draws: Floats, log_prior: Floats, ess: Floats) -> Floats:
     with np.errstate(all="ignore"):
         unit = (draws - draws.mean(axis=0)) / np.ptp(draws, axis=0)  # whose squares cannot overflow
         z, centred = unit / unit.std(axis=0), (log_prior - log_prior.mean())[:, None]
@@ -36,4 +41,4 @@ def prior_sensitivity(draws: Floats, log_prior: Floats, ess: Floats) -> Sensitiv
 
         prior_share = (-derivative(z * z - 1)).clip(0, 1)
         data_share = np.maximum(1 - prior_share, _LEAST_DATA_SHARE)
-        return Sensitivity(derivative(z) / np.sqrt(data_share), prior_share)
+        return np.array([derivative(z) / np.sqrt(data_share), prior_share])

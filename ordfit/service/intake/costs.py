@@ -9,6 +9,7 @@ from ordfit.limits import MB, Limits
 from ordfit.model.design.design import Design
 from ordfit.model.methods import METHODS
 from ordfit.model.spec import Model
+from ordfit.results.summaries.mixed_estimate import check_room
 from ordfit.service.intake.estimates import Cost, Size, fit_cost, job_cost, prediction_cost
 from ordfit.store.records import Duration, NewJob
 
@@ -29,13 +30,14 @@ def checked_fit_cost(design: Design, limits: Limits) -> Cost:
     cost, model = job_cost(design), design.model
     pointer, advice = "/formula", "Use fewer rows, terms, categories or levels"
     if METHODS[model.method].has_draws:
-        few = replace(model, sampler=replace(model.sampler, chains=1, draws=1))
+        few = replace(model, sampler=replace(model.sampler, draws=1))
         least = job_cost(replace(design, model=few)) if _exceeds(cost, limits) else cost
         if _exceeds(least, limits):
             advice += ', or "method": "ml"'
         else:
             pointer, advice = "/sampler", "Ask for fewer draws or chains"
     cost.check(limits, pointer, f"{advice}.")
+    check_room(design)
     return cost
 
 

@@ -32,9 +32,10 @@ _LEAST_MEMORY = 40 * MB  # chunks of work, and the libraries' own buffers
 @dataclass(frozen=True)
 class Cost:
     seconds: float  # of one core
-    memory: int  # bytes at the peak on one core, with any process that the job starts
+    memory: int  # bytes at the peak, with any process that the job starts
     memory_per_core: int  # more, for each further core that it uses
     stored: int  # bytes, with its input
+    cores: int = 1  # that `memory` allows for
 
     def check(self, limits: Limits, pointer: str, advice: str) -> None:
         limits.check("memory_bytes", self.memory, pointer, "The job needs about {} bytes of memory", advice)
@@ -42,7 +43,7 @@ class Cost:
 
     def most_cores(self, limits: Limits) -> int:
         """On which it stays within the limit."""
-        return 1 + max(limits.memory_bytes - self.memory, 0) // self.memory_per_core
+        return self.cores + max(limits.memory_bytes - self.memory, 0) // self.memory_per_core
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,7 @@ def fit_cost(size: Size) -> Cost:
     return Cost(
         seconds=method.seconds + 1e-8 * (size.table_values + size.name_bytes),
         memory=_LEAST_MEMORY + size.chunk_bytes + data + 4 * summaries + method.memory,
+        cores=method.cores,
         memory_per_core=_LEAST_MEMORY + size.chunk_bytes + method.memory_per_core,
         stored=20_000
         + 8 * size.table_values
@@ -182,10 +184,12 @@ def _sampling_cost(size: Size) -> Cost:
 
     # The search for the mode, and Stan's data as text; then a chain, with its tape of derivatives.
     search = 60 * size.design_values + 220 * square + 120 * ties + 200 * size.meetings
+    search += 40 * size.cells * sum(len(curve.columns) for curve in model.smooths)
     tape = (30 if size.has_logit_form else 260) * size.distances
     chain = 40 * size.design_values + 110 * square + 40 * ties + 60 * size.meetings + 60 * size.cells + tape
-    kept = most_draws * (120 + 32 * parameters + effect_bytes)
+    kept = most_draws * (120 + 60 * parameters + effect_bytes)
     summarising = 200 * most_draws
+    cores = min(chains, DEFAULT_CHAINS) if chain > summarising else 1  # a usual fit's chains run at once
 
     gradient = (
         2e-6
@@ -204,9 +208,10 @@ def _sampling_cost(size: Size) -> Cost:
         + writing
         + loo
         + searches * _search_seconds(size),
-        memory=search + kept + max(chain, summarising),
+        memory=search + kept + cores * max(chain, summarising),
         memory_per_core=max(chain, summarising),
         stored=most_draws * (56 + 8 * parameters + effect_bytes) + 24 * size.cells,
+        cores=cores,
     )
 
 
@@ -234,7 +239,7 @@ def _maximising_cost(size: Size) -> Cost:
         projections = min(
             max(_PROJECTED_VALUES // (size.effects or 1), _FEWEST_PROJECTIONS), _MOST_PROJECTIONS
         )
-        roots = size.effects * (parameters + projections)
+        roots = size.effects * (parameters + projections * (3 if len(model.groupings) > 1 else 2) // 2)
         nodes = (model.quadrature or 1) ** sum(len(group.columns) for group in model.groups)
         memory += 30 * MB + 40 * size.design_values + 40 * roots + 100 * size.meetings + 600 * size.cells
         memory += min(140 * size.crossed_effects**2, 24 * MOST_UPDATES) + 48 * size.crossed_effects**2
