@@ -84,7 +84,11 @@ class Figure:
 
 @cache
 def _register_fonts() -> None:
-    """The renderer measures text, and draws it in a PNG or a PDF, with these and the server's own."""
+    """The renderer measures text, and draws it in a PNG or a PDF, with these and the server's own.
+
+    It needs one static face: it leaves out text in a variable font, as conda-forge's Noto CJK is, and of
+    several faces, as Debian's package has, it takes an arbitrary one.
+    """
     vl_convert.register_font_directory(str(noto_cjk_sans_jp_regular.FONT_PATH.parent))
 
 

@@ -51,7 +51,7 @@ def calibration_figure(fit: StoredFit, scores: Scores, layout: Layout) -> Figure
         vl.mark("circle", "observed", x=x, y=y, color=ACCENT, size=36, opacity=1),
     ]
     room = layout.heading_letters(columns)
-    events = fitted([f"Above {_lower_side(each.event)}" for each in shown], room)
+    events = fitted([f"Above {_lower_side(each.event, fit.model.response)}" for each in shown], room)
     slopes = ["" if each.slope is None else f"\nSlope {each.slope:.2f}".replace("-", "−") for each in shown]
 
     source = f"{scores.folds:,}-fold cross-validation" if isinstance(scores, CrossValidation) else "new rows"
@@ -62,14 +62,15 @@ def calibration_figure(fit: StoredFit, scores: Scores, layout: Layout) -> Figure
     )
     if len(shown) < len(fit.model.categories) - 1:
         caption += f" Shown are {len(shown)} of the thresholds."
+    bound = "cut" if fit.model.is_continuous else "category"
     return Figure(
-        f"Calibration of the probability that {column_name(fit, fit.model.response)} is above each category",
+        f"Calibration of the probability that {column_name(fit, fit.model.response)} is above each {bound}",
         caption,
         vl.faceted(vl.layered(data, layers, min(width, _TALLEST), width), columns),
         {"panel": [event + slope for event, slope in zip(events, slopes, strict=True)]},
     )
 
 
-def _lower_side(event: str) -> str:
+def _lower_side(event: str, response: str) -> str:
     """`none`, of `P(relief > none)`."""
-    return event.partition(" > ")[2].removesuffix(")")
+    return event.removeprefix(f"P({response} > ").removesuffix(")")

@@ -7,12 +7,15 @@ import re
 import numpy as np
 import pytest
 
+from ordfit.analysis.scoring.held_out import ScoresRequest, score
 from ordfit.errors import InvalidInput
+from ordfit.plots.charts.calibration import calibration_figure
 from ordfit.plots.kinds import plot
 from ordfit.plots.labels import fitted, letters
+from ordfit.plots.layout import Layout
 from ordfit.plots.options import PlotOptions
 from tests.support.exact_fits import counts, exact
-from tests.support.fits import LIMITS, by_ml
+from tests.support.fits import LIMITS, by_ml, table
 from tests.support.plots import JAPANESE, ODD, column, labels, texts, titled
 
 KINDS = [
@@ -147,6 +150,13 @@ def test_a_pdf_embeds_a_font_that_has_japanese(japanese):
     document = figure(japanese, "shift").render("pdf")
     assert document.startswith(b"%PDF") and b"/Subtype /Image" not in document
     assert re.search(rb"/BaseFont ?/\S*(CJK|JP|Gothic|Hiragino)", document)
+
+
+def test_calibrations_panels_name_the_category_whatever_the_responses_name():
+    data = {"a > b": [1, 2, 3, 1, 2, 3, 3, 2] * 5, "x": list(range(40))}
+    fit = by_ml({"formula": "`a > b` ~ x", "data": data})
+    drawn = calibration_figure(fit, score(fit, table(data), ScoresRequest(data=data), LIMITS), Layout())
+    assert [panel.partition("\n")[0] for panel in drawn.labels["panel"]] == ["Above 1", "Above 2"]
 
 
 def test_wide_characters_count_twice_and_stay_distinct():
