@@ -175,6 +175,14 @@ def _refit_concerns(model: Model, tests: list[ParallelTest], limit: float) -> It
         yield f"The same holds for {counted(more, 'more term')}."
 
 
+def _reshape(model: Model, subjects: tuple[str, ...]) -> str:
+    if any(model.variable(name).kind != "number" for name in subjects):
+        return "Give it a term."
+    if any(column.is_spline and set(subjects) <= set(column.variables) for column in model.b):
+        return "Give its spline more knots, and look for outliers."
+    return "Try a curve, such as rcs(), and look for outliers."
+
+
 def _misfit_concerns(model: Model, failed: list[MisfitTest]) -> Iterator[str]:
     """One misfit often fails several tests, so each predictor gets a sentence on its clearest alone."""
     clearest: dict[tuple[str, ...], MisfitTest] = {}
@@ -182,12 +190,11 @@ def _misfit_concerns(model: Model, failed: list[MisfitTest]) -> Iterator[str]:
         clearest.setdefault(test.subjects, test)
     for test in list(clearest.values())[:_MOST_CONCERNS]:
         names = [formula_name(model, name) for name in test.subjects]
-        is_number = all(model.variable(name).kind == "number" for name in test.subjects)
         yield _CONCERNS[test.assumption].format(
             subject=":".join(names),
             both=joined(names),
             p=_adjusted(test.adjusted_p_value),
-            reshape="Try a curve, such as rcs(), and look for outliers." if is_number else "Give it a term.",
+            reshape=_reshape(model, test.subjects),
             freer=_freer(model),
             link=model.structure.link,
             thresholds=model.structure.thresholds,

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from tests.support.data import job_body, references
-from tests.support.jobs import finished, fit
+from tests.support.jobs import finished, fit, submit
 from tests.support.posteriors import fetch, parameters
 
 CASES = references("formulas")
@@ -57,6 +57,17 @@ def test_a_spline_finds_a_known_curve_and_is_shown_as_one(http, waves, method, t
     assert f"leaves out the coefficients of {term}" in page
     assert f"{term}1" not in fetch(http, job, "plots/intervals", format="svg").text
     assert f"{term}1" in fetch(http, job, "plots/intervals", format="svg", parameters="b").text
+
+
+def test_a_spline_out_to_a_far_value_is_not_taken_for_separation(http):
+    """The other rows alone have a finite estimate, and more rows never bring separation."""
+    random = np.random.default_rng(0)
+    year = random.uniform(1990, 2020, 400)
+    y = 1 + np.searchsorted([-1, 0, 1], wave(year) + random.logistic(size=400))
+    data = {"year": [2e5, *year.tolist()], "y": [4, *y.tolist()]}
+    body = {"formula": "y ~ ns(year, 4)", "method": "ml", "data": data, "missing_values": {"year": []}}
+    error = finished(http, submit(http, body))["error"]
+    assert (error["code"], "ns(year, 4)" in error["message"]) == ("no_convergence", True)
 
 
 def test_a_line_is_nested_in_a_spline(http, waves):

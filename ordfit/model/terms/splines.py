@@ -27,6 +27,7 @@ MAX_KNOTS = 50  # far beyond any useful curve; it bounds the work
 DEGREE = 3
 _RCS_KNOTS = 5  # the default in rms
 _CLOSEST_KNOTS = 1e-12  # of the outer knots' distance; any closer are one knot, but for rounding
+_FAR_KNOT = 300.0  # times the others' range; a bend among those is then 10⁻⁵ of its column, or far less
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,12 @@ class Spline(Transform):
             text = spline.argument.name if argument is x else _spelled(argument)
             written.append(f"{argument.keyword} = {text}" if argument.keyword else text)
         return replace(spline, name=f"{cls.function}({', '.join(written)})")
+
+    @property
+    def has_far_knot(self) -> bool:
+        """Whether an outer knot lies so far from the others that rounding may hide the curve among them."""
+        gaps = np.diff([self.outer[0], *self.inner, self.outer[1]])
+        return len(gaps) > 1 and bool(max(gaps[0], gaps[-1]) > _FAR_KNOT * (gaps.sum() - gaps.max()))
 
     def in_discrimination(self) -> Self:
         """The data say least about the scale at an outer knot, so priors set there would fit them badly."""

@@ -12,6 +12,7 @@ from ordfit.inference.ml.recession import recession_of
 from ordfit.inference.ml.separation import NoEstimate, diagnose, response_in_disguise
 from ordfit.likelihood.values import Cells, Parameters
 from ordfit.model.spec import Model
+from ordfit.model.terms.splines import Spline
 from ordfit.wording import listing, quote
 
 _LARGEST_LOG_FACTOR = 250.0  # past a factor of e²⁵⁰, a variance in the user's units overflows
@@ -112,6 +113,8 @@ def find_maxima(
         raise explain(model, found)
     objective = Objective.of(model.structure, cells, parallel_map)
     maxima = maximise_likelihood(objective, start)
+    if not maxima[0].result.converged and (far := _splines_with_far_knots(model)):
+        raise explain(model, NoEstimate("far", far))  # to rounding, that looks like separation
     recession = None if maxima[0].result.converged else recession_of(objective)
     if recession is not None and (recession.has_finite_slope or not needs_slope):
         limiting = maximise_likelihood(replace(objective, recession=recession))
@@ -119,6 +122,14 @@ def find_maxima(
             maxima = limiting
     require_estimate(model, maxima[0])
     return maxima
+
+
+def _splines_with_far_knots(model: Model) -> list[str]:
+    columns = model.b + model.b_cs
+    far = (
+        c.term for c in columns if any(isinstance(one, Spline) and one.has_far_knot for one in c.components)
+    )
+    return list(dict.fromkeys(far))
 
 
 def require_estimate(model: Model, top: Maximum) -> None:
