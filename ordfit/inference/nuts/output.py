@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, chunks
 from ordfit.inference.nuts.draws import STATISTICS, Posterior, Tuning
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.group_terms import SampledTerm, recoded
@@ -65,12 +65,12 @@ class Output:
     def posterior(self) -> Posterior:
         density, terms = self._density, self._density.terms
         statistics, theta, *covariances = self._parts()
-        groups, log_priors = {}, density.prior.log_densities(theta)
+        parts = [density.prior.log_densities(theta[some]) for some in chunks(*theta.shape)]
+        groups, log_priors = {}, {kind: np.concatenate([one[kind] for one in parts]) for kind in parts[0]}
         for steps in (steps for steps in density.monotonic if (steps.concentrations != 1).any()):
             log_priors[SIMPLEXES.kind] = log_priors.get(SIMPLEXES.kind, 0) + steps.log_densities(theta)
-        scale, rescaled = self._user_scale(slice(None))[:, None], theta.copy()
-        rescaled[:, density.layout.all_but_disc] *= scale
-        parameters = density.scaling.undo(unpack(density.structure, rescaled, density.cells.predictors))
+        scale = self._user_scale(slice(None))[:, None]
+        parameters = self._in_user_units(theta, scale)
         for position, term in enumerate(terms):
             sds, cor = covariances[position], np.tile(np.eye(term.random.size), (len(theta), 1, 1))
             sds = sds * scale if density.is_rescaled(term) else sds
@@ -97,6 +97,17 @@ class Output:
     def _user_scale(self, draws: slice) -> Floats:
         """(draws,)."""
         return np.exp(self._parts()[1][draws] @ self._density.log_user_scale)
+
+    def _in_user_units(self, theta: Floats, scale: Floats) -> Parameters:
+        """A few draws at a time, since each step makes a copy."""
+        density, parts = self._density, []
+        for some in chunks(*theta.shape):
+            rescaled = theta[some].copy()
+            rescaled[:, density.layout.all_but_disc] *= scale[some]
+            parts.append(density.scaling.undo(unpack(density.structure, rescaled, density.cells.predictors)))
+        blocks = zip(*((one.thresholds, one.b, one.b_cs, one.b_disc) for one in parts), strict=True)
+        thresholds, b, b_cs, b_disc = map(np.concatenate, blocks)
+        return Parameters(thresholds, b, b_cs, b_disc)
 
     def _parts(self) -> list[Floats]:
         """The sampler's statistics, theta, each term's SDs and each term's correlations."""
