@@ -1,10 +1,13 @@
 """The lock files against pyproject.toml, and the package against the libraries that are installed."""
 
+import ast
 import importlib
 import pkgutil
 import re
+import sys
 import tomllib
 from collections import defaultdict
+from importlib.metadata import packages_distributions
 
 import pytest
 from packaging.requirements import Requirement
@@ -51,6 +54,19 @@ def test_each_dependency_has_a_floor_and_celery_a_ceiling():
     }
     assert all(operators & {">=", "=="} for operators in bounds.values())
     assert "<" in bounds["celery"]
+
+
+def test_the_package_imports_nothing_that_only_the_tests_install():
+    imported = set()
+    for file in (ROOT / "ordfit").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    providers, shipped = packages_distributions(), set(locked("runtime"))
+    for module in imported - sys.stdlib_module_names - {"ordfit"}:
+        assert shipped & set(map(canonicalize_name, providers[module])), f"Declare {module} in pyproject.toml"
 
 
 def test_every_module_imports_and_the_command_line_builds():
