@@ -149,7 +149,8 @@ class TestOnWakeUpsAlone:
         assert (job.attempt, job.error.code) == (3, "internal_error")
         log = (directory / "worker.log").read_text()
         assert "Smith" not in log + job.error.message
-        crashes = [line for line in map(json.loads, log.splitlines()) if "traceback" in line]
+        ours = (line for line in map(json.loads, log.splitlines()) if line["logger"].startswith("ordfit"))
+        crashes = [line for line in ours if "traceback" in line]
         assert [(line["job"], line["attempt"]) for line in crashes] == [(str(job.id), n) for n in (1, 2, 3)]
 
     @pytest.mark.parametrize("end", [jobs.cancel, jobs.delete])
