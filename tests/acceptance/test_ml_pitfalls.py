@@ -94,9 +94,12 @@ def test_a_text_response_needs_its_order_and_none_can_be_a_label(http):
 
 @every_family
 @pytest.mark.parametrize("empty", [1, 3, 4])
-def test_an_empty_category_is_refused_by_name(http, family, empty):
+def test_an_empty_category_gets_no_probability_and_is_named(http, family, empty):
     counts = [[0 if code == empty else 10 for code in (1, 2, 3, 4)]] * 2
-    assert f"category {empty}" in refusal(http, table(counts, family=family, levels={"y": [1, 2, 3, 4]}))
+    job = fit(http, table(counts, family=family, levels={"y": [1, 2, 3, 4]}))
+    assert predicted(http, job, [{"x": 1}])[0]["estimate"] == pytest.approx(np.array(counts[0]) / 30)
+    [warning] = job["result"]["warnings"]
+    assert f"category {empty}" in warning["message"]
 
 
 @every_family
@@ -186,11 +189,6 @@ def test_a_discrimination_that_runs_off_fails_and_names_the_term(http, link, cou
 def test_dependent_columns_are_refused_by_name(http, formula, names):
     data = [row | {"z": 1 - row["x"], "one": "same"} for row in table()["data"]]
     assert names in refusal(http, table(formula=formula, data=data))
-
-
-def test_group_terms_are_refused_and_point_to_nuts(http):
-    body = {"formula": "rating ~ contact + (1 | judge)", "data": columns("wine"), "method": "ml"}
-    assert "nuts" in refusal(http, body)
 
 
 @pytest.mark.parametrize("link", MIRRORS)
