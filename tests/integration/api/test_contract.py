@@ -105,8 +105,11 @@ def test_every_example_runs(http, ids, schema, name):
     for request in requests:
         response = http.request(method, path.format(**ids), **request)
         assert response.status_code in (200, 201), response.text
-        assert response.json().get("status", "succeeded") == "succeeded"
-        assert response.json().get("counts", {}).get("failed", 0) == 0
+        if "/plots/" in path:
+            assert response.text.startswith("<svg")
+        else:
+            assert response.json().get("status", "succeeded") == "succeeded"
+            assert response.json().get("counts", {}).get("failed", 0) == 0
         schema[path][method].validate_response(response)
 
 
