@@ -70,7 +70,8 @@ def test_an_error_is_raised_only_once_the_other_items_have_ended(workdir):
     with pytest.raises(ZeroDivisionError):
         job(workdir, item, range(3))
     assert sorted(ended) == [1, 2]
-    assert all([Cores(workdir).take() for _ in range(3)])
+    held = [Cores(workdir).take() for _ in range(3)]
+    assert all(held)
 
 
 def test_a_job_keeps_to_its_most_cores_even_in_a_map_within_a_map(workdir):
