@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from multiprocessing.util import Finalize
 from pathlib import Path
 
+from billiard import pool
 from billiard.util import get_logger as pool_logger
 from celery import current_app, shared_task, signals
 from celery.utils.sysinfo import cpu_budget
@@ -29,6 +30,9 @@ from ordfit.worker.workdir import Workdir
 log = logging.getLogger(__name__)
 
 _REDIS_TIMEOUT_SECONDS = 5.0
+# Before it exits, a task process waits 0.1 s this many times for the main one to read its tasks' results. A
+# stopping worker may never read them, and a wake-up has none, so billiard's 300 would only delay the stop.
+_RESULT_WAITS = 5
 
 _job_loop: JobLoop  # set in each task process
 
@@ -115,6 +119,7 @@ def _start_task_process(**_: object) -> None:
     global _job_loop
     config: _TaskProcessConfig = current_app.conf.ordfit
     logs.configure(config.settings)
+    pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = _RESULT_WAITS
     threadpool_limits(1)  # `Cores` allocates the cores, and cannot see BLAS's threads
     warm_up = threading.Thread(target=_warm_up, args=(config,), name="warm-up", daemon=True)
     warm_up.start()
