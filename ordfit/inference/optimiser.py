@@ -36,6 +36,9 @@ _MAX_STEP_FROM_ZERO = 4.0  # on the link's scale, for one SD of a column: from e
 _SINGULAR = 1e-13  # the least over the greatest: within 500 rounding errors of 0
 _RAISED_TO = 0.1  # of that bound, for an eigenvalue further below it
 _SMALLEST_EIGENVALUE = 1e-100  # keeps the inverse finite where the information is all 0
+_LEAST_INFORMATION = 1e-8  # keeps the scale of a parameter with none finite
+
+_LEAST_CURVATURE_SHARE = 0.2  # Powell's damping of BFGS (Nocedal and Wright, procedure 18.2)
 
 # Convergence. The decrement is the squared length of the step in standard errors: twice the gain in sight.
 _SMALL_DECREMENT = 1e-9  # from here the rate of convergence is judged
@@ -55,8 +58,10 @@ class InverseInformation:
     concave: bool
 
     @classmethod
-    def of(cls, information: Floats, scale: Floats) -> Self:
-        """`scale` is the root of each coordinate's usual information."""
+    def of(cls, information: Floats, scale: Floats | None = None) -> Self:
+        """`scale` is the root of each coordinate's usual information: by default, of its own."""
+        if scale is None:
+            scale = np.sqrt(np.maximum(np.abs(np.diag(information)), _LEAST_INFORMATION))
         values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
         floor = max(_SINGULAR * np.abs(values).max(), _SMALLEST_EIGENVALUE)
         root = vectors / np.sqrt(np.maximum(np.abs(values), _RAISED_TO * floor)) / scale[:, None]
@@ -134,6 +139,18 @@ def _line_search(here: Point) -> tuple[Point, bool] | None:
             return None if is_stuck else (there, share == 1)
         share /= 2
     return None
+
+
+def bfgs_update(information: Floats, step: Floats, fall: Floats) -> Floats:
+    """After a step over which the gradient fell by `fall`. It stays positive definite."""
+    expected = information @ step
+    foreseen, curvature = step @ expected, step @ fall
+    if not foreseen > 0:
+        return information
+    if curvature < _LEAST_CURVATURE_SHARE * foreseen:
+        share = (1 - _LEAST_CURVATURE_SHARE) * foreseen / (foreseen - curvature)
+        fall = share * fall + (1 - share) * expected
+    return information + np.outer(fall, fall) / (step @ fall) - np.outer(expected, expected) / foreseen
 
 
 class _DensePoint(Iterate):

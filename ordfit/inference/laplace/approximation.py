@@ -24,7 +24,6 @@ from ordfit.likelihood.values import Cells
 _MAX_STEPS = 100  # an ordinary fit takes under 10, and an outlier adds one for each factor of 1.6 in its size
 _SMALL_DECREMENT = 0.05  # within a quarter of a standard error: the sampler needs no more
 _STEADY_VOLUME = 0.2  # the growth, in one step, of the log determinant of the standard errors
-_LEAST_INFORMATION = 1e-8  # keeps the scale of a parameter with none finite
 
 
 class PenalisedModel(Protocol):
@@ -197,7 +196,7 @@ class _Point(Iterate):
         """Newton's step, and the approximation here."""
         by_theta, joint, design = self.by_theta, self.joint, self.model.random_design
         if joint is None or design is None:
-            inverse = _inverse(by_theta.information)
+            inverse = InverseInformation.of(by_theta.information)
             step = inverse.times(by_theta.gradient)
             return step, Mode(self.theta, step, inverse.root, self.penalty.information, None)
 
@@ -211,7 +210,7 @@ class _Point(Iterate):
             precision, design.held_means, conditional, np.column_stack([gradient, joint.cross])
         )
         regression = solved[:, 1:]
-        inverse = _inverse(by_theta.information - joint.cross.T @ regression)
+        inverse = InverseInformation.of(by_theta.information - joint.cross.T @ regression)
         step = inverse.times(by_theta.gradient - gradient @ regression)
 
         shares = design.unabsorbed_share(joint.effect_information, conditional)
@@ -225,8 +224,3 @@ class _Point(Iterate):
         )
         mode = Mode(self.theta, step, inverse.root, self.penalty.information, random)
         return np.concatenate([step, solved[:, 0] - regression @ step]), mode
-
-
-def _inverse(information: Floats) -> InverseInformation:
-    scale = np.sqrt(np.maximum(np.abs(np.diag(information)), _LEAST_INFORMATION))
-    return InverseInformation.of(information, scale)

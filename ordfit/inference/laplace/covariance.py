@@ -72,10 +72,8 @@ class GroupCovariance:
         jacobian = self.jacobian.reshape(len(self.values), -1)
         score = jacobian @ (precision @ (moments - term.levels * self.matrix) @ precision).ravel() / 2
 
-        # With W the inverse of a level's marginal covariance, the information is Σ tr(W dΣ W dΣ) / 2.
-        w = (precision - precision @ conditional @ precision).reshape(term.levels, -1)
-        paired = (w.T @ w).reshape((term.size,) * 4).swapaxes(1, 2).reshape(term.size**2, -1)
-        information = jacobian @ paired @ jacobian.T / 2
+        marginal_precisions = precision - precision @ conditional @ precision
+        information = covariance_information(self.jacobian, marginal_precisions)
         # Near zero the expected information in a log SD vanishes, and the observed is minus twice the score.
         information[np.diag_indices(term.size)] += np.clip(-2 * score[: term.size], *_LOG_SD_INFORMATION)
 
@@ -85,6 +83,18 @@ class GroupCovariance:
         values = self.values + step / max(1, np.abs(step).max() / _LARGEST_STEP)
         values[term.size :] = values[term.size :].clip(-_LARGEST_CORRELATION, _LARGEST_CORRELATION)
         return type(self)(term, values, uncertainty, float(step @ gradient))
+
+
+def covariance_information(changes: Floats, precisions: Floats, copies: Floats | float = 1.0) -> Floats:
+    """The expected information between some `changes` dΣ of a covariance: Σ tr(W dΣᵢ W dΣⱼ) / 2 over levels.
+
+    W is the precision of what a level's data say of its effects, and it stands for `copies` levels. Both
+    arrays are (..., coefficients, coefficients).
+    """
+    size, flat = changes.shape[-1], precisions.reshape(len(precisions), -1)
+    paired = ((flat.T * copies) @ flat).reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
+    changes = changes.reshape(len(changes), -1)
+    return changes @ paired @ changes.T / 2
 
 
 def _inverse(matrices: Floats) -> Floats:

@@ -3,8 +3,11 @@
 They maximise f(u) = Σ log-likelihood − u′u / 2, whose negative Hessian is H = I + Λ′Z′WZΛ.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from typing import Self
 
 import numpy as np
 
@@ -12,21 +15,21 @@ from ordfit.arrays import Floats
 from ordfit.inference.mixed.blocks import Blocks, Factor
 from ordfit.inference.mixed.effect_design import EffectDesign, Roots
 from ordfit.inference.mixed.rows import FixedPart
-from ordfit.inference.optimiser import VALUE_ROUNDING
+from ordfit.inference.optimiser import Iterate, newton_iterates
 
 _MOST_STEPS = 80  # a concave f takes under 10; one that is not can creep for a while
-_MOST_HALVINGS = 20
-_ARMIJO = 0.1  # as in `optimiser`
 
 
-class JointPoint:
+class JointPoint(Iterate):
     """f and its gradient at some standard effects u."""
 
     def __init__(self, design: EffectDesign, fixed: FixedPart, roots: Roots, effects: Floats) -> None:
-        self.design, self.fixed, self.roots, self.effects = design, fixed, roots, effects
+        self.design, self.fixed, self.roots = design, fixed, roots
+        self.theta = self.effects = effects
         self.shifts = design.shifts(roots, effects)[:, None]
         self.rows = fixed.shifted(self.shifts)
         self.value = float(self.rows.values.sum() - effects @ effects / 2)
+        self.is_finite = bool(np.isfinite(self.value))
 
     @cached_property
     def scores(self) -> Floats:
@@ -34,11 +37,37 @@ class JointPoint:
         return self.fixed.rows.by_target(self.rows.gradient)[:, 0]
 
     @cached_property
-    def gradient(self) -> Floats:
+    def gradient(self) -> Floats:  # type: ignore[override]
         return self.design.by_effect(self.roots, self.scores) - self.effects
 
-    def moved(self, step: Floats) -> "JointPoint":
-        return JointPoint(self.design, self.fixed, self.roots, self.effects + step)
+    @cached_property
+    def curvature(self) -> "_Curvature | None":
+        """None where it is not finite, or rounding defeats it because some SD is vast."""
+        design, weights = self.design, self.rows.information()
+        if not np.isfinite(self.value + weights.sum()):
+            return None
+        products = design.products(weights)
+        with suppress(np.linalg.LinAlgError):
+            return _Curvature(products, design.factor(self.roots, products), is_concave=True)
+        products = design.products(_concave_part(weights))
+        with suppress(np.linalg.LinAlgError):
+            return _Curvature(products, design.factor(self.roots, products), is_concave=False)
+        return None
+
+    @cached_property
+    def step(self) -> Floats:
+        assert self.curvature is not None
+        return self.curvature.factor.solve(self.gradient[:, None])[:, 0]
+
+    def moved(self, step: Floats) -> Self:
+        return type(self)(self.design, self.fixed, self.roots, self.effects + step)
+
+
+@dataclass(frozen=True)
+class _Curvature:
+    products: Blocks  # Z′WZ
+    factor: Factor  # of H
+    is_concave: bool  # otherwise both are of W's concave part
 
 
 @dataclass(frozen=True)
@@ -53,36 +82,15 @@ class ConditionalMode:
         return self.point.effects + self.step
 
 
-def conditional_mode(here: JointPoint, tolerance: float) -> ConditionalMode | None:
-    """The one above `here`, to within `tolerance` in every effect and in f. None if there is none to find."""
-    design, roots = here.design, here.roots
-    for _ in range(_MOST_STEPS):
-        weights = here.rows.information()
-        if not np.isfinite(here.value + weights.sum()):
-            return None
-        products, is_concave = design.products(weights), True
-        try:
-            factor = design.factor(roots, products)
-        except np.linalg.LinAlgError:
-            try:
-                factor, is_concave = design.factor(roots, design.products(_concave_part(weights))), False
-            except np.linalg.LinAlgError:  # rounding, where some SD is vast
-                return None
-        step = factor.solve(here.gradient[:, None])[:, 0]
-        if is_concave and max(np.abs(step).max(), step @ here.gradient) < tolerance:
-            return ConditionalMode(here, products, factor, step)
-        if (there := _higher(here, step)) is None:
-            return None
-        here = there
-    return None
-
-
-def _higher(here: JointPoint, step: Floats) -> JointPoint | None:
-    lowest = here.value - VALUE_ROUNDING * (1 + abs(here.value))
-    promised = _ARMIJO * float(step @ here.gradient)
-    for share in 0.5 ** np.arange(_MOST_HALVINGS):
-        if (there := here.moved(share * step)).value >= lowest + share * promised:
-            return there
+def conditional_mode(start: JointPoint, tolerance: float) -> ConditionalMode | None:
+    """The one above `start`, to within `tolerance` in every effect and in f. None if none is found."""
+    iterates = islice(newton_iterates(start), _MOST_STEPS)
+    del start  # so that its factor, which may take half a gigabyte, is freed after the first step
+    for here, _ in iterates:
+        if (curvature := here.curvature) is None:
+            break
+        if curvature.is_concave and max(np.abs(here.step).max(), here.decrement) < tolerance:
+            return ConditionalMode(here, curvature.products, curvature.factor, here.step)
     return None
 
 

@@ -54,7 +54,7 @@ class LevelIntegrals:
     def __call__(self, mode: ConditionalMode, points: int, fixed: FixedPart) -> Integral:
         """Of the cells in `fixed`. The `mode` only places the nodes, and may be that of other counts."""
         assert isinstance(mode.factor, LevelFactors)
-        point, level, spread = mode.point, self._level, mode.factor.roots
+        point, level, scales = mode.point, self._level, mode.factor.roots
         rows, (own,), (grouping,), (root,) = (
             fixed.rows,
             point.design.own,
@@ -67,9 +67,9 @@ class LevelIntegrals:
 
         # Sums over the nodes, each weighted by its share of the level's integral, times that integral.
         mass, by_row = np.zeros(len(centres)), np.zeros(point.rows.gradient[:, 0].shape)
-        by_root, by_mode, by_spread = np.zeros(spread.shape), np.zeros(centres.shape), np.zeros(spread.shape)
+        by_root, by_mode, by_scales = np.zeros(scales.shape), np.zeros(centres.shape), np.zeros(scales.shape)
         for some in chunks(len(nodes), rows.width * len(level), _CHUNK_VALUES):
-            effects = centres[:, :, None] + spread @ nodes[some].T  # (levels, coefficients, nodes)
+            effects = centres[:, :, None] + scales @ nodes[some].T  # (levels, coefficients, nodes)
             if points == 1:
                 found = at_centres
             else:
@@ -86,17 +86,17 @@ class LevelIntegrals:
             by_row += weighted.sum(axis=1)
             by_root += totals @ effects.mT
             by_mode += slopes.sum(axis=2)
-            by_spread += slopes @ nodes[some]
+            by_scales += slopes @ nodes[some]
 
         # C follows H through a Cholesky factor, whose derivative keeps one triangle (Murray 2016).
-        lower = np.tril(by_spread.mT @ spread / mass[:, None, None] + np.eye(grouping.size))
-        by_information = spread @ (lower + np.tril(lower, -1).mT) @ spread.mT
-        scale = self._copies / mass
+        lower = np.tril(by_scales.mT @ scales / mass[:, None, None] + np.eye(grouping.size))
+        by_information = scales @ (lower + np.tril(lower, -1).mT) @ scales.mT
+        weights = self._copies / mass
         return Integral(
             float(self._copies @ (peaks + np.log(mass) - mode.factor.log_determinants / 2)),
-            by_row * scale[level],
-            [np.einsum("j,jab->ab", scale, by_root)],
-            (by_mode * scale[:, None]).ravel(),
+            by_row * weights[level],
+            [np.einsum("j,jab->ab", weights, by_root)],
+            (by_mode * weights[:, None]).ravel(),
             [by_information * self._copies[:, None, None]],
         )
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import linalg
 
 from ordfit.arrays import Floats, Ints, chunks
+from ordfit.inference.laplace.covariance import covariance_information
 from ordfit.inference.mixed.conditional_mode import ConditionalMode, JointPoint, conditional_mode
 from ordfit.inference.mixed.effect_design import EffectDesign
 from ordfit.inference.mixed.integrals import Integral, LevelIntegrals, laplace
@@ -68,8 +69,8 @@ class MarginalLikelihood:
         self._by_level = None if others else LevelIntegrals(first.level, self.copies)
         self._tempered = None
         sizes = np.bincount(first.level, cells.counts, first.levels)[first.level]
-        is_concave = self.rows.family.is_log_concave and self.design.targets == 1
-        if not (others or is_concave or sizes.min() >= _FEW_OBSERVATIONS):
+        self.is_concave = self.rows.family.is_log_concave and self.design.targets == 1
+        if not (others or self.is_concave or sizes.min() >= _FEW_OBSERVATIONS):
             counts = cells.counts * np.minimum(sizes / _FEW_OBSERVATIONS, 1) ** 2
             self._tempered = Rows(
                 objective.structure, replace(cells, counts=counts), self.design.targets, shift
@@ -101,9 +102,9 @@ class MarginalLikelihood:
             integral = laplace(mode) if self._by_level is None else self._by_level(mode, points, fixed)
             value, gradient = self._total_derivative(mode, integral)
             if self._pinning is not None:
-                pull = self._pinning @ phi[: self.fixed_size]
-                value -= float(pull @ phi[: self.fixed_size]) / 2
-                gradient[: self.fixed_size] -= pull
+                penalty_gradient = self._pinning @ phi[: self.fixed_size]
+                value -= float(penalty_gradient @ phi[: self.fixed_size]) / 2
+                gradient[: self.fixed_size] -= penalty_gradient
             if np.isfinite(value + gradient.sum()):
                 return Evaluation(phi, value, gradient, mode.effects)
         return Evaluation(phi, -np.inf, np.zeros(len(phi)), start)
@@ -151,8 +152,8 @@ class MarginalLikelihood:
         design, rows, point, roots = self.design, self.rows, mode.point, mode.point.roots
         leverages, through_roots = design.trace_derivatives(roots, mode.products, integral.by_information)
         through_weights = _third_derivatives(point, leverages) / 2
-        pull = design.by_effect(roots, rows.by_target(through_weights))
-        adjoint = mode.factor.solve((pull + integral.by_mode)[:, None])[:, 0]
+        by_effect = design.by_effect(roots, rows.by_target(through_weights))
+        adjoint = mode.factor.solve((by_effect + integral.by_mode)[:, None])[:, 0]
         moved = through_weights + point.rows.change(design.shifts(roots, adjoint)[:, None])[:, 0]
 
         parts = zip(
@@ -163,18 +164,17 @@ class MarginalLikelihood:
             strict=True,
         )
         by_root = [direct - trace / 2 + by_rows + by_scores for direct, trace, by_rows, by_scores in parts]
-        value = integral.value + float((pull + integral.by_mode / 2) @ mode.step)  # as if at the very mode
+        # As if at the very mode.
+        value = integral.value + float((by_effect + integral.by_mode / 2) @ mode.step)
         return value, np.concatenate([rows.by_theta(integral.by_row + moved), design.by_parameter(by_root)])
 
 
 def _variance_information(term: EffectTerm, root: Floats, learned: Floats, copies: Floats) -> Floats:
-    """Σ tr(B Eᵢ B Eⱼ) / 2, where B is the share of a level's variance that the data have `learned`, and Eᵢ is
-    the relative change of that variance with parameter i (Harville 1977). One is added, for SDs near 0.
+    """In standard effects a level's precision is the share of its variance that the data have `learned`, and
+    each parameter changes that variance relative to itself. One is added, for SDs near 0.
     """
     relative = np.linalg.pinv(root) @ term.root(np.eye(term.parameters))
-    changes, flat = (relative + relative.mT).reshape(term.parameters, -1), learned.reshape(len(learned), -1)
-    paired = ((flat.T * copies) @ flat).reshape((term.size,) * 4).swapaxes(1, 2).reshape(term.size**2, -1)
-    return changes @ paired @ changes.T / 2 + np.eye(term.parameters)
+    return covariance_information(relative + relative.mT, learned, copies) + np.eye(term.parameters)
 
 
 def _third_derivatives(point: JointPoint, leverages: Floats) -> Floats:

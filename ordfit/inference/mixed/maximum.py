@@ -19,19 +19,18 @@ from ordfit.inference.optimiser import (
     VALUE_ROUNDING,
     InverseInformation,
     Iterate,
+    bfgs_update,
     newton_iterates,
 )
 
 _MOST_STEPS = 150  # an ordinary fit takes about 12
-_MOST_SHORTENED = 15  # steps in one climb: more mean that the approximation is ragged here
+_MOST_SHORTENED = 15  # steps in one search: more mean that the approximation is ragged here
 _MOST_INFORMATIONS = 6  # an ordinary fit takes one, and each saddle one more
 _NEAR = 1e-3  # a decrement from which the error of the quadrature is the same as at the maximum
 _ARRIVED = 1e-8  # the decrement at which the search ends: a ten-thousandth of a standard error
 _CONFIRMED = 1e-6  # that by the observed information
 _HIGHER = 1e-2  # ten times the error that the quadrature is allowed
 _DIFFERENCE_STEP = 1e-4  # in standard errors
-_LEAST_INFORMATION = 1e-8  # keeps the scale of a parameter with none finite
-_LEAST_CURVATURE_SHARE = 0.2  # Powell's damping (Nocedal and Wright, procedure 18.2)
 
 # Each is about half as many again as the last, so that two do not agree by chance.
 _POINTS = (3, 5, 7, 11, 17, 25, 41, 65, 101, 161, 255)
@@ -90,7 +89,7 @@ def maximise_marginal(
         return MarginalMaximum(first, rules[0], np.eye(len(start)), np.empty(0), 0, converged=False)
     here, error = _Point(likelihood, rules[0], first, likelihood.rough_information(first)), 0.0
     for _, finer in pairwise(rules):
-        here = _climb(here, _NEAR)
+        here = _maximise(here, _NEAR)
         there = replace(here, points=finer, found=likelihood.evaluate(here.theta, finer, here.found.effects))
         if not there.is_finite:
             break
@@ -101,7 +100,7 @@ def maximise_marginal(
 
     regression, converged = np.empty(0), False
     for attempt in range(_MOST_INFORMATIONS):
-        before, here = here.value, _climb(here, _ARRIVED)
+        before, here = here.value, _maximise(here, _ARRIVED)
         if converged := not exact and here.decrement < _CONFIRMED:
             break
         if (observed := _observed(here, parallel_map)) is None:
@@ -130,8 +129,7 @@ class _Point(Iterate):
 
     @cached_property
     def inverse(self) -> InverseInformation:
-        scale = np.sqrt(np.maximum(np.abs(np.diag(self.information)), _LEAST_INFORMATION))
-        return InverseInformation.of(self.information, scale)
+        return InverseInformation.of(self.information)
 
     @property
     def step(self) -> Floats:
@@ -144,19 +142,7 @@ class _Point(Iterate):
         return replace(self, found=found, information=information, steps=self.steps + 1)
 
 
-def bfgs_update(information: Floats, step: Floats, fall: Floats) -> Floats:
-    """After a step over which the gradient fell by `fall`. It stays positive definite."""
-    expected = information @ step
-    foreseen, curvature = step @ expected, step @ fall
-    if not foreseen > 0:
-        return information
-    if curvature < _LEAST_CURVATURE_SHARE * foreseen:
-        share = (1 - _LEAST_CURVATURE_SHARE) * foreseen / (foreseen - curvature)
-        fall = share * fall + (1 - share) * expected
-    return information + np.outer(fall, fall) / (step @ fall) - np.outer(expected, expected) / foreseen
-
-
-def _climb(start: _Point, decrement: float) -> _Point:
+def _maximise(start: _Point, decrement: float) -> _Point:
     shortened = 0
     for here, is_whole in islice(newton_iterates(start), _MOST_STEPS):
         shortened += not is_whole

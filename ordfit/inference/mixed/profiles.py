@@ -17,8 +17,9 @@ from scipy import optimize
 
 from ordfit.arrays import Floats
 from ordfit.inference.mixed.marginal import Evaluation, MarginalLikelihood
-from ordfit.inference.mixed.maximum import MarginalMaximum, bfgs_update
+from ordfit.inference.mixed.maximum import MarginalMaximum
 from ordfit.inference.ml.objective import Objective
+from ordfit.inference.optimiser import bfgs_update
 from ordfit.likelihood.outliers import OUTLYING, outlyingness
 
 _MOST_STEPS = 20
