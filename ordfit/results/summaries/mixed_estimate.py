@@ -28,6 +28,7 @@ ROUGH_QUADRATURE = 0.05  # standard errors by which a finer rule would still mov
 
 _MOST_COEFFICIENTS = 2  # of the one grouping, for quadrature to be the default
 _VAST_SD = 10.0  # on the link's scale: a level's effect then decides its responses all but alone
+_ENDLESS_SD = 1e6  # only a search that has run away gets so far
 _LEVEL = 0.5  # the fall of the log-likelihood over one standard error
 _SHARED_WORK = 100_000  # cells, from which an evaluation is long enough to be worth a thread
 _USE_PRIORS = 'or use `method: "nuts"`, whose priors keep the estimate finite.'
@@ -79,6 +80,8 @@ class MixedEstimate:
         rules = [points for points in self.rules if points >= self.maximum.points]
         found = maximise_marginal(self.problem.likelihood, phi, rules, shared_map(self.problem))
         other = replace(self, maximum=found)
+        if other._largest_sd > _ENDLESS_SD and not self.problem.likelihood.is_concave:
+            return None  # where a level has several modes, the approximation can rise without bound
         other._require_bounded_sds()
         return other._checked() if found.converged and found.top.value > self.maximum.ceiling else None
 
@@ -138,6 +141,11 @@ class MixedEstimate:
         zeros = [np.zeros((1, term.size, len(fixed))) for term in self.problem.terms]
         return self.joined(fixed, lambda _: np.zeros(len(fixed)), zeros)
 
+    @property
+    def _largest_sd(self) -> float:
+        """Roughly, on the link's scale."""
+        return float(np.abs(self.maximum.top.phi[self.problem.likelihood.fixed_size :]).max())
+
     def _require_bounded_sds(self) -> None:
         """Where an SD is infinite, the search ends wherever the error of the integrals stops it."""
         problem, maximum, top = self.problem, self.maximum, self.maximum.top
@@ -148,7 +156,8 @@ class MixedEstimate:
         doubled = 2 * top.phi
         doubled[problem.objective.layout.b_disc] /= 2
         fall = top.value - problem.likelihood.evaluate(doubled, maximum.points, top.effects).value
-        if fall < _LEVEL or maximum.quadrature_error > ROUGH_QUADRATURE or not maximum.converged:
+        is_reliable = maximum.converged and maximum.quadrature_error <= ROUGH_QUADRATURE
+        if fall < _LEVEL or not is_reliable or self._largest_sd > _ENDLESS_SD:
             cause = "the predictors and each level's own effects predict them all but perfectly"
             raise _unbounded_sd(vast, cause)
 

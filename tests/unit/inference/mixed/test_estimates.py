@@ -279,3 +279,15 @@ def test_levels_whose_responses_follow_x_without_fail_have_no_finite_sd():
     x = random.normal(size=48)
     with pytest.raises(FitError, match='SD of "g"'):
         stored("y ~ x + (1 | g)", {"y": (x + random.normal(size=12)[g] > 0) * 1, "x": x, "g": g})
+
+
+def test_a_profile_that_runs_away_under_laplaces_approximation_leaves_the_estimate_alone():
+    """With two rows to a level and the cauchit link, the approximation is higher at an SD of a billion."""
+    random = np.random.default_rng(20)
+    random.choice(3), random.choice(3)
+    g, x = np.repeat(np.arange(60), 2), random.normal(size=120)
+    random.integers(0, 5, 120)
+    latent = x + random.normal(0, random.choice([0.5, 2, 5]), 60)[g] + random.logistic(size=120)
+    data = {"y": np.searchsorted([-1, 0, 1.5], latent), "x": x, "g": g}
+    fit = stored("y ~ x + (1 + x | g)", data, link="cauchit", quadrature=1)
+    assert named(fit.result)["sd[g,Intercept]"].estimate < 10
