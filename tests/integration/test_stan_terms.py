@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 from ordfit.inference.nuts import output
-from ordfit.inference.nuts.draws import Tuning
 from ordfit.inference.nuts.program import ensure_program
 from ordfit.inference.nuts.stan_data import stan_data
 from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.inference.posterior.draws import Tuning
 from ordfit.inference.posterior.modes import find_modes
 from ordfit.model.design.encoding import encode
 from ordfit.model.parameters import effect_names, flatten, parameter_names
@@ -147,7 +147,7 @@ def plain_log_density(case, design, values):
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_the_posterior_is_the_one_that_the_manual_defines(cache, tmp_path, monkeypatch, case):
-    monkeypatch.setattr(output, "_precision", lambda _: np.float64)
+    monkeypatch.setattr(output, "effect_precision", lambda _: np.float64)
     classes = {
         name.partition("[")[0] for name in parameter_names(design_of(DATA, **case | {"priors": {}}).model)
     }

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from ordfit import fitting
 from ordfit.analysis.uncertainty import uncertainty_of
 from ordfit.data.table import Table
-from ordfit.inference.nuts.draws import STATISTICS, Posterior, Tuning
+from ordfit.inference.posterior.draws import STATISTICS, Posterior, Tuning
 from ordfit.inference.run import Run, Stopped
 from ordfit.likelihood.values import UNSEEN
 from ordfit.limits import Limits

@@ -15,8 +15,8 @@ from pathlib import Path
 from cmdstanpy.cmdstan_args import CmdStanArgs, SamplerArgs
 
 from ordfit.errors import FitError
-from ordfit.inference.nuts.draws import Tuning
 from ordfit.inference.nuts.tuning import METRIC_WARMUP
+from ordfit.inference.posterior.draws import Tuning
 from ordfit.inference.run import Run
 from ordfit.local.processes import Child, Command
 

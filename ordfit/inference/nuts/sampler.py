@@ -7,13 +7,13 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.inference.nuts.chains import Chains
-from ordfit.inference.nuts.draws import Posterior
 from ordfit.inference.nuts.output import Output
 from ordfit.inference.nuts.program import await_program
 from ordfit.inference.nuts.stan_data import stan_data, to_json
 from ordfit.inference.nuts.tuning import tuning_for
 from ordfit.inference.nuts.visits import mode_visits
 from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.inference.posterior.draws import Posterior
 from ordfit.inference.posterior.modes import find_modes, mass_shares
 from ordfit.inference.run import Run, stopping_point
 from ordfit.model.design.design import Design

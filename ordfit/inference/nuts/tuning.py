@@ -3,8 +3,8 @@
 from dataclasses import asdict, replace
 from math import erfc, sqrt
 
-from ordfit.inference.nuts.draws import Tuning
 from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.inference.posterior.draws import Tuning
 from ordfit.likelihood.threshold_sets import counts_by_set, possible_cells
 from ordfit.model.spec import DEFAULT_CHAINS, DEFAULT_DRAWS, SamplerSettings
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.approximation import Mode
-from ordfit.inference.nuts.draws import ModeVisits
+from ordfit.inference.posterior.draws import ModeVisits
 from ordfit.inference.posterior.modes import centre_and_root, mass_shares
 
 _REACH = 2.0  # in a mode's own SDs

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Map
 from ordfit.inference.diagnostics.convergence import Summaries, summarise
-from ordfit.inference.nuts.draws import Posterior
+from ordfit.inference.posterior.draws import Posterior
 from ordfit.model.parameters import flatten
 from ordfit.model.spec import Model
 from ordfit.results.schema import SamplerRun

@@ -4,7 +4,7 @@ from ordfit.arrays import Floats, Map
 from ordfit.inference.diagnostics import psis
 from ordfit.inference.diagnostics.convergence import ebfmi
 from ordfit.inference.diagnostics.loo import PointwiseLoo, leave_one_out, total
-from ordfit.inference.nuts.draws import Posterior
+from ordfit.inference.posterior.draws import Posterior
 from ordfit.likelihood import pointwise as likelihoods
 from ordfit.likelihood.values import Parameters
 from ordfit.model.design.design import Design

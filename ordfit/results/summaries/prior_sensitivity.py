@@ -6,7 +6,7 @@ import numpy as np
 
 from ordfit.inference.diagnostics.convergence import Summaries
 from ordfit.inference.diagnostics.prior_sensitivity import prior_sensitivity
-from ordfit.inference.nuts.draws import Posterior
+from ordfit.inference.posterior.draws import Posterior
 from ordfit.model.empty_levels import has_empty_level
 from ordfit.model.parameters import flatten, model_parameters, parameter_names, variance_components
 from ordfit.model.spec import Model

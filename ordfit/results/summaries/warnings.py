@@ -9,7 +9,7 @@ from ordfit.arrays import Floats
 from ordfit.data.labels import Label
 from ordfit.data.missing_labels import find_non_answers
 from ordfit.inference.diagnostics.convergence import Summaries
-from ordfit.inference.nuts.draws import Tuning
+from ordfit.inference.posterior.draws import Tuning
 from ordfit.model.design.design import Design
 from ordfit.model.parameters import effect_names, left_out_names, parameter_names, slopes, stand_ins
 from ordfit.model.priors.stated import FLAT
