@@ -95,6 +95,11 @@ class Family(ABC):
         np.fmax(found.value, -np.inf, out=found.value)  # NaN comes of crossed thresholds, or of ∞ − ∞
         return found
 
+    def scores(self, u: Floats, y: Ints) -> tuple[Floats, Floats]:
+        """The `value` and `score` of `derivatives`, which a family may have a faster way to."""
+        found = self.derivatives(u, y)
+        return found.value, found.score
+
     def probabilities(self, u: Floats) -> Floats:
         """(categories, ...) from the distances (categories − 1, ...). Ordered thresholds must not cross.
 

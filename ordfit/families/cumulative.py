@@ -1,9 +1,12 @@
 """The cumulative family, P(Y ≤ k) = F(uₖ): with the logit link, proportional odds (McCullagh 1980)."""
 
+from functools import partial
+
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
-from ordfit.families.base import FAR, Family, Odds, RowDerivatives, Wording, running_sum
+from ordfit.families.base import FAR, UNDERFLOWS_BELOW, Family, Odds, RowDerivatives, Wording, running_sum
+from ordfit.families.links import LINKS
 
 
 class Cumulative(Family):
@@ -39,6 +42,25 @@ class Cumulative(Family):
         if y < self.categories - 1:
             above = odds(y)
             out -= _upper_side(above, above)
+
+    @np.errstate(all="ignore")
+    def scores(self, u: Floats, y: Ints) -> tuple[Floats, Floats]:
+        """From the probabilities themselves, in a third of the time."""
+        threshold = np.arange(len(u))[:, None]
+        is_lower, is_upper = (threshold == y - 1).astype(float), (threshold == y).astype(float)
+        below, above = self.link.both_tails(u)
+        at = partial(np.einsum, "kdr,kr->dr")
+        p = (at(below, is_upper) + (y == len(u))) * (at(above, is_lower) + (y == 0))  # as in `_probabilities`
+        p -= at(below, is_lower) * at(above, is_upper)
+        score = below * above if self.link is LINKS["logit"] else np.exp(self.link.log_pdf(u))
+        score *= (is_upper - is_lower)[:, None]
+        score /= p
+        value = np.log(p)
+        if not p.min() >= UNDERFLOWS_BELOW:  # also where thresholds cross
+            draws, rows = np.nonzero(~(p >= UNDERFLOWS_BELOW))
+            exact = self.derivatives(u[:, None, draws, rows], np.broadcast_to(y, p.shape[1])[rows])
+            value[draws, rows], score[:, draws, rows] = exact.value[0], exact.score[:, 0]
+        return value, score
 
     def _derivatives(self, u: Floats, y: Ints) -> RowDerivatives:
         threshold = np.arange(len(u))[:, None, None]

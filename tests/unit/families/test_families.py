@@ -22,3 +22,14 @@ def test_every_form_of_the_likelihood_follows_the_definition(name, link, categor
         [logarithm] = family.derivatives(u[needed, None], np.array([y - needed.start])).value
         assert alone == pytest.approx(probability, rel=1e-9)
         assert np.exp(logarithm) == pytest.approx(probability, rel=1e-9)
+
+
+@pytest.mark.parametrize("link", oracle.DISTRIBUTIONS)
+def test_the_quick_scores_are_the_exact_ones_even_far_into_the_tails(link):
+    family, random = family_of(Structure("cumulative", link, 4)), np.random.default_rng(2)
+    eta = random.normal(size=(5, 200)) * np.array([1, 3, 10, 100, 1000])[:, None]
+    u, y = np.array([-1, 0.2, 1.5])[:, None, None] - eta, random.integers(0, 4, 200)
+    (value, score), exact = family.scores(u, y), family.derivatives(u, y)
+    assert value == pytest.approx(exact.value, rel=1e-9)
+    is_possible = np.isfinite(value)
+    assert score[:, is_possible] == pytest.approx(exact.score[:, is_possible], rel=1e-8)
