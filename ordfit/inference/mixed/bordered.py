@@ -24,8 +24,9 @@ class LevelFactors:
     """Of a block-diagonal matrix."""
 
     def __init__(self, blocks: Floats) -> None:
-        lower = np.linalg.cholesky(blocks)
-        self.inverse_lower = 1 / lower if lower.shape[1] == 1 else np.linalg.inv(lower)
+        is_diagonal = blocks.shape[1] == 1 and blocks.min() > 0  # LAPACK takes far longer over each number
+        lower = np.sqrt(blocks) if is_diagonal else np.linalg.cholesky(blocks)
+        self.inverse_lower = 1 / lower if is_diagonal else np.linalg.inv(lower)
         self.roots = self.inverse_lower.swapaxes(1, 2)  # each level's C, where CC′ is its block's inverse
         self.log_determinants = 2 * np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1)
 

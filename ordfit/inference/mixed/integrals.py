@@ -7,6 +7,7 @@ and z are the nodes of the standard normal. With the one node z = 0 it is Laplac
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -18,7 +19,7 @@ from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.effect_design import Roots
 from ordfit.inference.mixed.rows import FixedPart
 
-_CHUNK_VALUES = 2**15  # of (thresholds, nodes, cells), so that temporaries stay in the cache
+_CHUNK_VALUES = 2**17  # of (thresholds, nodes, cells): temporaries stay near the cache
 
 
 @dataclass(frozen=True)
@@ -55,56 +56,63 @@ class LevelIntegrals:
         """Of the cells in `fixed`. The `mode` only places the nodes, and may be that of other counts."""
         assert isinstance(mode.factor, LevelFactors)
         point, level, scales = mode.point, self._level, mode.factor.roots
-        rows, (own,), (grouping,), (root,) = (
-            fixed.rows,
-            point.design.own,
-            point.design.groupings,
-            point.roots,
-        )
-        centres, (nodes, log_weights) = grouping.by_level(point.effects), _rule(points, grouping.size)
-        at_centres = point.rows if fixed is point.fixed else fixed.shifted(point.shifts)
-        peaks = self._to_levels @ at_centres.values[0] - np.square(centres).sum(axis=1) / 2
+        rows, (own,), (grouping,), (root,) = fixed.rows, point.design.own, point.design.groupings, point.roots
+        centres, rule = grouping.by_level(point.effects), _rule(points, grouping.size)
+        at_centres = point.rows if fixed is point.fixed else fixed.scores(point.shifts)
+        peaks = self._to_levels @ at_centres.values[0]
 
-        # Sums over the nodes, each weighted by its share of the level's integral, times that integral.
-        mass, by_row = np.zeros(len(centres)), np.zeros(point.rows.gradient[:, 0].shape)
-        by_root, by_mode, by_scales = np.zeros(scales.shape), np.zeros(centres.shape), np.zeros(scales.shape)
-        for some in chunks(len(nodes), rows.width * len(level), _CHUNK_VALUES):
-            effects = centres[:, :, None] + scales @ nodes[some].T  # (levels, coefficients, nodes)
-            if points == 1:
-                found = at_centres
-            else:
-                shifts: Floats = own.z @ (root @ effects).reshape(centres.size, -1)
-                found = fixed.shifted(shifts.reshape(rows.targets, len(level), -1).swapaxes(1, 2).copy())
-            heights = self._to_levels @ found.values.T - np.square(effects).sum(axis=1) / 2
-            shares = np.exp(heights - peaks[:, None] + log_weights[some])  # (levels, nodes)
-            at_cells = shares.T[:, level]
-            weighted = np.where(at_cells > 0, found.gradient * at_cells, 0)  # far out, 0 meets ∞
-            scores = rows.by_target(weighted).swapaxes(1, 2).reshape(own.z.shape[0], -1)
-            totals = (own.z_transposed @ scores).reshape(effects.shape)
-            slopes = root.T @ totals - effects * shares[:, None]
-            mass += shares.sum(axis=1)
-            by_row += weighted.sum(axis=1)
-            by_root += totals @ effects.mT
-            by_mode += slopes.sum(axis=2)
-            by_scales += slopes @ nodes[some]
+        # With u = [û C] times a node's (1, z), the shifts are linear in that, and u′u/2 is in its products.
+        affine = np.concatenate([centres[:, :, None], scales], axis=2)  # (levels, coefficients, 1 + those)
+        axes: Floats = own.z @ (root @ affine).reshape(centres.size, -1)
+        axes = np.ascontiguousarray(axes.reshape(rows.targets, len(level), -1).mT)
+        squares = np.ascontiguousarray((affine.mT @ affine).reshape(len(centres), -1).T) / 2
 
+        # Sums over the nodes, each weighted by its share of the level's integral, times that integral:
+        # of the products, and of the row gradient times (1, z).
+        moments = np.zeros(squares.shape)
+        row_moments = np.zeros((len(at_centres.gradient), 1 + grouping.size, len(level)))
+        for some in chunks(len(rule.nodes), rows.width * len(level), _CHUNK_VALUES):
+            shifts = np.array([np.dot(rule.nodes[some], one) for one in axes])
+            found = at_centres if points == 1 else fixed.scores(shifts)
+            heights = (self._to_levels @ found.values.T).T - np.dot(rule.products[some], squares)
+            shares = np.exp(heights + (squares[0] - peaks) + rule.log_weights[some, None])  # (nodes, levels)
+            at_cells = shares.take(level, axis=1)
+            weighted = found.gradient * at_cells
+            if not shares.all():  # far out, 0 meets ∞
+                weighted[:, at_cells == 0] = 0
+            moments += np.dot(rule.products[some].T, shares)
+            for total, part in zip(row_moments, weighted, strict=True):
+                total += np.dot(rule.nodes[some].T, part)
+
+        mass = moments[0]
+        row_moments /= mass[level]
+        scores = rows.by_target(row_moments).mT.reshape(own.z.shape[0], -1)
+        totals = (own.z_transposed @ scores).reshape(affine.shape)
+        by_affine = root.T @ totals - affine @ (moments / mass).T.reshape(-1, *[1 + grouping.size] * 2)
         # C follows H through a Cholesky factor, whose derivative keeps one triangle (Murray 2016).
-        lower = np.tril(by_scales.mT @ scales / mass[:, None, None] + np.eye(grouping.size))
+        lower = np.tril(by_affine[:, :, 1:].mT @ scales + np.eye(grouping.size))
         by_information = scales @ (lower + np.tril(lower, -1).mT) @ scales.mT
-        weights = self._copies / mass
+        copies = self._copies
         return Integral(
-            float(self._copies @ (peaks + np.log(mass) - mode.factor.log_determinants / 2)),
-            by_row * weights[level],
-            [np.einsum("j,jab->ab", weights, by_root)],
-            (by_mode * weights[:, None]).ravel(),
-            [by_information * self._copies[:, None, None]],
+            float(copies @ (peaks - squares[0] + np.log(mass) - mode.factor.log_determinants / 2)),
+            row_moments[:, 0] * copies[level],
+            [np.tensordot(totals * copies[:, None, None], affine, ([0, 2], [0, 2]))],
+            (by_affine[:, :, 0] * copies[:, None]).ravel(),
+            [by_information * copies[:, None, None]],
         )
+
+
+class _Rule(NamedTuple):
+    nodes: Floats  # (nodes, 1 + dimensions): 1, and then z
+    products: Floats  # (nodes, (1 + dimensions)²): of every two of those
+    log_weights: Floats  # (nodes,): of each one's weight over the normal density there
 
 
 @cache
-def _rule(points: int, dimensions: int) -> tuple[Floats, Floats]:
-    """The nodes (nodes, dimensions), and the log of each one's weight over the normal density there."""
-    nodes, weights = special.roots_hermitenorm(points)
-    log_weights = np.log(weights / weights.sum()) + nodes**2 / 2
+def _rule(points: int, dimensions: int) -> _Rule:
+    z, weights = special.roots_hermitenorm(points)
+    log_weights = np.log(weights / weights.sum()) + z**2 / 2
     grid = np.array(list(product(range(points), repeat=dimensions)))
-    return nodes[grid], log_weights[grid].sum(axis=1)
+    nodes = np.column_stack([np.ones(len(grid)), z[grid]])
+    products = (nodes[:, :, None] * nodes[:, None]).reshape(len(nodes), -1)
+    return _Rule(nodes, products, log_weights[grid].sum(axis=1))

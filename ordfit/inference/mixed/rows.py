@@ -95,22 +95,40 @@ class FixedPart:
     log_d: Floats | None  # (cells,)
 
     def shifted(self, shifts: Floats) -> "ShiftedRows":
+        return ShiftedRows(self.rows, *self._moved(shifts))
+
+    def scores(self, shifts: Floats) -> "RowScores":
+        """`shifted`, where no second derivative is needed."""
+        return RowScores(self.rows, *self._moved(shifts))
+
+    def _moved(self, shifts: Floats) -> tuple[Floats, Floats | None]:
         log_d = self.log_d
         if log_d is not None and len(shifts) > 1:
             log_d = log_d + shifts[1]
-        return ShiftedRows(self.rows, self.unscaled - shifts[0], None if log_d is None else np.exp(log_d))
+        return self.unscaled - shifts[0], None if log_d is None else np.exp(log_d)
 
 
-class ShiftedRows:
-    """The cells at some points, with their counts applied."""
+class RowScores:
+    """The cells at some points, to first order and with their counts applied."""
 
     def __init__(self, rows: Rows, unscaled: Floats, d: Floats | None) -> None:
         self._rows, self._unscaled, self._d = rows, unscaled, d
-        self._by_distance = rows.family.derivatives(unscaled if d is None else unscaled * d, rows.y)
+        value, score = self._evaluate(unscaled if d is None else unscaled * d)
         self._factor = rows.cells.counts if d is None else rows.cells.counts * d
-        self.values = self._by_distance.value * rows.cells.counts  # (points, cells)
-        self._scores = scores = self._by_distance.score * self._factor
+        self.values = value * rows.cells.counts  # (points, cells)
+        self._scores = scores = score * self._factor
         self.gradient = scores if d is None else _with_last(scores, (scores * unscaled).sum(axis=0))
+
+    def _evaluate(self, distances: Floats) -> tuple[Floats, Floats]:
+        return self._rows.family.scores(distances, self._rows.y)
+
+
+class ShiftedRows(RowScores):
+    """To second order."""
+
+    def _evaluate(self, distances: Floats) -> tuple[Floats, Floats]:
+        self._by_distance = self._rows.family.derivatives(distances, self._rows.y)
+        return self._by_distance.value, self._by_distance.score
 
     def change(self, direction: Floats) -> Floats:
         """The derivative of `gradient` as the shifts move along `direction`, (targets, points, cells)."""
