@@ -29,7 +29,7 @@ from ordfit.model.spec import DesignColumn, Model
 from ordfit.results.fit import Fit, StoredFit
 
 Fitter = Callable[[Design, Run], Fit]
-"""`fitting.fit`, which lies in a layer above this one."""
+"""`fitting.refit`, which lies in a layer above this one."""
 
 _Place = tuple[str, str, int | None]  # a column's name, its class of parameter, and its group term
 _SET = "threshold"  # the class of a column that marks one threshold set, whose number is its name

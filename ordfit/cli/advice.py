@@ -10,7 +10,7 @@ _FIELDS = (
     "thresholds_by|levels_by|quadrature|test_terms|cross_validation|stack|stack.item|stack.respondent|"
     "survey|survey.weights|survey.strata|survey.cluster|survey.fpc|cross_validation.by|cross_validation.folds|"
     "along|at|contrast|interaction|measure|adjust|average|scale|cuts|sizes|replicates|id_columns|group|joint|"
-    "contrasts|probs|priors|center|chains|draws|warmup|seed|adapt_delta|max_treedepth|"
+    "contrasts|probs|priors|center|algorithm|chains|draws|warmup|seed|adapt_delta|max_treedepth|"
     "separator|decimal|encoding|sheet|header_row|first_row|last_row"
 ).replace(".", r"\.")
 _IRREGULAR_OPTIONS = {

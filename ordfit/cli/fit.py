@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -58,6 +58,10 @@ def fit(
     cv_folds: model.CvFolds = None,
     cv_by: model.CvBy = None,
     cv_seed: model.CvSeed = None,
+    algorithm: Annotated[
+        Literal["nuts", "auto"] | None,
+        option("auto is much faster on large data, and as exact.", SAMPLER, show_default="nuts"),
+    ] = None,
     seed: Annotated[int | None, option("The same seed gives the same draws.", SAMPLER)] = None,
     chains: Annotated[int | None, option("How many chains.", SAMPLER, show_default="4")] = None,
     draws: Annotated[int | None, option("Draws kept in each chain.", SAMPLER, show_default="1000")] = None,

@@ -133,7 +133,9 @@ def model_fields(context: typer.Context, formula: str) -> dict[str, Any]:
         "missing_values": options.parse_lists("--missing-values", texts("missing_values"), "age=-99"),
         "survey": under("survey_", "survey_weights", "strata", "cluster", "fpc"),
         "stack": stack,
-        "sampler": given(context, "seed", "chains", "draws", "warmup", "adapt_delta", "max_treedepth"),
+        "sampler": given(
+            context, "algorithm", "seed", "chains", "draws", "warmup", "adapt_delta", "max_treedepth"
+        ),
         "tags": texts("tag"),
     }
     fields = {name: value for name, value in fields.items() if value not in ({}, [])}

@@ -27,6 +27,7 @@ Decimal = Literal["point", "comma"]
 
 
 class Sampler(TypedDict, total=False):
+    algorithm: Literal["nuts", "auto"]
     chains: int
     draws: int
     warmup: int

@@ -105,6 +105,10 @@ class Diagnostics(Struct, frozen=True):
     divergences: int | None
     treedepth_hits: int | None
     ebfmi: list[float | None] | None
+    algorithm: Literal["nuts", "metropolis"] | None = None  # absent from a job of version 0.1.0
+    fallback: str | None = None
+    acceptance_rate: float | None = None
+    proposal_pareto_k: float | None = None
 
 
 class Loo(Struct, frozen=True):

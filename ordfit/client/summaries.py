@@ -160,8 +160,9 @@ def _design(survey: Survey) -> str:
 
 def _heading(result: Result) -> list[str]:
     model = result.model
+    sampler = "Metropolis chains" if result.diagnostics.algorithm == "metropolis" else "NUTS"
     method = (
-        "maximum likelihood" if model.method == "ml" else "the prior alone" if model.prior_only else "NUTS"
+        "maximum likelihood" if model.method == "ml" else "the prior alone" if model.prior_only else sampler
     )
     groups = "".join(f", {levels:,} levels of {name}" for name, levels in model.groups.items())
     rows = "" if model.rows in (None, model.observations) else f" from {model.rows:,} rows"
@@ -193,10 +194,15 @@ def _fit_statistics(result: Result) -> Iterable[str]:
         yield "Log-likelihood {}, AIC {}, BIC {}.".format(*numbers)
     else:
         rhat, ess = format_number(diagnostics.max_rhat), format_number(diagnostics.min_ess_bulk, decimals=0)
+        moves = f"{diagnostics.divergences} divergences"
+        if diagnostics.acceptance_rate is not None:
+            moves = f"{diagnostics.acceptance_rate:.0%} of proposals accepted"
         yield (
             f"{'Converged' if diagnostics.converged else 'Not converged'}: largest R-hat {rhat or '?'}, "
-            f"smallest bulk ESS {ess or '?'}, {diagnostics.divergences} divergences. Seed {model.seed}."
+            f"smallest bulk ESS {ess or '?'}, {moves}. Seed {model.seed}."
         )
+        if diagnostics.fallback:
+            yield f"{diagnostics.fallback} So NUTS ran."
     if loo and loo.elpd is not None:
         elpd, se, p_loo = (format_number(x, decimals=1) for x in (loo.elpd, loo.se, loo.p_loo))
         yield f"LOO: elpd {elpd} (SE {se}), p_loo {p_loo}."

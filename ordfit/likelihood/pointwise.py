@@ -8,12 +8,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Map, chunks
 from ordfit.families import family_of
+from ordfit.families.base import UNDERFLOWS_BELOW
 from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import Distances
 from ordfit.likelihood.threshold_sets import IMPOSSIBLE, rows_by_set, submodels
 from ordfit.likelihood.values import Cells, Parameters
+
+_PASS_VALUES = 2**17  # likelihoods made at once, which should stay in the cache
+_PASS_DRAWS = 512
+_TASK_PASSES = 16
+_FACTORS = 32  # multiplied together before one logarithm is taken
 
 
 def log_likelihood(structure: Structure, parameters: Parameters, cells: Cells) -> Floats:
@@ -26,6 +32,32 @@ def log_likelihood(structure: Structure, parameters: Parameters, cells: Cells) -
 def likelihood(structure: Structure, parameters: Parameters, cells: Cells) -> Floats:
     """The exponential of `log_likelihood`, but faster than it. It underflows to 0 below about 1e-308."""
     return _pointwise(structure, parameters, cells, log=False)
+
+
+def total_log_likelihood(
+    structure: Structure, parameters: Parameters, cells: Cells, parallel_map: Map = map
+) -> Floats:
+    """Of all the observations, (draws,)."""
+    parts = [parameters[some] for some in chunks(len(parameters), values=_PASS_DRAWS)]
+
+    def of_task(task: slice) -> Floats:
+        own = cells[task]
+        passes = [own[rows] for rows in chunks(len(own), len(parts[0]), _PASS_VALUES)]
+        return np.sum(
+            [np.concatenate([_total(structure, at, some) for at in parts]) for some in passes], axis=0
+        )
+
+    tasks = list(chunks(len(cells), len(parameters), _TASK_PASSES * _PASS_VALUES * len(parts)))
+    return sum(parallel_map(of_task, tasks), np.zeros(len(parameters)))
+
+
+def _total(structure: Structure, parameters: Parameters, cells: Cells) -> Floats:
+    if (cells.counts == 1).all():
+        each, whole = likelihood(structure, parameters, cells), len(cells) - len(cells) % _FACTORS
+        products = np.vstack([each[:whole].reshape(-1, _FACTORS, len(parameters)).prod(axis=1), each[whole:]])
+        if products.min() > UNDERFLOWS_BELOW:
+            return np.log(products, out=products).sum(axis=0)
+    return cells.counts @ log_likelihood(structure, parameters, cells)
 
 
 def _pointwise(structure: Structure, parameters: Parameters, cells: Cells, log: bool) -> Floats:

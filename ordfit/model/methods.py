@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 MethodName = Literal["nuts", "ml"]
+AlgorithmName = Literal["nuts", "auto"]
 TermTestName = Literal["wald", "likelihood_ratio"]
 
 

@@ -18,7 +18,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ordfit.data.labels import Label, is_label
 from ordfit.families.structure import FamilyName, LinkName, ThresholdStructure
-from ordfit.model.methods import MethodName, TermTestName
+from ordfit.model.methods import AlgorithmName, MethodName, TermTestName
 from ordfit.model.terms.categorical import Coding
 from ordfit.wording import quote, suggestion
 
@@ -81,8 +81,13 @@ class Request(BaseModel):
 
 
 class SamplerRequest(Request):
-    """Settings of NUTS. With nothing set but `seed`, a run that does not converge is tried more carefully."""
+    """With nothing set but `algorithm` and `seed`, a run that does not converge is tried more carefully."""
 
+    algorithm: AlgorithmName | None = Field(
+        None,
+        description="`auto` runs Metropolis chains where they pass every check, and otherwise NUTS. Unless "
+        "set, a fit uses `nuts`, and its folds and a power job's replicates use `auto`.",
+    )
     chains: int | None = Field(None, ge=1, le=64, description="4 unless set.")
     draws: int | None = Field(None, ge=10, le=1_000_000, description="Kept in each chain; 1,000 unless set.")
     warmup: int | None = Field(None, ge=0, le=1_000_000, description="Iterations that tune each chain.")

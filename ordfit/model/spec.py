@@ -12,7 +12,7 @@ from ordfit.families.structure import Structure
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock
 from ordfit.likelihood.values import GroupTarget
 from ordfit.model.frame import Variable
-from ordfit.model.methods import MethodName, TermTestName
+from ordfit.model.methods import AlgorithmName, MethodName, TermTestName
 from ordfit.model.survey import Survey
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import sum_coded
@@ -125,11 +125,12 @@ class SamplerSettings:
     warmup: int | None = None
     adapt_delta: float | None = None
     max_treedepth: int | None = None
+    algorithm: AlgorithmName | None = None
 
     @property
     def automatic(self) -> bool:
-        """Whether the caller set nothing but the seed."""
-        return self == SamplerSettings(self.seed)
+        """Whether the caller set nothing but the seed and the algorithm."""
+        return self == SamplerSettings(self.seed, algorithm=self.algorithm)
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,9 @@ def plot(fit: StoredFit, name: KindName, options: PlotOptions, limits: Limits) -
     if model.prior_only and name == "pareto_k":
         detail = "This job samples only the prior, so no observation sways it and it has no Pareto k."
         raise InvalidInput(Fault("/path/kind", detail))
+    if name == "energy" and fit.result.diagnostics.algorithm == "metropolis":
+        detail = "Only NUTS has an energy, and this job ran Metropolis chains. Plot `trace` instead."
+        raise InvalidInput(Fault("/path/kind", detail))
     taken = [*kind.options, *Appearance.model_fields]
     for option, field in PlotOptions.model_fields.items():
         if option not in taken and getattr(options, option) != field.default:

@@ -128,12 +128,24 @@ def _sampling(fit: StoredFit, works: Bibliography) -> Iterator[str]:
         yield "Those of correlated random effects applied with their predictors centred."
     *earlier, run = found.runs
     source = "The prior alone, without the likelihood," if model.prior_only else "The posterior"
-    yield (
-        f"{source} was sampled by the No-U-Turn sampler {works.cite(references.HOFFMAN)} in Stan "
-        f"{works.cite(references.CARPENTER)}, with {counted(run.chains, 'chain')} of "
-        f"{counted(run.draws, 'draw')} after {counted(run.warmup, 'warm-up iteration')} "
-        f"(seed {fit.result.model.seed})."
-    )
+    length = f"{counted(run.chains, 'chain')} of {counted(run.draws, 'draw')}"
+    if found.algorithm == "metropolis":
+        yield (
+            f"{source} was sampled by the independence Metropolis algorithm "
+            f"{works.cite(references.TIERNEY)}, with proposals from a normal approximation with heavier "
+            f"tails, in {length} (seed {fit.result.model.seed})."
+        )
+        if model.groups:
+            yield (
+                "The random effects were integrated out of each acceptance ratio by an unbiased estimate "
+                f"{works.cite(references.ANDRIEU)}."
+            )
+    else:
+        yield (
+            f"{source} was sampled by the No-U-Turn sampler {works.cite(references.HOFFMAN)} in Stan "
+            f"{works.cite(references.CARPENTER)}, with {length} after "
+            f"{counted(run.warmup, 'warm-up iteration')} (seed {fit.result.model.seed})."
+        )
     if earlier:
         yield f"This run replaced {'one' if len(earlier) == 1 else len(earlier)} that had not converged."
     yield from _convergence(found, works)
@@ -149,6 +161,9 @@ def _convergence(found: Diagnostics, works: Bibliography) -> Iterator[str]:
     if found.max_rhat is None or found.min_ess_bulk is None or found.min_ess_tail is None:
         yield f"{outcome}."
         return
+    moves = f"{counted(found.divergences, 'transition') if found.divergences else 'no transition'} diverged"
+    if found.acceptance_rate is not None:
+        moves = f"{found.acceptance_rate:.0%} of the proposals were accepted"
     effects = ""
     if run.max_effect_rhat and run.min_effect_ess:
         effects = (
@@ -159,8 +174,7 @@ def _convergence(found: Diagnostics, works: Bibliography) -> Iterator[str]:
         f"{outcome}: {'apart from the random effects, ' if effects else ''}the largest R-hat was "
         f"{found.max_rhat:,.3f}, the smallest bulk and tail "
         f"effective sample sizes were {int(found.min_ess_bulk):,} and {int(found.min_ess_tail):,} "
-        f"{works.cite(references.VEHTARI_RHAT)}, and "
-        f"{counted(found.divergences, 'transition') if found.divergences else 'no transition'} diverged."
+        f"{works.cite(references.VEHTARI_RHAT)}, and {moves}."
     )
     if effects:
         yield effects

@@ -14,6 +14,11 @@ ALBERT = Reference(
     "Albert, A., & Anderson, J. A. (1984). On the existence of maximum likelihood estimates in logistic "
     "regression models. Biometrika, 71(1), 1–10. doi:10.1093/biomet/71.1.1",
 )
+ANDRIEU = Reference(
+    "Andrieu & Roberts, 2009",
+    "Andrieu, C., & Roberts, G. O. (2009). The pseudo-marginal approach for efficient Monte Carlo "
+    "computations. The Annals of Statistics, 37(2), 697–725. doi:10.1214/07-AOS574",
+)
 BINDER = Reference(
     "Binder, 1983",
     "Binder, D. A. (1983). On the variances of asymptotically normal estimators from complex surveys. "
@@ -61,6 +66,11 @@ PINHEIRO = Reference(
     "Pinheiro, J. C., & Bates, D. M. (1995). Approximations to the log-likelihood function in the nonlinear "
     "mixed-effects model. Journal of Computational and Graphical Statistics, 4(1), 12–35. "
     "doi:10.1080/10618600.1995.10474663",
+)
+TIERNEY = Reference(
+    "Tierney, 1994",
+    "Tierney, L. (1994). Markov chains for exploring posterior distributions. The Annals of Statistics, "
+    "22(4), 1701–1728. doi:10.1214/aos/1176325750",
 )
 VEHTARI_LOO = Reference(
     "Vehtari et al., 2017",

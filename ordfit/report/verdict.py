@@ -16,6 +16,7 @@ from ordfit.report.formats import format_probability
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import ParallelTest, Result, with_adjusted_p_values
 from ordfit.results.summaries.convergence import MAX_EFFECT_RHAT, MAX_RHAT, MIN_EFFECT_ESS, MIN_ESS
+from ordfit.results.summaries.warnings import FASTER_SAMPLER
 from ordfit.wording import counted, joined, quoted
 
 Level = Literal["good", "caution", "bad"]
@@ -73,7 +74,7 @@ def verdict(fit: StoredFit) -> Verdict:
     model, result = fit.model, fit.result
     concerns: list[str] = []
     evidence = [_convergence(model, result)]
-    for warning in result.warnings:
+    for warning in (one for one in result.warnings if one.code != FASTER_SAMPLER.code):
         # Small groups give a true model a high Pareto k, which then bears on LOO alone. An SD of zero is an
         # answer, and no fault.
         is_evidence = warning.code == "boundary" or (warning.code == "pareto_k" and model.groups)
@@ -140,11 +141,13 @@ def _convergence(model: Model, result: Result) -> str:
             f" Among the random effects they are {last.max_effect_rhat:,.3f} (at most "
             f"{MAX_EFFECT_RHAT}) and {int(last.min_effect_ess):,} (at least {MIN_EFFECT_ESS})."
         )
+    moves = f"{counted(found.divergences, 'draw') if found.divergences else 'No draw'} diverged."
+    if found.acceptance_rate is not None:
+        moves = f"Its Metropolis chains accepted {found.acceptance_rate:.0%} of their proposals."
     return (
         f"The sampler {'converged' if found.converged else 'did not converge'}: the largest R-hat is "
         f"{found.max_rhat:,.3f} (at most {MAX_RHAT} is wanted), and the smallest effective sample "
-        f"size {int(min(found.min_ess_bulk, found.min_ess_tail)):,} (at least {MIN_ESS}).{effects} "
-        f"{counted(found.divergences, 'draw') if found.divergences else 'No draw'} diverged."
+        f"size {int(min(found.min_ess_bulk, found.min_ess_tail)):,} (at least {MIN_ESS}).{effects} {moves}"
     )
 
 

@@ -128,8 +128,9 @@ class SamplerRun(Record):
     draws: int
     """In each chain."""
     warmup: int
-    adapt_delta: float
-    max_treedepth: int
+    adapt_delta: float | None = None
+    """Null for Metropolis chains, as is `max_treedepth`."""
+    max_treedepth: int | None = None
     converged: bool
     max_rhat: Number
     min_ess_bulk: Number
@@ -156,8 +157,16 @@ class Diagnostics(Record):
     treedepth_hits: int | None = None
     ebfmi: list[Number] | None = None
     """For each chain."""
+    algorithm: Literal["nuts", "metropolis"] | None = None
+    """The one that made the draws. Absent from a job of version 0.1.0, which had only NUTS."""
+    fallback: str | None = None
+    """Why `sampler.algorithm` `auto` ran NUTS."""
+    acceptance_rate: Number = None
+    """Of Metropolis chains."""
+    proposal_pareto_k: Number = None
+    """Of the importance weights of Metropolis chains' proposals. Above 0.7, NUTS runs instead."""
     runs: list[SamplerRun] = Field(default_factory=list)
-    """Every run of the sampler, in order. The result comes from the last."""
+    """Every run of that algorithm, in order. The result comes from the last."""
     iterations: int | None = None
     """The steps that the optimiser took."""
 

@@ -28,10 +28,11 @@ def model_fields() -> dict[str, Field]:
         "link": {name: name for name in get_args(LinkName)},
         "thresholds": {name: name for name in get_args(ThresholdStructure)},
     }
+    algorithms = {"nuts": "NUTS", "auto": "the fastest that is exact"}
     return {
         name: Field(name, name.capitalize(), choices=own, default=ModelRequest.model_fields[name].default)
         for name, own in choices.items()
-    }
+    } | {"algorithm": Field("sampler-algorithm", "Sampler", choices=algorithms, default="nuts")}
 
 
 def reading_fields() -> list[Field]:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from ordfit import fitting
+from ordfit import fitting, sampling
 from ordfit.analysis.uncertainty import uncertainty_of
 from ordfit.data.table import Table
 from ordfit.inference.posterior.draws import STATISTICS, Posterior, Tuning
@@ -66,7 +66,7 @@ def fit(monkeypatch, tmp_path):
 
     def fit(design, *faults, stop_at=None):
         class Scripted:
-            def __init__(self, design, run):
+            def __init__(self, design, density, modes, run):
                 pass
 
             def sample(self, run, effort):
@@ -80,7 +80,7 @@ def fit(monkeypatch, tmp_path):
                 stop.set()
 
         stop, fit.reports = Event(), []
-        monkeypatch.setattr(fitting, "Sampler", Scripted)
+        monkeypatch.setattr(sampling, "Sampler", Scripted)
         monkeypatch.setattr(fitting, "_versions", lambda *_: {})  # which would need the toolchain
         return fitting.fit(design, Run(tmp_path, tmp_path, map, report, stop))
 

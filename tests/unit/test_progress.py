@@ -34,8 +34,7 @@ def run_until(body, phase, steps, scratch):
     [(WIDE, "optimising", 0.9), (FOLDS, "cross-validating", 2 / 3), (SEARCH, "sampling", 0.1)],
     ids=["a maximum", "within one fold", "the search before the chains"],
 )
-def test_a_search_shows_each_step_and_stops_at_the_next(body, phase, end, tmp_path, monkeypatch):
-    monkeypatch.setattr("ordfit.inference.nuts.sampler.await_program", lambda run: None)
+def test_a_search_shows_each_step_and_stops_at_the_next(body, phase, end, tmp_path):
     phases, fractions = zip(*run_until(body, phase, 4, tmp_path), strict=True)
     assert list(fractions) == sorted(fractions) and fractions[-1] < end and phases[-1] == phase
 

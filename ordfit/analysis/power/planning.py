@@ -86,7 +86,7 @@ def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Sim
         None if method == model.method else {}
     )  # the fit's own, or else the defaults
     if request.sampler is not None:
-        model = replace(model, sampler=SamplerSettings(**request.sampler.model_dump() | {"seed": 0}))
+        model = replace(model, sampler=SamplerSettings(0, **request.sampler.model_dump(exclude={"seed"})))
     model = replace(model, method=method)
     return _checked(model, *pattern, estimates | request.parameters, request, notes, priors, limits)
 

@@ -24,6 +24,12 @@ def k_threshold(draws: int) -> float:
     return min(1 - 1 / math.log10(max(draws, 10)), 0.7)
 
 
+def pareto_k(log_ratios: Floats) -> float:
+    """Of one sample of importance ratios: see `smooth`."""
+    largest = np.sort(log_ratios)[-1 - tail_length(len(log_ratios)) :]
+    return float(smooth(np.exp(largest - largest[-1])[:, None])[1][0])
+
+
 def smooth(largest: Floats) -> tuple[Floats, Floats]:
     """Replace each tail by the quantiles of the generalised Pareto distribution that fits it.
 

@@ -50,7 +50,7 @@ class GroupCovariance:
 
     @cached_property
     def matrix(self) -> Floats:
-        return _matrices(self.term, self.values[None])[0]
+        return covariance_matrices(self.term, self.values[None])[0]
 
     @cached_property
     def precision(self) -> Floats:
@@ -60,7 +60,7 @@ class GroupCovariance:
     def jacobian(self) -> Floats:
         """(values, coefficients, coefficients): the derivatives of `matrix`."""
         moved = self.values + _DIFFERENCE_STEP * np.eye(len(self.values))
-        return (_matrices(self.term, moved) - self.matrix) / _DIFFERENCE_STEP
+        return (covariance_matrices(self.term, moved) - self.matrix) / _DIFFERENCE_STEP
 
     def conditional(self, information: Floats) -> Floats:
         """The covariance of each level's effects, given the information of each."""
@@ -101,7 +101,7 @@ def _inverse(matrices: Floats) -> Floats:
     return np.asarray(np.linalg.inv(matrices), np.float64)
 
 
-def _matrices(term: RandomTerm, values: Floats) -> Floats:
+def covariance_matrices(term: RandomTerm, values: Floats) -> Floats:
     """(points, coefficients, coefficients) at each of `values` (points, values)."""
     partial = np.tile(np.eye(term.size), (len(values), 1, 1))
     if term.pairs:

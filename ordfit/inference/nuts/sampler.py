@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.inference.laplace.approximation import Mode
 from ordfit.inference.nuts.chains import Chains
 from ordfit.inference.nuts.output import Output
 from ordfit.inference.nuts.program import await_program
@@ -14,8 +15,8 @@ from ordfit.inference.nuts.tuning import tuning_for
 from ordfit.inference.nuts.visits import mode_visits
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.draws import Posterior
-from ordfit.inference.posterior.modes import find_modes, mass_shares
-from ordfit.inference.run import Run, stopping_point
+from ordfit.inference.posterior.modes import mass_shares
+from ordfit.inference.run import Run
 from ordfit.model.design.design import Design
 
 _FEWEST_DIGITS = 9  # in the chains' output
@@ -23,13 +24,9 @@ _ENERGY_DECIMALS = 3  # the energy is about as large as the number of observatio
 
 
 class Sampler:
-    """Finds the posterior's modes once, for all the runs. Raises FitError if the chains cannot start."""
-
-    def __init__(self, design: Design, run: Run) -> None:
-        self._design, self._program = design, await_program(run)
-        run.report("sampling", 0.0)
-        self._density = PosteriorDensity.of(design)
-        self._modes = find_modes(self._density, run.map, stopping_point(run.map))
+    def __init__(self, design: Design, density: PosteriorDensity, modes: list[Mode], run: Run) -> None:
+        self._design, self._density, self._modes = design, density, modes
+        self._program = await_program(run)
 
     def sample(self, run: Run, effort: int) -> Posterior:
         """`effort` counts earlier runs. Raises Stopped on `run.stop`."""

@@ -39,8 +39,7 @@ def tuning_for(density: PosteriorDensity, requested: SamplerSettings, effort: in
     if density.effects > _MANY_EFFECTS:
         tuning = replace(tuning, draws=DEFAULT_DRAWS)
     chosen = {name: value for name, value in asdict(requested).items() if value is not None}
-    del chosen["seed"]
-    return replace(tuning, **chosen)
+    return replace(tuning, **{name: chosen[name] for name in chosen.keys() & asdict(tuning).keys()})
 
 
 def _nearly_gaussian(density: PosteriorDensity) -> bool:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.inference.laplace.covariance import GroupCovariance
+from ordfit.inference.laplace.covariance import GroupCovariance, covariance_matrices
 from ordfit.inference.laplace.random_effects import RandomTerm, SmoothTerm
 from ordfit.inference.posterior.distributions import IndependentPriors
 from ordfit.likelihood.blocks import GROUP_CORRELATIONS, GROUP_SDS, SMOOTH_SDS
@@ -45,14 +45,17 @@ class CovariancePrior:
         return found
 
     def value(self, covariance: GroupCovariance) -> float:
-        """The log density of `covariance.values`, up to a constant."""
-        sds, own = self._prior_sds(covariance), covariance.sds
-        correlations = -self._beta_powers(covariance.term) @ np.log(np.cosh(covariance.values[len(sds) :]))
-        jacobian = np.log(own).sum() + self._change_of_columns_power * np.log(own / sds).sum()
-        return float(self.sds.log_densities(sds).sum() + correlations + jacobian)
+        return float(self.of_values(covariance.term, covariance.values[None])[0])
+
+    def of_values(self, term: RandomTerm, values: Floats) -> Floats:
+        """The log density of each of `values` (points, `GroupCovariance.values`), up to a constant."""
+        sds, log_sds = self._prior_sds(covariance_matrices(term, values)), values[:, : term.size]
+        correlations = -np.log(np.cosh(values[:, term.size :])) @ self._beta_powers(term)
+        jacobian = log_sds + self._change_of_columns_power * (log_sds - np.log(sds))
+        return (self.sds.log_densities(sds) + jacobian).sum(axis=1) + correlations
 
     def derivatives(self, covariance: GroupCovariance) -> tuple[Floats, Floats]:
-        sds, powers = self._prior_sds(covariance), self._beta_powers(covariance.term)
+        sds, powers = self._prior_sds(covariance.matrix), self._beta_powers(covariance.term)
         size = len(sds)
         jacobian = np.einsum("ab,vbc,ac->va", self.to_prior, covariance.jacobian, self.to_prior)
         jacobian /= 2 * sds**2  # of those SDs' logarithms, (values, SDs)
@@ -63,8 +66,8 @@ class CovariancePrior:
         information = (jacobian * np.maximum(curvatures * sds**2, -2 * gradients * sds)) @ jacobian.T
         return gradient, information + np.diag(np.concatenate([np.zeros(size), powers]))
 
-    def _prior_sds(self, covariance: GroupCovariance) -> Floats:
-        return np.sqrt(np.diag(self.to_prior @ covariance.matrix @ self.to_prior.T))
+    def _prior_sds(self, covariances: Floats) -> Floats:
+        return np.sqrt(np.diagonal(self.to_prior @ covariances @ self.to_prior.T, axis1=-2, axis2=-1))
 
     @property
     def _change_of_columns_power(self) -> float:

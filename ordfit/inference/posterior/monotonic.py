@@ -46,6 +46,10 @@ class MonotonicSteps:
         b, shares = self.split(theta)
         return np.concatenate([[b], np.log(shares[1:] / shares[0])])
 
+    def from_free(self, free: Floats) -> Floats:
+        """The inverse of `free`, at each row of (points, steps)."""
+        return free[:, :1] * self.sizes * softmax(np.insert(free[:, 1:], 0, 0, axis=1), axis=1)
+
     def free_jacobian(self, theta: Floats) -> Floats:
         """(steps, steps): the derivatives of `free` by the steps' slopes."""
         jacobian = np.diag(1 / theta[self.at])

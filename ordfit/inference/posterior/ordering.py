@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, QhullError
 
-from ordfit.arrays import Floats, Ints
+from ordfit.arrays import Floats, Ints, chunks
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.likelihood.coordinates import gap_elements, gap_map
@@ -44,6 +45,15 @@ class Ordering:
     def widths(self, theta: Floats) -> Floats:
         """(gaps, extreme rows)."""
         return self.gaps @ theta @ self.extreme_rows.T
+
+    def are_in_order(self, thetas: Floats) -> NDArray[np.bool_]:
+        """Whether every width is positive, at each of (points, theta)."""
+        in_order = np.ones(len(thetas), bool)
+        for gap in self.gaps:
+            own = gap @ thetas.T
+            for rows in chunks(len(self.extreme_rows), len(thetas)):
+                in_order &= (self.extreme_rows[rows] @ own).min(axis=0) > 0
+        return in_order
 
     def barrier(self, theta: Floats) -> Derivatives:
         """−log Σ 1/width over the extreme rows, for each distinct gap.

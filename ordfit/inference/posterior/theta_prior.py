@@ -123,9 +123,29 @@ class ThetaPrior:
             logs = np.log(np.maximum(thetas @ gaps.T, np.finfo(float).tiny))
             found["threshold"] -= logs.var(axis=1) * logs.shape[1] / (2 * LOG_GAP_SD**2)
         if self.concentration:
-            cells, parameters = self.pseudo_observations, unpack(self.structure, thetas, self.anchor)
-            found["threshold"] += cells.counts @ log_likelihood(self.structure, parameters, cells)
+            found["threshold"] += self.concentration * self._log_probabilities(thetas)
         return found
+
+    def log_density(self, thetas: Floats) -> Floats:
+        """Of theta itself, (draws,), up to a constant: `log_densities`, with the Jacobians that they lack."""
+        total = sum(self.log_densities(thetas).values(), thetas @ self.log_d_map.sum(axis=0))
+        for gaps in (thetas @ own.T for own in self.spaced_gaps):
+            total += np.log(gaps.sum(axis=1)) - np.log(gaps).sum(axis=1)
+        if not self.concentration:
+            return total
+        # Over the product of the probabilities, their Jacobian is ∏ f / ∏ p where thresholds are ordered,
+        # and otherwise ∏ f / (F (1 − F)).
+        family = family_of(self.structure)
+        thresholds = thetas @ self.quantities[: self.classes.count("threshold")].T
+        total += family.link.log_pdf(thresholds).sum(axis=1)
+        if family.has_ordered_thresholds:
+            return total - self._log_probabilities(thetas)
+        return total - (family.link.log_cdf(thresholds) + family.link.log_survival(thresholds)).sum(axis=1)
+
+    def _log_probabilities(self, thetas: Floats) -> Floats:
+        """Their sum over the categories at the anchor, (draws,)."""
+        parameters = unpack(self.structure, thetas, self.anchor)
+        return log_likelihood(self.structure, parameters, self.pseudo_observations).sum(axis=0)
 
     def derivatives(self, theta: Floats) -> Derivatives:
         """With a stand-in for the negative Hessian, since a heavy tail is convex."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, chunks
 from ordfit.inference.posterior.density import PosteriorDensity
-from ordfit.inference.posterior.draws import Posterior, Tuning
+from ordfit.inference.posterior.draws import Posterior, RunLength
 from ordfit.inference.posterior.group_terms import SampledTerm, recoded
 from ordfit.likelihood.blocks import SIMPLEXES
 from ordfit.likelihood.coordinates import unpack
@@ -46,7 +46,7 @@ def posterior_of(
     density: PosteriorDensity,
     theta: Floats,
     term_draws: Sequence[TermDraws],
-    tuning: Tuning,
+    tuning: RunLength,
     statistics: dict[str, Floats],
 ) -> Posterior:
     """`theta` is (draws, size), chain after chain."""

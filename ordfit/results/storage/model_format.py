@@ -40,6 +40,7 @@ class _Sampler(msgspec.Struct):
     warmup: int | None
     adapt_delta: float | None
     max_treedepth: int | None
+    algorithm: str | None = None
 
 
 class _StoredVariable(msgspec.Struct):

@@ -9,7 +9,7 @@ from ordfit.arrays import Floats
 from ordfit.data.labels import Label
 from ordfit.data.missing_labels import find_non_answers
 from ordfit.inference.diagnostics.convergence import Summaries
-from ordfit.inference.posterior.draws import Tuning
+from ordfit.inference.posterior.draws import RunLength, Tuning
 from ordfit.model.design.design import Design
 from ordfit.model.parameters import effect_names, left_out_names, parameter_names, slopes, stand_ins
 from ordfit.model.priors.stated import FLAT
@@ -28,6 +28,12 @@ from ordfit.wording import counted, joined, listing, quote
 
 MIN_EBFMI = 0.3  # as Stan's own diagnostics have it
 _MOST_NAMES = 3
+
+FASTER_SAMPLER = FitWarning(
+    code="faster_sampler",
+    message="Nothing is wrong with this fit, but its posterior is near enough to normal to be sampled "
+    'several times faster, and as exactly. Next time, set `sampler.algorithm: "auto"`.',
+)
 
 
 def data_warnings(design: Design) -> list[FitWarning]:
@@ -93,7 +99,7 @@ def _empty_cells_warning(model: Model) -> FitWarning:
     return FitWarning(code="empty_cells", message=f"{message} To avoid this, merge levels.")
 
 
-def mixing_warnings(names: Sequence[str], summaries: Summaries, tuning: Tuning) -> Iterator[FitWarning]:
+def mixing_warnings(names: Sequence[str], summaries: Summaries, tuning: RunLength) -> Iterator[FitWarning]:
     ess = np.minimum(summaries.ess_bulk, summaries.ess_tail)
     if unknown := _worst(names, np.isnan(summaries.rhat + ess).astype(float), 0):
         message = (
@@ -121,7 +127,9 @@ def mixing_warnings(names: Sequence[str], summaries: Summaries, tuning: Tuning) 
         yield FitWarning(code="low_ess", message=message)
 
 
-def sampler_warnings(diagnostics: Diagnostics, tuning: Tuning, boundary_share: float) -> Iterator[FitWarning]:
+def sampler_warnings(
+    diagnostics: Diagnostics, tuning: RunLength, boundary_share: float
+) -> Iterator[FitWarning]:
     draws = tuning.chains * tuning.draws
     if boundary_share > MAX_BOUNDARY_SHARE:
         diverged = f", and {diagnostics.divergences:,} draws diverged" if diagnostics.divergences else ""
@@ -132,7 +140,9 @@ def sampler_warnings(diagnostics: Diagnostics, tuning: Tuning, boundary_share: f
             "(`sratio` or `cratio`), where cs() needs no such constraint, or take the term out of cs()."
         )
         yield FitWarning(code="cs_boundary", message=message)
-    elif diagnostics.divergences:
+    if not isinstance(tuning, Tuning):
+        return  # the rest are of NUTS
+    if diagnostics.divergences and boundary_share <= MAX_BOUNDARY_SHARE:
         smaller_steps = f"Raise `sampler.adapt_delta` above {tuning.adapt_delta:g}, or use"
         message = (
             f"{diagnostics.divergences:,} of {draws:,} draws diverged, so the sampler may have missed a part "

@@ -1,10 +1,10 @@
-"""Fitting one model, by NUTS or by maximum likelihood. The job's input is its design."""
+"""Fitting one model, by sampling or by maximum likelihood. The job's input is its design."""
 
 from dataclasses import replace
 
 from ordfit.analysis.scoring.cross_validation import with_cross_validation
 from ordfit.errors import FitError
-from ordfit.fitting import fit
+from ordfit.fitting import fit, refit
 from ordfit.inference.nuts.program import ensure_program
 from ordfit.inference.run import Run
 from ordfit.model.design.design import Design
@@ -28,7 +28,7 @@ def run_fit(stored: bytes, run: Run) -> JobOutput:
 def _cross_validated(design: Design, plan: FoldPlan, run: Run) -> Fit:
     own_share = 1 / (plan.folds + 1)
     fitted = fit(design, _reporting_between(run, 0, own_share))
-    return with_cross_validation(fitted, design, plan, fit, _reporting_between(run, own_share, 1))
+    return with_cross_validation(fitted, design, plan, refit, _reporting_between(run, own_share, 1))
 
 
 def _reporting_between(run: Run, start: float, end: float) -> Run:

@@ -1,7 +1,6 @@
 """The power of a test at several sizes, by fitting replicates of a study."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -9,11 +8,9 @@ from threading import Event
 from ordfit.analysis.power.curve import power_result
 from ordfit.analysis.power.job_input import decode_study
 from ordfit.analysis.power.replicates import Replicate, Task, power_by_size, replicate, tasks
-from ordfit.analysis.power.study import Study
 from ordfit.arrays import Answer, Item
-from ordfit.fitting import fit
+from ordfit.fitting import refit
 from ordfit.inference.run import Run
-from ordfit.model.methods import METHODS
 from ordfit.worker.job_kind import JobKind, JobOutput
 from ordfit.worker.processes import map_in_processes
 
@@ -23,31 +20,14 @@ PHASE = "simulating"
 def run_power(stored: bytes, run: Run) -> JobOutput:
     study, progress = decode_study(stored), partial(run.report, PHASE)
     progress(0.0)
-    if METHODS[study.model.method].has_draws:
-        found = _in_threads(study, run)
-    else:
-        prepare = partial(_replicator, stored, run.scratch, run.cache)
-        found = map_in_processes(prepare, tasks(study.plan), run, progress)
+    prepare = partial(_replicator, stored, run.scratch, run.cache)
+    found = map_in_processes(prepare, tasks(study.plan), run, progress)
     result = power_result(study, power_by_size(study.plan, found))
     return JobOutput(result.model_dump_json().encode(), list)
 
 
-def _in_threads(study: Study, run: Run) -> list[Replicate]:
-    """The sampler's chains are processes already."""
-    every = tasks(study.plan)
-    new_piece = replace(run, map=_in_order).pieces(PHASE, len(every))
-
-    def one(task: Task) -> Replicate:
-        piece = new_piece()
-        found = replicate(study, fit, piece, task)
-        piece.report(PHASE, 1.0)
-        return found
-
-    return list(run.map(one, every))
-
-
 def _replicator(stored: bytes, scratch: Path, cache: Path, stop: Event) -> Callable[[Task], Replicate]:
-    return partial(replicate, decode_study(stored), fit, Run(scratch, cache, _in_order, _ignore, stop))
+    return partial(replicate, decode_study(stored), refit, Run(scratch, cache, _in_order, _ignore, stop))
 
 
 def _in_order(function: Callable[[Item], Answer], items: Sequence[Item], /) -> list[Answer]:

@@ -1,10 +1,12 @@
 """From the sampler's draws to a fit: summaries, diagnostics, LOO and warnings."""
 
+from functools import partial
+
 from ordfit.arrays import Floats, Map
 from ordfit.inference.diagnostics import psis
 from ordfit.inference.diagnostics.convergence import ebfmi
 from ordfit.inference.diagnostics.loo import PointwiseLoo, leave_one_out, total
-from ordfit.inference.posterior.draws import Posterior
+from ordfit.inference.posterior.draws import Posterior, Tuning
 from ordfit.likelihood import pointwise as likelihoods
 from ordfit.likelihood.values import Parameters
 from ordfit.model.design.design import Design
@@ -33,11 +35,12 @@ def assemble(
     design: Design,
     kept: AssessedRun,
     runs: list[SamplerRun],
+    fallback: str | None,
     pointwise: PointwiseLoo | None,
     parallel_map: Map = map,
 ) -> Fit:
     model, posterior = design.model, kept.posterior
-    diagnostics = _diagnostics(posterior, runs)
+    diagnostics = _diagnostics(posterior, runs, fallback)
     loo = pointwise and _loo_totals(pointwise, design.cells.counts, len(posterior.parameters))
     found = [
         *warnings.mode_warnings(model, kept),
@@ -67,17 +70,27 @@ def assemble(
     )
 
 
-def _diagnostics(posterior: Posterior, runs: list[SamplerRun]) -> Diagnostics:
-    last = runs[-1]
-    return Diagnostics(
+def _diagnostics(posterior: Posterior, runs: list[SamplerRun], fallback: str | None) -> Diagnostics:
+    last, statistics = runs[-1], posterior.statistics
+    shared = partial(
+        Diagnostics,
         converged=last.converged,
         max_rhat=last.max_rhat,
         min_ess_bulk=last.min_ess_bulk,
         min_ess_tail=last.min_ess_tail,
         divergences=last.divergences,
-        treedepth_hits=int((posterior.statistics["tree_depth"] >= last.max_treedepth).sum()),
-        ebfmi=ebfmi(posterior.statistics["energy"]).tolist(),
         runs=runs,
+    )
+    if isinstance(posterior.tuning, Tuning):
+        hits = int((statistics["tree_depth"] >= posterior.tuning.max_treedepth).sum())
+        energy = ebfmi(statistics["energy"]).tolist()
+        return shared(algorithm="nuts", fallback=fallback, treedepth_hits=hits, ebfmi=energy)
+    acceptance = statistics["acceptance_rate"].mean()
+    return shared(
+        algorithm="metropolis",
+        treedepth_hits=0,
+        acceptance_rate=acceptance,
+        proposal_pareto_k=posterior.pareto_k,
     )
 
 

@@ -1,0 +1,1 @@
+"""Independence Metropolis chains, whose proposal is Laplace's approximation with heavier tails."""

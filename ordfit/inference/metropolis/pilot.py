@@ -1,0 +1,129 @@
+"""The pilot, which fits the proposal to the posterior or finds that it cannot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.arrays import Floats, Map
+from ordfit.inference.laplace.approximation import Mode
+from ordfit.inference.metropolis.level_integrals import LATTICES
+from ordfit.inference.metropolis.proposal import Proposal, effective_share
+from ordfit.inference.metropolis.target import Evaluated, Target
+from ordfit.inference.posterior.density import PosteriorDensity
+
+_FIRST_PILOT = 48  # enough to see that Laplace's approximation needs no refit
+_CHEAP_PILOT, _CHEAP_LIKELIHOODS = 1000, 2_000_000  # small data can afford a larger pilot than is needed
+_MOST_REFITS = 6
+_CLOSE_ENOUGH = 0.1  # an SD of the log weights at which 94% of proposals are accepted
+_GAIN = 0.7  # refits go on while each leaves less than this share of that SD
+_LEAST_EFFECTIVE_SHARE = 0.35  # with less, the chains would not reach the effective sample size required
+_NOISE_POINTS, _MOST_NOISE = 16, 0.1  # the SD of the log of the estimated likelihood
+# The tails are probed this many SDs out. A normal density has fallen by r² / 2 there. One that has fallen by
+# less than these has a tail, or a shoulder, that holds over 0.1% of the mass and is hardly ever proposed.
+_PROBE_SDS, _LEAST_FALLS = np.array([4.5, 12, 40]), np.array([4.5, 9, 12])
+
+NOT_NORMAL = "The posterior is too far from normal."
+
+
+class Unsuited(Exception):
+    """Metropolis chains cannot be trusted with this posterior. The message is a sentence that says why."""
+
+
+@dataclass(frozen=True)
+class Pilot:
+    target: Target
+    proposal: Proposal
+    sample: Evaluated  # from the proposal's normal part
+    weights: Floats  # its importance weights, which sum to 1
+
+
+def run_pilot(
+    density: PosteriorDensity, modes: list[Mode], random: np.random.Generator, parallel_map: Map
+) -> Pilot:
+    """Raises Unsuited."""
+    _check_model(density, modes)
+    target = Target(density, modes[0])
+    try:
+        centre, root = target.coordinates.approximation(modes[0])
+        pilot = _fitted(
+            target, Proposal(centre, root, len(centre) - density.layout.size), random, parallel_map
+        )
+    except np.linalg.LinAlgError as error:
+        raise Unsuited(NOT_NORMAL) from error
+    if effective_share(pilot.weights) < _LEAST_EFFECTIVE_SHARE:
+        raise Unsuited(NOT_NORMAL)
+    _check_tails(pilot, random, parallel_map)
+    return pilot
+
+
+def _check_model(density: PosteriorDensity, modes: list[Mode]) -> None:
+    if not len(density.cells):
+        raise Unsuited("There are no data to make the distribution normal.")
+    if len(modes) > 1:
+        raise Unsuited("The posterior has several modes.")
+    for term in density.terms:
+        if term.curve:
+            raise Unsuited("The model has a smooth.")
+        if len(density.terms) > 1:
+            raise Unsuited("The model has more than one group term.")
+        if term.random.size > len(LATTICES):
+            raise Unsuited(f"The group term has more than {len(LATTICES)} coefficients.")
+        if term.random.target != "location" or density.is_rescaled(term) or term.random.mean_precision:
+            raise Unsuited("The group term bears on the scale of the latent variable.")
+
+
+def _fitted(target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map) -> Pilot:
+    """The best of the proposals that it tries."""
+    _choose_lattice(target, proposal, random, parallel_map)
+    likelihoods = len(target.density.cells) * (target.lattice.nodes if target.lattice else 1)
+    size = max(proposal.pilot_size, _FIRST_PILOT, min(_CHEAP_PILOT, _CHEAP_LIKELIHOODS // likelihoods))
+    tried: list[Pilot] = []
+    spread = np.inf
+    for count in (_FIRST_PILOT, *[size] * _MOST_REFITS):
+        sample = target(proposal.draw(count, random, heavy_tails=False), random, parallel_map)
+        log_weights = sample.log_density - proposal.log_density(sample.points, heavy_tails=False)
+        is_possible = np.isfinite(log_weights)
+        if is_possible.mean() < 1 / 2:
+            break
+        weights = np.exp(log_weights - log_weights.max())
+        pilot = Pilot(target, proposal, sample, weights / weights.sum())
+        own = float(log_weights[is_possible].std())
+        if own < _CLOSE_ENOUGH * np.sqrt(1 + bool(target.lattice)):
+            return pilot
+        if count == size:
+            tried = [max([*tried, pilot], key=lambda one: effective_share(one.weights))]
+            if own > _GAIN * spread:
+                break
+            proposal, spread = proposal.refitted(sample.points, log_weights), own
+    if not tried:
+        raise Unsuited(NOT_NORMAL)
+    return tried[0]
+
+
+def _choose_lattice(
+    target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map
+) -> None:
+    """The coarsest whose estimates at the same points agree, or else the finest."""
+    points = np.tile(proposal.draw(_NOISE_POINTS, random, heavy_tails=False), (2, 1))
+    for lattice in target.lattices:
+        target.lattice = lattice
+        first, second = target(points, random, parallel_map).log_density.reshape(2, -1)
+        is_possible = np.isfinite(first + second)
+        if (
+            np.square(first[is_possible] - second[is_possible]).sum()
+            <= 2 * is_possible.sum() * _MOST_NOISE**2
+        ):
+            return
+
+
+def _check_tails(pilot: Pilot, random: np.random.Generator, parallel_map: Map) -> None:
+    """The weights show only where proposals have gone. This looks further, both ways along the line on which
+    the other coordinates follow each one.
+    """
+    proposal = pilot.proposal
+    lines = proposal.root @ proposal.root.T / np.linalg.norm(proposal.root, axis=1)[:, None]
+    steps = np.multiply.outer(_PROBE_SDS, np.vstack([lines, -lines])).reshape(-1, len(lines))
+    points = np.vstack([proposal.centre, proposal.centre + steps])
+    at_centre, *probed = pilot.target(points, random, parallel_map).log_density
+    if not (at_centre - np.reshape(probed, (len(_PROBE_SDS), -1)).max(axis=1) >= _LEAST_FALLS).all():
+        raise Unsuited("The posterior has a long tail.")

@@ -1,0 +1,63 @@
+"""The log posterior at many points at once. It is the Stan program's, to which a test holds it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats, Map, chunks
+from ordfit.inference.laplace.approximation import Mode
+from ordfit.inference.metropolis.coordinates import Coordinates, Values
+from ordfit.inference.metropolis.level_integrals import Lattice, LevelIntegrals
+from ordfit.inference.posterior.density import PosteriorDensity
+from ordfit.likelihood.coordinates import unpack
+from ordfit.likelihood.pointwise import total_log_likelihood
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    points: Floats  # (points, dimensions)
+    log_density: Floats  # (points,), up to a constant; −∞ at an impossible point
+    effects: NDArray[np.floating] | None  # (levels, coefficients, points): a draw of them at each
+
+
+class Target:
+    """With a group term the density is an unbiased estimate, by the rule in `lattice`."""
+
+    def __init__(self, density: PosteriorDensity, mode: Mode) -> None:
+        self.density, self.coordinates = density, Coordinates(density)
+        self._integrals = LevelIntegrals(density, mode) if density.terms else None
+        self.lattices = self._integrals.lattices if self._integrals else ()
+        self.lattice: Lattice | None = next(iter(self.lattices), None)
+
+    @np.errstate(all="ignore")
+    def __call__(self, points: Floats, random: np.random.Generator, parallel_map: Map) -> Evaluated:
+        density = self.density
+        values = self.coordinates.values(points)
+        log_prior = self._log_prior(values) + self.coordinates.log_jacobian(points)
+        is_possible = np.isfinite(log_prior) & density.ordering.are_in_order(values.theta)
+        # An impossible point would take the likelihood's slow path at every cell, so another stands in.
+        stand_in = np.where(is_possible, np.arange(len(points)), is_possible.argmax())
+        values = Values(values.theta[stand_in], values.covariance[stand_in])
+        if not is_possible.any():
+            return Evaluated(points, np.full(len(points), -np.inf), None)
+        if self._integrals and self.lattice:
+            seed = int(random.integers(2**63))
+            likelihood, effects = self._integrals(values, self.lattice, seed, parallel_map)
+        else:
+            parameters, effects = unpack(density.structure, values.theta, density.cells.predictors), None
+            likelihood = total_log_likelihood(density.structure, parameters, density.cells, parallel_map)
+        total = np.where(is_possible, log_prior + likelihood, -np.inf)
+        return Evaluated(points, np.fmax(total, -np.inf), effects)
+
+    def _log_prior(self, values: Values) -> Floats:
+        """Of the gaps, the monotonic effects' free coordinates, and the log SDs."""
+        density = self.density
+        total = np.concatenate(
+            [density.prior.log_density(values.theta[some]) for some in chunks(*values.theta.shape)]
+        )
+        for steps in density.monotonic:
+            total += np.log(steps.split(values.theta)[1]) @ steps.concentrations
+        for term in density.terms:
+            total += term.prior.of_values(term.random, values.covariance)
+        return total
