@@ -44,8 +44,8 @@ class _StoredColumn(msgspec.Struct, frozen=True, array_like=True):
         return Column(self.values.array(), labels, **details)
 
 
-class _StoredTable(msgspec.Struct, frozen=True):
-    version: Literal[1]
+class StoredTable(msgspec.Struct, frozen=True):
+    version: Literal[1, 2]  # 2 has `Packed.places`, which a reader of 1 would overlook
     rows: int
     columns: dict[str, _StoredColumn]
     notes: tuple[str, ...] = ()
@@ -166,13 +166,20 @@ class Table:
     def to_columns(self) -> dict[str, list[Label | None]]:
         return {name: self[name].to_list() for name in self.names}
 
+    def to_stored(self) -> StoredTable:
+        return StoredTable(
+            2, len(self), {name: _StoredColumn.of(self[name]) for name in self.names}, self.notes
+        )
+
     def to_bytes(self) -> bytes:
-        columns = {name: _StoredColumn.of(self[name]) for name in self.names}
-        return msgspec.msgpack.encode(_StoredTable(1, len(self), columns, self.notes))
+        return msgspec.msgpack.encode(self.to_stored())
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
-        stored = msgspec.msgpack.decode(data, type=_StoredTable)
+        return cls.from_stored(msgspec.msgpack.decode(data, type=StoredTable))
+
+    @classmethod
+    def from_stored(cls, stored: StoredTable) -> Self:
         return cls(
             stored.columns, stored.rows, lambda name: stored.columns[name].column(), notes=stored.notes
         )

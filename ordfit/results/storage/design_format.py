@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from ordfit.data.packing import Packed
-from ordfit.data.table import Table
+from ordfit.data.table import StoredTable, Table
 from ordfit.likelihood.collapse import representatives
 from ordfit.likelihood.values import Cells
 from ordfit.model.design.continuous import response_of
@@ -19,12 +19,12 @@ from ordfit.results.storage.model_format import decode_model, encode_model
 class _Stored(msgspec.Struct, frozen=True):
     """The matrices are left out: a dummy column takes far more room than the labels that it encodes."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     model: bytes
     y: Packed
     counts: Packed
     cell_of_row: Packed
-    table: memoryview
+    table: StoredTable | memoryview  # version 1 has its bytes, which take one more copy to write
     dropped: int
     predict: bytes | None
     fingerprint: str
@@ -34,12 +34,12 @@ class _Stored(msgspec.Struct, frozen=True):
 
 def encode_design(design: Design) -> bytes:
     stored = _Stored(
-        version=1,
+        version=2,
         model=encode_model(design.model),
         y=Packed.of(design.cells.y),
         counts=Packed.of(design.cells.counts.astype(np.float64 if design.model.survey else np.int64)),
         cell_of_row=Packed.of(design.cell_of_row),
-        table=memoryview(design.table.to_bytes()),
+        table=design.table.to_stored(),
         dropped=design.dropped,
         predict=None if design.predict is None else design.predict.to_bytes(),
         fingerprint=design.fingerprint,
@@ -51,7 +51,8 @@ def encode_design(design: Design) -> bytes:
 
 def decode_design(data: bytes) -> Design:
     stored = msgspec.msgpack.decode(data, type=_Stored)
-    model, table = decode_model(stored.model), Table.from_bytes(stored.table)
+    model, rows = decode_model(stored.model), stored.table
+    table = Table.from_stored(rows) if isinstance(rows, StoredTable) else Table.from_bytes(rows)
     y, cell_of_row = stored.y.array(), stored.cell_of_row.array()
     row_of_cell = representatives(cell_of_row[cell_of_row >= 0], len(y))
     predictors = encode(model, table.take(row_of_cell), "")
