@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from ordfit.store import blobs
 from ordfit.store.idempotency import Idempotency, insert_once
@@ -40,13 +40,14 @@ def get(connection: Connection, owner: str, dataset: UUID) -> DatasetRow | None:
 
 
 def content(connection: Connection, owner: str, dataset: UUID) -> bytes | None:
-    blocks = connection.scalars(
-        select(dataset_blocks.c.content)
+    key = dataset_blocks.c.dataset == dataset
+    blocks = select(func.count()).where(key).correlate(None).scalar_subquery()
+    first = connection.execute(
+        select(dataset_blocks.c.content, blocks)
         .join(datasets)
-        .where(datasets.c.id == dataset, datasets.c.owner == owner)
-        .order_by(dataset_blocks.c.block)
-    ).all()
-    return b"".join(blocks) if blocks else None
+        .where(key, dataset_blocks.c.block == 0, datasets.c.owner == owner)
+    ).first()
+    return blobs.read_on(connection, dataset_blocks, {"dataset": dataset}, *first) if first else None
 
 
 def page(

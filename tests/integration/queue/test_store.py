@@ -203,6 +203,18 @@ def test_blobs_of_any_length_come_back_whole(database, monkeypatch, size):
     assert database.read(parts.read, submit(database, design=content).id, ["design"]) == {"design": content}
 
 
+def test_a_blob_that_is_deleted_while_it_is_read_is_absent_and_not_cut_short(database, monkeypatch):
+    monkeypatch.setattr(blobs, "BLOCK_BYTES", 1000)
+    job, read_on = submit(database, design=bytes(2500)), blobs.read_on
+
+    def after_a_deletion(*arguments):
+        assert database.write(jobs.delete, "ann", job.id)
+        return read_on(*arguments)
+
+    monkeypatch.setattr(blobs, "read_on", after_a_deletion)
+    assert database.read(parts.read, job.id, ["design"]) == {}
+
+
 def test_only_the_hash_of_a_key_is_stored_and_revoking_ends_it(database):
     key, secret = database.write(keys.create, "carol")
     assert database.read(keys.owner_of, secret) == "carol"
