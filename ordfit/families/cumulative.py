@@ -67,6 +67,15 @@ class Cumulative(Family):
         is_lower, is_upper = (threshold == y - 1).astype(float), (threshold == y).astype(float)
         lower = (u * is_lower).sum(axis=0) - np.where(y == 0, FAR, 0)
         upper = (u * is_upper).sum(axis=0) + np.where(y == len(u), FAR, 0)
+        if self.link is LINKS["logit"]:
+            # p = F(upper) F(−lower) / (1 + q), with q = 1 / (exp(upper − lower) − 1).
+            log_tails, slopes, curvatures = self.link.lower_tail(np.array([-lower, upper]))
+            q = 1 / np.expm1(np.maximum(upper - lower, 0))
+            coupling = q * (1 + q)
+            score = is_upper * (slopes[1] + q) - is_lower * (slopes[0] + q)
+            diagonal = is_upper * (curvatures[1] + coupling) + is_lower * (curvatures[0] + coupling)
+            value = log_tails.sum(axis=0) - np.log1p(q)
+            return RowDerivatives(value, score, diagonal, (is_lower * -coupling, is_upper))
 
         # An interval right of zero is mirrored, so that p = F(near) − F(far) is a difference of small tails.
         # Then log p = log F(near) − log(1 + q) with q = F(far) / p, and no derivative cancels.
