@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.data.labels import EXACT, Label, Meaning, as_number, distinct, is_label, meaning, spell
+from ordfit.likelihood.collapse import rank_values
 
 Mask = NDArray[np.bool_]
 ColumnType = Literal["number", "boolean", "text", "mixed", "empty"]
@@ -130,9 +131,13 @@ class Column:
         if self.labels is not None:
             return self.values, self.labels
         finite = np.isfinite(self.values)
-        values, inverse = np.unique(self.values[finite], return_inverse=True)
-        codes = np.full(len(self), MISSING)
-        codes[finite] = inverse
+        present = self.values if finite.all() else self.values[finite]
+        codes, size = rank_values(present)
+        values = np.empty(size)
+        values[codes] = present
+        if len(present) < len(self):
+            ranks, codes = codes, np.full(len(self), MISSING)
+            codes[finite] = ranks
         labels = values.astype(object)
         whole = (values == np.rint(values)) & (np.abs(values) <= EXACT)
         labels[whole] = values[whole].astype(np.int64)

@@ -43,6 +43,8 @@ def as_number(label: Label) -> int | float | None:
 
 def meaning(label: Label) -> Meaning:
     """A key that is equal for two spellings of one level. A code such as "007" is text."""
+    if isinstance(label, float) and label % 1 > 0:  # first, since a continuous response has a great many
+        return label
     if isinstance(label, bool):
         return spell(label)
     if isinstance(label, str) and _CODE.fullmatch(label):

@@ -26,8 +26,11 @@ _SCALE_POINTS = (3, 4, 5, 7)  # the usual lengths of a rating scale
 _PILE = 5  # observations at −1: a tail that ran on below zero would seldom end on so many
 
 
+@np.errstate(all="ignore")
 def may_hold_codes(numbers: Floats) -> bool:
     """A quick test that spares most columns a sort."""
+    if len(numbers) and not np.isfinite(numbers.sum()):
+        numbers = numbers[np.isfinite(numbers)]
     return len(numbers) > 0 and (_is_high_code(numbers.max()) or _is_low_code(-numbers.min()))
 
 

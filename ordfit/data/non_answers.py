@@ -85,7 +85,7 @@ def find_suspects(
 ) -> Suspects:
     """Among the values that some row has, or with `unused_too` among all of the column's labels."""
     plain = column.labels is None and not column.value_labels
-    if plain and not may_hold_codes(column.values[np.isfinite(column.values)]):
+    if plain and not may_hold_codes(column.values):
         return Suspects([], [], [])
     codes, labels = column.coded
     counts = totals(codes[codes >= 0], weights[codes >= 0], len(labels))

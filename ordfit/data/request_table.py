@@ -63,7 +63,7 @@ class RequestTable:
         if column.labels is not None:
             text = np.isnan(numbers) & (column.values >= 0)
             self.refuse(name, text, f"has the text {self.values(name, text)}", advice)
-        self.refuse(name, np.abs(numbers) > LARGEST, "is beyond ±1e100", "Use larger units.")
+        self.refuse(name, (numbers > LARGEST) | (numbers < -LARGEST), "is beyond ±1e100", "Use larger units.")
         return numbers
 
     def codes(self, name: str, lookup: Lookup) -> Ints:

@@ -9,7 +9,8 @@ from ordfit.arrays import Floats, chunks
 TOLERANCE = 1e-7  # the share of a column's norm that must be its own, as in R's `lm`
 _CLEAR = 1e-4  # a share this large is certain from cross products, which square the rounding error
 _ROUNDING = 8 * np.finfo(np.float64).eps  # the relative error of a few operations
-_CHUNK_VALUES = 2**20
+_CHUNK_VALUES = 2**16  # so that a chunk stays in the cache,
+_FEWEST_ROWS = 2048  # unless it is so wide that its products would be slow
 
 
 class Columns:
@@ -57,7 +58,8 @@ class Columns:
         return r
 
     def _chunks(self) -> Iterator[Floats]:
-        for rows in chunks(len(self._blocks[0]), len(self._mean), _CHUNK_VALUES):
+        size = max(_CHUNK_VALUES // max(len(self._mean), 1), _FEWEST_ROWS)
+        for rows in chunks(len(self._blocks[0]), values=size):
             chunk = np.vstack([block[rows].T for block in self._blocks]).T
             chunk -= self._mean
             chunk /= self._width

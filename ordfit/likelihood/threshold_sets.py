@@ -118,5 +118,5 @@ def possible_cells(structure: Structure) -> tuple[Ints, Ints]:
 def counts_by_set(structure: Structure, cells: Cells) -> Floats:
     """(sets, categories)."""
     shape = max(len(structure.sets), 1), structure.categories
-    places = cells.predictors.set_of_row * structure.categories + cells.y
+    places = cells.predictors.set_of_row * structure.categories + cells.y if structure.sets else cells.y
     return np.bincount(places, cells.counts, shape[0] * shape[1]).astype(np.float64).reshape(shape)

@@ -1,6 +1,6 @@
 """The model frame, as R calls it: a model's variables at some rows, checked but not yet encoded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -8,9 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from ordfit.arrays import Floats, Ints
+from ordfit.arrays import Floats, Ints, chunks
 from ordfit.data.column import Mask
 from ordfit.data.labels import Label, Lookup, as_number
+
+_CHUNK_VALUES = 2**15  # so that the temporaries stay in the cache
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,20 @@ class ModelFrame:
         return np.array([*map(as_number, self.variables[name].levels)], np.float64)[self.codes[name]]
 
 
+def weighted_mean(x: Floats, counts: Floats) -> float:
+    """Exact for a constant."""
+    return float(x[0] + sum((x[rows] - x[0]) @ counts[rows] for rows in _chunks(x)) / counts.sum())
+
+
 def moments(x: Floats, counts: Floats) -> tuple[float, float]:
     """The mean and SD as if counts were expanded to rows, with divisor n − 1."""
-    total = counts.sum()
-    mean = x[0] + ((x - x[0]) * counts).sum() / total  # exact for a constant
-    return float(mean), float(np.sqrt((np.square(x - mean) * counts).sum() / max(total - 1, 1)))
+    mean = weighted_mean(x, counts)
+    squares = sum(np.square(x[rows] - mean) @ counts[rows] for rows in _chunks(x))
+    return mean, float(np.sqrt(squares / max(counts.sum() - 1, 1)))
+
+
+def _chunks(x: Floats) -> Iterator[slice]:
+    return chunks(len(x), values=_CHUNK_VALUES)
 
 
 def quantiles(x: Floats, counts: Floats, shares: Sequence[Fraction]) -> list[float]:

@@ -94,7 +94,7 @@ def _obstacles_to_a_fit(request: ModelRequest, model: Model, fitted: FittedRows)
         yield 'set "method": "ml"'
     if model.response in request.levels or fitted.kept.table[model.response].type != "number":
         yield "give it as plain numbers, without `levels`"
-    elif len(set(map(float, model.categories))) < len(model.categories):
+    elif len(np.unique(np.array(model.categories, float))) < len(model.categories):
         yield "give it as numbers that differ within their first 15 digits"
 
 

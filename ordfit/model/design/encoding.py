@@ -20,10 +20,11 @@ from ordfit.wording import listing, quote
 
 def design_matrix(frame: ModelFrame, columns: Sequence[Sequence[Component]]) -> Floats:
     """(rows, columns): the product of each column's components. A column's values lie together in memory."""
-    matrix = np.ones((len(columns), frame.rows))
+    matrix = np.empty((len(columns), frame.rows))
     for values, components in zip(matrix, columns, strict=True):
         with np.errstate(all="ignore"):
-            for component in components:
+            values[:] = components[0].encode(frame) if components else 1
+            for component in components[1:]:
                 values *= component.encode(frame)
         if len(components) > 1 or any(component.takes == "numbers" for component in components):
             problem = f"takes {quote(':'.join(component.name for component in components))} beyond ±1e100"

@@ -16,7 +16,7 @@ from ordfit.errors import Fault, Faults, InvalidInput
 from ordfit.likelihood.collapse import rank_rows, representatives, totals
 from ordfit.limits import Limits
 from ordfit.model.design.formulas import ModelFormulas
-from ordfit.model.frame import ModelFrame, Variable, moments
+from ordfit.model.frame import ModelFrame, Variable, weighted_mean
 from ordfit.model.request import ModelRequest
 from ordfit.model.survey import Survey
 from ordfit.wording import child, listing, quote
@@ -93,7 +93,7 @@ def read_rows(
                 codes[name], levels[name] = _levels(request, name, kept, limits, name in formulas.grouping)
     faults.stop()
     for name, labels in {response: categories, **levels}.items():
-        longest = max(len(str(label)) for label in labels)
+        longest = max((len(str(label)) for label in labels if not isinstance(label, float)), default=0)
         limits.check("label_length", longest, data.pointer, f"A label of {quote(name)} has {{}} characters")
 
     sets = [] if formulas.thresholds_by is None else [codes[formulas.thresholds_by]]
@@ -102,7 +102,9 @@ def read_rows(
     if survey is not None:
         weights = weights * survey.relative_weights(kept.table, weights)
     counts = totals(cell, weights, cells)
-    numbers = {name: x[first] + 0.0 for name, x in numbers.items()}  # −0.0 becomes 0.0
+    numbers = {name: x.take(first) for name, x in numbers.items()}
+    for own in numbers.values():
+        own += 0.0  # −0.0 becomes 0.0
     variables = {}
     for name in [*formulas.takes, *formulas.grouping]:
         if name in factors or name in as_levels:
@@ -112,7 +114,7 @@ def read_rows(
         elif (x := numbers.get(name)) is None:
             variables[name] = Variable(name, "group", levels[name])
         else:
-            summary = moments(x, counts)[0], float(x.min()), float(x.max())
+            summary = weighted_mean(x, counts), float(x.min()), float(x.max())
             variables[name] = Variable(name, "number", levels.get(name, ()), *summary)
 
     def refuse(name: str, marked: Mask, problem: str, advice: str) -> None:
@@ -213,6 +215,8 @@ def _response(
         raise InvalidInput(Fault(pointer, f"The response {quote(name)} has {found}. It needs two or more."))
     if not observed:
         return np.zeros(len(data.table), np.int64), categories
+    if name not in request.levels and data.table[name].labels is None:  # which may be a great many numbers
+        return data.observed(name)
     return data.strict_codes(name, categories, Lookup(categories), UNDECLARED), categories
 
 
@@ -246,10 +250,12 @@ def _levels(
 
 def _fingerprint(y: Ints, categories: tuple[Label, ...], weights: Floats) -> str:
     """Blind to the order of the categories, and to those that no row shows."""
-    shown = sorted((repr(meaning(categories[k])), k) for k in np.bincount(y).nonzero()[0].tolist())
+    shown = np.flatnonzero(np.bincount(y))
+    names = [repr(meaning(categories[k])) for k in shown.tolist()]
+    order = sorted(range(len(names)), key=names.__getitem__)
     place = np.zeros(len(categories), "<u4")
-    place[[k for _, k in shown]] = range(len(shown))
-    digest = hashlib.sha256(msgspec.json.encode([label for label, _ in shown]))
+    place[shown[order]] = np.arange(len(shown))
+    digest = hashlib.sha256(msgspec.json.encode(sorted(names)))
     digest.update(place[y].data)
-    digest.update(weights.astype("<f8").data)
+    digest.update(np.ascontiguousarray(weights, "<f8").data)
     return digest.hexdigest()
