@@ -17,6 +17,7 @@ are applied and random effects are not. Memory is that of one chunk of cells.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
+from ordfit.likelihood import proportional_odds
 from ordfit.likelihood.blocks import SLOPE_BLOCKS, SlopeBlock, Target
 from ordfit.likelihood.coordinates import Layout, theta_of_set, threshold_basis, unpack
 from ordfit.likelihood.threshold_sets import rows_by_set, submodels
@@ -80,7 +82,13 @@ def scores(structure: Structure, thetas: Floats, cells: Cells) -> tuple[Floats, 
         return values, gradients
     totals = _Totals(structure, cells, len(thetas))
     with np.errstate(all="ignore"):
-        for chunk in _chunks(structure, thetas, cells):
+        if proportional_odds.applies(structure, cells):
+            with suppress(proportional_odds.OutOfRange):
+                values, gradients = proportional_odds.scores(
+                    unpack(structure, thetas, cells.predictors), cells
+                )
+                return values, totals.to_theta(gradients)
+        for chunk in _chunks(structure, thetas, cells, order=1):
             totals.add_scores(chunk)
         return totals.values, totals.to_theta(totals.gradients)
 
@@ -95,7 +103,7 @@ def cell_scores(structure: Structure, theta: Floats, cells: Cells) -> Floats:
     totals = _Totals(structure, cells, 1)
     found = np.zeros((totals.size, len(cells)))
     with np.errstate(all="ignore"):
-        for chunk in _chunks(structure, theta, cells):
+        for chunk in _chunks(structure, theta, cells, order=1):
             score = chunk.threshold_scores
             found[totals.thresholds(chunk), chunk.rows] = chunk.by_column(score)
             for block, place in totals.shared:
@@ -123,7 +131,11 @@ def relaxed_derivatives(
     totals = _Totals(structure, cells, 1)
     upper = np.zeros((totals.size, totals.size))  # only its upper triangle is right
     with np.errstate(all="ignore"):
-        for chunk in _chunks(structure, theta, cells):
+        if by_cell is None and proportional_odds.applies(structure, cells):
+            with suppress(proportional_odds.OutOfRange):
+                point = unpack(structure, theta, cells.predictors)
+                return totals.by_theta(*proportional_odds.derivatives(point, cells))
+        for chunk in _chunks(structure, theta, cells, order=2):
             totals.add_scores(chunk)
             chunk.is_exact = is_exact
             own = totals.thresholds(chunk)
@@ -137,8 +149,7 @@ def relaxed_derivatives(
             if by_cell is not None:
                 _fill_cells(by_cell, totals, chunk)
         symmetric = np.where(np.tri(totals.size, dtype=bool), upper.T, upper)
-        information = totals.to_theta(totals.to_theta(symmetric).T)
-        return Derivatives(float(totals.values[0]), totals.to_theta(totals.gradients)[0], information)
+        return totals.by_theta(float(totals.values[0]), totals.gradients[0], symmetric)
 
 
 def _each_set(structure: Structure, cells: Cells) -> Iterator[tuple[Structure, Cells, slice | Ints, Ints]]:
@@ -168,9 +179,14 @@ def _sum_over_sets(
 
 
 class _Chunk:
-    """Some cells at each of several points, over only the thresholds that they need."""
+    """Some cells at each of several points, over only the thresholds that they need.
 
-    def __init__(self, structure: Structure, points: Parameters, cells: Cells, rows: slice, needed: slice):
+    `order` is that of the highest derivatives that are wanted.
+    """
+
+    def __init__(
+        self, structure: Structure, points: Parameters, cells: Cells, rows: slice, needed: slice, order: int
+    ) -> None:
         self.rows, self.needed, self.counts = rows, needed, cells.counts[rows]
         self._predictors = predictors = cells.predictors
         x, cs, disc = predictors.x[rows], predictors.cs[rows], predictors.disc[rows]
@@ -184,10 +200,15 @@ class _Chunk:
             log_d = np.dot(points.b_disc, disc.T)
             self.d = np.exp(np.minimum(log_d, _LARGEST_LOG_DISC))
             self._u = self._unscaled * self.d
-        self.by_distance = found = family_of(structure).derivatives(self._u, cells.y[rows] - needed.start)
+        family, y = family_of(structure), cells.y[rows] - needed.start
+        if order == 1:
+            self.values, score = family.scores(self._u, y)
+        else:
+            self.by_distance = family.derivatives(self._u, y)
+            self.values, score = self.by_distance.value, self.by_distance.score
         if disc.shape[1]:  # capping d changes nothing for a row that is already certain; no other may pass
-            found.value[(log_d > _LARGEST_LOG_DISC) & (found.value < -_CERTAIN)] = -np.inf
-        self.threshold_scores = found.score * (self.d * self.counts)
+            self.values[(log_d > _LARGEST_LOG_DISC) & (self.values < -_CERTAIN)] = -np.inf
+        self.threshold_scores = score * (self.d * self.counts)
         self.is_exact = True  # whether the information has s·∂²u
         self._crosses: dict[Target, Floats] = {}
 
@@ -223,7 +244,7 @@ class _Chunk:
         return self.along(first, self.cross(second))[0]
 
 
-def _chunks(structure: Structure, thetas: Floats, cells: Cells) -> Iterator[_Chunk]:
+def _chunks(structure: Structure, thetas: Floats, cells: Cells, order: int) -> Iterator[_Chunk]:
     points, start = unpack(structure, thetas, cells.predictors), 0
     while start < len(cells):
         size = max(_CHUNK_ENTRIES // len(points), _FEWEST_ROWS)
@@ -234,7 +255,7 @@ def _chunks(structure: Structure, thetas: Floats, cells: Cells) -> Iterator[_Chu
             if size < 2 * _FEWEST_ROWS or entries <= _CHUNK_ENTRIES:
                 break
             size //= 2
-        yield _Chunk(structure, points, cells, slice(start, start + size), needed)
+        yield _Chunk(structure, points, cells, slice(start, start + size), needed, order)
         start += size
 
 
@@ -259,11 +280,17 @@ class _Totals:
 
     def add_scores(self, chunk: _Chunk) -> None:
         score, points = chunk.threshold_scores, len(self.values)
-        self.values += chunk.by_distance.value @ chunk.counts
+        self.values += chunk.values @ chunk.counts
         own = (score.reshape(-1, len(chunk.counts)) @ chunk.threshold_columns).reshape(len(score), points, -1)
         self.gradients[:, self.thresholds(chunk)] += own.swapaxes(0, 1).reshape(points, -1)
         for block, place in self.shared:
             self.gradients[:, place] += chunk.along(block.target, score) @ chunk.columns(block)
+
+    def by_theta(self, value: float, gradient: Floats, information: Floats) -> Derivatives:
+        """From derivatives in this order."""
+        return Derivatives(
+            value, self.to_theta(gradient[None])[0], self.to_theta(self.to_theta(information).T)
+        )
 
     def to_theta(self, matrix: Floats) -> Floats:
         """Derivatives in this order, along the last axis, as derivatives by theta."""

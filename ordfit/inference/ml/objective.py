@@ -30,7 +30,7 @@ from ordfit.likelihood.coordinates import Layout, Scaling, pack, unpack
 from ordfit.likelihood.derivatives import Derivatives, cell_scores, relaxed_derivatives, scores
 from ordfit.likelihood.values import Cells, Parameters
 
-_CELLS_IN_A_CHUNK = 16_384
+_CELLS_IN_A_CHUNK = 32_768
 _POINTS_IN_A_CHUNK = 64
 _MANY_PARAMETERS = 100  # from here even one chunk goes through `map`, where a job can be stopped
 _INDEPENDENT = 1e-8  # the least singular value of some directions, over the greatest
@@ -59,7 +59,7 @@ class Objective:
         values, vectors = np.linalg.eigh(gram)
         whitening = (vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE))) @ vectors.T
         for rows in _even_chunks(len(x), _CELLS_IN_A_CHUNK):
-            x[rows] = x[rows] @ whitening
+            x[rows] = (whitening.T @ x[rows].T).T  # which keeps each column together in memory
         disc_mean = np.zeros(disc.shape[1]) if cells.predictors.offset.any() else shares @ disc
         disc -= disc_mean
         return cls(structure, cells, weights, scaled, scaling, whitening, disc_mean, map)

@@ -11,6 +11,7 @@ from ordfit.families.links import LINKS
 from ordfit.families.structure import Structure
 from ordfit.inference.ml.starts import starting_point
 from ordfit.likelihood import derivatives as chain
+from ordfit.likelihood import proportional_odds
 from ordfit.likelihood.coordinates import Scaling, threshold_basis, unpack
 from ordfit.likelihood.derivatives import relaxed_derivatives, scores, with_cell_derivatives
 from ordfit.likelihood.distances import eta
@@ -103,6 +104,55 @@ def test_derivatives_are_exact_far_into_the_tails(family, link, offset):
         )
         assert by_eta.score[0, y] == pytest.approx(float(slope), rel=1e-9, abs=1e-12)
         assert by_eta.information[0, 0, y] == pytest.approx(-float(curvature), rel=1e-8, abs=1e-11)
+
+
+@pytest.mark.parametrize("offset", [0.5, 9, -9, 40, -40, 140, -140, 400, -400])
+@pytest.mark.parametrize("y", range(4))
+def test_proportional_odds_in_closed_form_are_exact_far_into_the_tails(y, offset):
+    """Past 150 the chain rule takes over."""
+    structure, none, x = Structure("cumulative", "logit", 4), np.zeros((1, 0)), 0.7
+    cells = Cells(
+        Predictors(np.array([[x]]), none, none, np.array([float(offset)])), np.array([y]), np.ones(1) * 3
+    )
+    basis = threshold_basis(structure)
+    theta = np.r_[np.linalg.solve(basis, [-1.0, 0.25, 0.26]), 0.4]
+
+    def exact(*at):
+        u = [mp.fdot(row, at[:3]) - x * at[3] - offset for row in basis.tolist()]
+        return 3 * mp.log(defined("cumulative", "logit", u)[y])
+
+    def derivative(*elements):
+        return float(mp.diff(exact, theta.tolist(), tuple(np.bincount(elements, minlength=4).tolist())))
+
+    found, (values, gradients) = (
+        relaxed_derivatives(structure, theta, cells),
+        scores(structure, theta[None], cells),
+    )
+    assert [found.value, values[0]] == pytest.approx(
+        [float(exact(*theta.tolist()))] * 2, rel=1e-11, abs=1e-70
+    )
+    for gradient in (found.gradient, gradients[0]):
+        assert gradient == pytest.approx([derivative(j) for j in range(4)], rel=1e-10, abs=1e-12)
+    expected = -np.array([[derivative(j, k) for j in range(4)] for k in range(4)])
+    assert found.information == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+def test_proportional_odds_add_up_over_chunks_and_points_as_the_chain_rule_does(monkeypatch):
+    structure = Structure("cumulative", "logit", 6)
+    cells, theta = random_problem(structure, rows=50, cs=0, disc=0)
+    monkeypatch.setattr(proportional_odds, "_CHUNK_ENTRIES", 6)
+    monkeypatch.setattr(proportional_odds, "_FEWEST_CELLS", 3)
+    thetas = np.array([theta, 1.3 * theta])
+    for point, value, gradient in zip(thetas, *scores(structure, thetas, cells), strict=True):
+        expected, found = (
+            with_cell_derivatives(structure, point, cells)[0],
+            relaxed_derivatives(structure, point, cells),
+        )
+        assert [value, found.value] == pytest.approx([expected.value] * 2, rel=1e-13)
+        assert [gradient, found.gradient] == pytest.approx(np.array([expected.gradient] * 2), abs=1e-11)
+        assert found.information == pytest.approx(expected.information, abs=1e-11)
+    theta[1] = -0.1  # a gap
+    assert relaxed_derivatives(structure, theta, cells).value == -np.inf
 
 
 def test_published_tail_values():
