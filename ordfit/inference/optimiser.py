@@ -85,6 +85,10 @@ class OptimiseResult:
     def _to_standard(self) -> Floats:
         return np.asarray(np.linalg.inv(self.inverse.root).T, float)
 
+    @property
+    def information(self) -> Floats:
+        return self._to_standard @ self._to_standard.T
+
     def length(self, steps: Floats) -> Floats:
         """Of steps (..., size), in standard errors."""
         return np.linalg.norm(steps @ self._to_standard, axis=-1)

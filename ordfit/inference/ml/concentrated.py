@@ -31,6 +31,8 @@ _FOR_SCORES = 1e-5
 _FIRST_PASSES, _MOST_PASSES = 40, 150  # over the cells, from the first start and from the second
 _LEAST_GAP = 1e-8  # in the second
 _SHRINKING = 0.8  # under 1, so that a short step is never changed
+_FREELY_SHRUNK = 0.6  # a gap that keeps this share of its width is not held back by that
+_AT_THE_ENDS = 1e-12  # rounding, in the link's units
 _ARMIJO = 0.1
 _VALUE_ROUNDING = 1e-12  # relative
 _DECREMENT_ROUNDING = 1e-18  # likewise
@@ -124,7 +126,7 @@ class Concentrated:
 
     def at_sides(self, by_threshold: Floats) -> Floats:
         """(2, cells). Beyond the two ends it is 0."""
-        return np.pad(by_threshold, 1)[self.sides]
+        return np.concatenate([[0], by_threshold, [0]]).take(self.sides)
 
     @cached_property
     def sides(self) -> Ints:
@@ -185,7 +187,12 @@ class Concentrated:
         A gap that the step would all but close stops near where its own term of the likelihood, count ×
         log(gap), would take it. Isotonic regression makes that room by moving only its neighbours.
         """
-        before, gaps = np.diff(thresholds), np.diff(thresholds + step)
+        before, moved = np.diff(thresholds), thresholds + step
+        if np.abs(moved[self.listed] - ends).max() < _AT_THE_ENDS:
+            moved[self.listed] = ends
+            if (np.diff(moved) > _FREELY_SHRUNK * before).all():
+                return moved
+        gaps = np.diff(moved)
         least = _SHRINKING * before * before / (2 * before - np.minimum(gaps, before))
         if (gaps < least).any():
             beyond = optimize.isotonic_regression(np.r_[0, np.cumsum(gaps - least)]).x
@@ -200,13 +207,10 @@ class Concentrated:
         """After the point's step, to first order."""
         predictors, change = self.cells.predictors, self.at_sides(point.step)
         scores = point.scores - point.information_times(change)
-        return np.concatenate(
-            [
-                self.by_threshold(scores)[self.listed] @ self._basis,
-                -scores.sum(axis=0) @ predictors.x,
-                (scores * (point.unscaled + change)).sum(axis=0) @ predictors.disc,
-            ]
-        )
+        gradient = [self.by_threshold(scores)[self.listed] @ self._basis, -scores.sum(axis=0) @ predictors.x]
+        if predictors.disc.shape[1]:
+            gradient.append((scores * (point.unscaled + change)).sum(axis=0) @ predictors.disc)
+        return np.concatenate(gradient)
 
     def _information(self, point: "_Point") -> tuple[Floats, Floats]:
         """That of theta (size, size), and between it and the thresholds that are not listed.
@@ -276,7 +280,7 @@ class _Point:
         matrix is positive definite once no row's sum is negative.
         """
         listed, (diagonal, beside) = self._likelihood.listed, self.tridiagonal
-        diagonal, beside = diagonal + damping, np.pad(beside, 1)
+        diagonal, beside = diagonal + damping, np.concatenate([[0], beside, [0]])
         diagonal[listed], beside[listed], beside[listed + 1] = 1, 0, 0
         deficits = np.maximum(-diagonal - beside[1:] - beside[:-1], 0)
         for share in _CONVEX_SHARES:

@@ -22,6 +22,7 @@ _STEADY_INFORMATION = 0.1  # its relative change over the last step; at a true m
 _SAME_VALUE = 1e-6  # log-likelihoods closer than this are equal
 _SAME_POINT = 0.1  # standard errors: a run that aims this close to a known maximum has found it again,
 _SHORT_STEP = 1.0  # if its step is under this many
+_MODERATE_SLOPE = 2.0  # for one SD; with a steeper one, the thresholds between need many passes to catch up
 _FEWEST_STARTS = 2
 _MOST_STARTS = 60
 _SEARCH_STEPS = 40  # from each start; only the highest unfinished runs go on
@@ -61,7 +62,7 @@ def maximise_likelihood(objective: Objective, start: Parameters | None = None) -
     sample, sample_outlyingness = starts.subsample(robust, outlyingness)
     found = _search(sample, sample_outlyingness)
     if sample is not robust:
-        thetas += [maximum.result.theta for maximum in found[:_MOST_REFINED]]
+        thetas += [one.result.theta for one in found[:_MOST_REFINED] if not _is_stranded(one)]
         found = []
     found = _with_runs(found, robust, thetas)
     # The maxima that far values make are too narrow for coordinates that ignore those values.
@@ -85,9 +86,7 @@ def local_maximum(objective: Objective, start: Parameters | None = None) -> Maxi
     """The one maximum of a concave likelihood. Of another, the one that a concave model's fit leads to."""
     if not starts.is_log_concave(objective.structure, objective.cells):
         return _continued(objective, _concave_fit(objective))
-    found = _run(
-        objective, starts.start_without_slopes(objective) if start is None else objective.theta(start)
-    )
+    found = _run(objective, _concave_start(objective) if start is None else objective.theta(start))
     if found.result.converged or (outlyingness := outliers.outlyingness(objective.raw_cells)).max() < FAR_OUT:
         return found
     # A far value squeezes the rest of its column into the last digits, where their information is lost.
@@ -103,6 +102,16 @@ def affordable_starts(objective: Objective) -> int:
     if objective.concentrated:
         by_cell *= _CONCENTRATED_PASSES
     return int(_SEARCH_OPERATIONS / (cells * by_cell + _EIGEN_OPERATIONS * size**3))
+
+
+def _concave_start(objective: Objective) -> Floats:
+    """The fit to a continuous response's intervals costs less than one step on its values, and saves two."""
+    theta = starts.start_without_slopes(objective)
+    if objective.concentrated and objective.recession is None:
+        rough = _run(objective.rough(), theta).result
+        if rough.converged and np.abs(rough.theta[objective.layout.b]).max(initial=0) < _MODERATE_SLOPE:
+            return rough.theta
+    return theta
 
 
 def _concave_fit(objective: Objective) -> Maximum:
@@ -139,6 +148,14 @@ def _search(objective: Objective, outlyingness: Floats) -> list[Maximum]:
         found = _with_runs(found, objective, [theta], _SEARCH_STEPS)
     unfinished = [one.result.theta for one in found if not one.result.converged]
     return _with_runs([one for one in found if one.result.converged], objective, unfinished)
+
+
+def _is_stranded(one: Maximum) -> bool:
+    """Whether all its steps have left a run below the fit with no slopes. On more rows it would crawl too."""
+    if one.result.converged:
+        return False
+    (without_slopes,), _ = one.objective.scores(starts.start_without_slopes(one.objective)[None])
+    return bool(one.result.value < without_slopes)
 
 
 def _with_runs(

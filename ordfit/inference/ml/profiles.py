@@ -38,6 +38,7 @@ from ordfit.likelihood.outliers import outlyingness
 
 _TOLERANCE = 5e-8  # of an end, in standard errors
 _MOST_PASSES = 25  # over the data, with all ends moving together
+_HEAD_START = 0.1  # of the way from the estimate: a longer rough step is not trusted
 _MOST_STEPS = 60  # for one end, by either method
 _MOST_HALVINGS = 8
 _INNER_STEPS = 25  # of Newton's method with the slope held fixed
@@ -362,6 +363,7 @@ def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> N
     """Moves `ends` in place, and tells which of them settled."""
     root = region.top.inverse.root
     settled, moving, last = np.zeros(len(ends), bool), np.arange(len(ends)), np.full(len(ends), z)
+    ahead = _move_roughly(region, rows, ends, z) if region.objective.concentrated else 0.0
     for _ in range(_MOST_PASSES):
         at = ends[moving]
         values, gradients = region.scores(at)
@@ -369,7 +371,7 @@ def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> N
         # The height is stationary at the solution, so what is left of its error is about step² × rate.
         step = region.top.length(ends[moving] - at)
         step = np.maximum(step, np.abs(values - region.level) / z)  # on a cliff, a short step proves nothing
-        rate = step / last
+        rate, ahead = (step + ahead) / last, 0.0
         done = step * step * rate < _TOLERANCE * (1 - rate)
         settled[moving[done]] = True
         going = ~done & (rate < 1)
@@ -377,6 +379,24 @@ def _settle_together(region: _Region, rows: Floats, ends: Floats, z: float) -> N
         if not len(moving):
             break
     return settled
+
+
+def _move_roughly(region: _Region, rows: Floats, ends: Floats, z: float) -> Floats:
+    """A head start for a continuous response, whose every pass is dear. It moves `ends` in place, and
+    tells how far.
+
+    The likelihood of the response's intervals departs from its own quadratic model in much the same way.
+    """
+    rough, top = region.objective.rough(), region.top
+    away, here, (values, gradients) = ends - top.theta, rough.derivatives(top.theta), rough.scores(ends)
+    pulls, own_pulls = away @ here.information, away @ top.information
+    values += top.value - here.value - away @ here.gradient + np.vecdot(away, pulls - own_pulls) / 2
+    gradients += pulls - own_pulls - here.gradient
+    moved = region.next_ends(rows, ends, values, gradients, top.inverse.root)
+    steps = top.length(moved - ends)
+    is_near = steps < _HEAD_START * z
+    ends[is_near] = moved[is_near]
+    return np.where(is_near, steps, 0)
 
 
 @np.errstate(all="ignore")
