@@ -172,9 +172,13 @@ def _ordered_distances(
     if family_of(structure).has_ordered_thresholds:
         np.any(distances[1:] < distances[:-1], axis=0, out=crossed)
     if crossed.any():
-        some = np.clip(distances[:, crossed], -_LARGEST, _LARGEST)
-        distances[:, crossed] = (np.maximum.accumulate(some) + np.minimum.accumulate(some[::-1])[::-1]) / 2
+        distances[:, crossed] = met_halfway(np.clip(distances[:, crossed], -_LARGEST, _LARGEST))
     return distances, crossed
+
+
+def met_halfway(values: Floats) -> Floats:
+    """In order along the first axis. Values that are in order already stay as they are."""
+    return (np.maximum.accumulate(values) + np.minimum.accumulate(values[::-1])[::-1]) / 2
 
 
 def _unknown_sd(parameters: Parameters, predictors: Predictors, target: GroupTarget) -> Floats:

@@ -1,11 +1,19 @@
 """Responses drawn from a model."""
 
+from collections.abc import Iterator
+from itertools import pairwise, starmap
+
 import numpy as np
 
 from ordfit.arrays import Floats, Ints, chunks
+from ordfit.families import family_of
 from ordfit.families.structure import Structure
-from ordfit.likelihood.probabilities import category_probabilities
+from ordfit.likelihood.distances import discrimination, eta
+from ordfit.likelihood.probabilities import category_probabilities, met_halfway
 from ordfit.likelihood.values import Parameters, Predictors
+
+_LATENT_VALUES = 2**16  # rows × draws at once
+_MOST_COUNTED = 255  # rows at once, so that one byte holds their count
 
 
 def draw_counts(probability: Floats, counts: Ints, random: np.random.Generator) -> Ints:
@@ -32,19 +40,62 @@ def replicate(
 ) -> Floats:
     """Replicated counts, (categories, segments, draws), of `counts` observations at each of these `rows`.
 
-    `segment` counts from zero.
+    `segment` counts from zero. Every row has a known level of each group term.
     """
     totals = np.zeros((structure.categories, segment.max() + 1, len(parameters)))
-    for kind in (counts == 1, counts > 1):
+    has_one_latent_variable = family_of(structure).has_ordered_thresholds and not (
+        structure.sets or predictors.cs.shape[1]
+    )
+    for is_single in (True, False):
+        kind = counts == 1 if is_single else counts > 1
         units = np.flatnonzero(kind)[np.argsort(segment[kind], kind="stable")]
+        if is_single and has_one_latent_variable:
+            _cut_latent(structure, parameters, predictors, rows[units], segment[units], totals, random)
+            continue
         for chunk in chunks(len(units), structure.categories * len(parameters)):
             some = units[chunk]
             probability, _ = category_probabilities(structure, parameters, predictors[rows[some]])
             drawn = draw_counts(probability, counts[some], random)
-            present, starts = np.unique(segment[some], return_index=True)
-            for one, part in zip(present, np.split(drawn, starts[1:], axis=1), strict=True):
-                totals[:, one] += part.sum(axis=1)
+            for one, part in _runs(segment[some]):
+                totals[:, one] += drawn[:, part].sum(axis=1)
     return totals
+
+
+def _cut_latent(
+    structure: Structure,
+    parameters: Parameters,
+    predictors: Predictors,
+    rows: Ints,
+    segment: Ints,
+    totals: Floats,
+    random: np.random.Generator,
+) -> None:
+    """Adds one response of each row to `totals`, by cutting its latent variable η + F⁻¹(U) / d.
+
+    From the same uniform numbers `draw_counts` gives the same responses, but needs F at every threshold.
+    """
+    link, thresholds = family_of(structure).link, np.ascontiguousarray(met_halfway(parameters.thresholds.T))
+    for chunk in chunks(len(rows), values=min(_LATENT_VALUES // len(parameters), _MOST_COUNTED)):
+        some = predictors[rows[chunk]]
+        with np.errstate(all="ignore"):
+            uniform = random.random((len(some), len(parameters)))
+            # SciPy's logit takes three times as long.
+            latent = np.log(uniform / (1 - uniform)) if structure.link == "logit" else link.quantile(uniform)
+            if some.has_discrimination:
+                latent /= discrimination(parameters, some)
+            latent += eta(parameters, some)
+        for one, part in _runs(segment[chunk]):
+            is_above = (latent[part] >= thresholds[:, None]).view(np.uint8)
+            above = is_above.sum(axis=1, dtype=np.uint8)  # (thresholds, draws)
+            totals[0, one] += part.stop - part.start
+            totals[:-1, one] -= above
+            totals[1:, one] += above
+
+
+def _runs(segment: Ints) -> Iterator[tuple[int, slice]]:
+    """Each value of a sorted array, with its places."""
+    present, starts = np.unique(segment, return_index=True)
+    return zip(present.tolist(), starmap(slice, pairwise([*starts.tolist(), len(segment)])), strict=True)
 
 
 def draw_effects(sd: Floats, cor: Floats, levels: int, random: np.random.Generator) -> Floats:

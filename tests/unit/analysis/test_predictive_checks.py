@@ -5,6 +5,9 @@ import pytest
 
 from ordfit.analysis.checks.predictive import CheckOptions, check
 from ordfit.analysis.segments import observed_counts, segments
+from ordfit.families.structure import Structure
+from ordfit.likelihood.replicates import replicate
+from ordfit.likelihood.values import Parameters, Predictors
 from tests.support import oracle
 from tests.support.fits import LIMITS, design_of, invented
 
@@ -46,3 +49,20 @@ def test_a_column_outside_the_model_may_have_missing_values():
     assert observed_counts(design, segments(design, "site")).tolist() == [[1, 1, 0], [0, 1, 1]]
     assert segments(design, "age").labels == [30, 40, 50, None]
     assert segments(design, "age", bins=2).labels[-1] is None
+
+
+@pytest.mark.parametrize("link", ["logit", "loglog"])
+def test_a_cumulative_replicate_inverts_its_distribution_function(link):
+    rows, draws, random = 700, 30, np.random.default_rng(1)
+    x, z = random.normal(size=(2, rows, 1))
+    thresholds = np.sort(random.normal(size=(draws, 3)))
+    b, b_disc = random.normal(0, 0.5, (2, draws, 1))
+    parameters = Parameters(thresholds, b, np.zeros((draws, 0, 3)), b_disc)
+    predictors, segment = Predictors(x, x[:, :0], z, np.zeros(rows)), np.arange(rows) // 400
+    distances = (thresholds - (x @ b.T)[..., None]) * np.exp(z @ b_disc.T)[..., None]
+    below = oracle.probabilities("cumulative", link, distances).cumsum(axis=-1)[..., :-1]
+    y = (np.random.default_rng(2).random((rows, draws, 1)) >= below).sum(axis=-1)
+    structure = Structure(family="cumulative", link=link, thresholds="flexible", categories=4)
+    units = np.arange(rows), np.ones(rows, int), segment
+    found = replicate(structure, parameters, predictors, *units, np.random.default_rng(2))
+    assert (found == [[(y[segment == one] == k).sum(axis=0) for one in (0, 1)] for k in range(4)]).all()
