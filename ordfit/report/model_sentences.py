@@ -147,7 +147,7 @@ def _terms(fit: StoredFit, works: Bibliography) -> Iterator[str]:
 
 def _listed(fit: StoredFit, columns: Sequence[DesignColumn], works: Bibliography) -> str:
     by_term = {column.term: column for column in reversed(columns)}  # the first stands for its term
-    return few(_term(fit, by_term[column.term], works) for column in columns)
+    return few(_term(fit, by_term[term], works) for term in dict.fromkeys(column.term for column in columns))
 
 
 def _term(fit: StoredFit, column: DesignColumn, works: Bibliography) -> str:

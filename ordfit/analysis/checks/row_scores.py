@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ordfit.arrays import Floats, Ints
+from ordfit.families.base import running_sum
 from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import discrimination, eta, threshold_distances
 from ordfit.likelihood.probabilities import probabilities_at
@@ -135,15 +136,16 @@ def _by_observation(
 ) -> Floats:
     """Inverts the distribution function once for each observation: quicker while a row has few."""
     categories, rows, draws = probability.shape
-    # Distribution j is lifted to run from j to j + 1, so that one sorted array serves them all.
-    lift = np.arange(rows * draws).reshape(rows, draws, 1)
-    cumulative = np.minimum(np.moveaxis(probability, 0, -1).cumsum(axis=-1), 1)
-    cumulative[..., -1] = 1
-    ladder, table = (cumulative + lift).ravel(), np.moveaxis(scores, 1, -1).reshape(len(scores), -1)
+    cumulative = running_sum(probability[:-1].copy())[..., None]
+    first = categories * np.arange(rows * draws).reshape(rows, draws, 1)  # each distribution's place
+    table = np.moveaxis(scores, 1, -1).reshape(len(scores), -1)
 
     def one_observation(some: slice | Ints) -> Floats:
-        uniform = lift[some] + random.random((len(lift[some]), draws, replicates))
-        return table.take(np.searchsorted(ladder, uniform, side="right"), axis=1, mode="clip")
+        uniform = random.random((len(first[some]), draws, replicates))
+        category = np.zeros(uniform.shape, np.min_scalar_type(categories))
+        for below in cumulative[:, some]:
+            category += uniform >= below
+        return table.take(first[some] + category, axis=1, mode="clip")
 
     totals = one_observation(slice(None))
     for drawn in range(1, min(categories, int(sizes.max()))):

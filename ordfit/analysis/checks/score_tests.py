@@ -131,7 +131,9 @@ class Stack:
     """All the coefficients in one order."""
 
     def __init__(self, coefficients: Sequence[Coefficients]) -> None:
-        self.columns = np.concatenate([each.columns.T for each in coefficients for _ in each.directions])
+        blocks = [each.columns.T for each in coefficients for _ in each.directions]
+        shape = sum(map(len, blocks)), blocks[0].shape[1]
+        self.columns = np.concatenate(blocks, out=np.empty(shape))  # so that each one's values lie together
         self.direction = np.concatenate(
             [np.repeat(np.array(each.directions, np.int64), each.columns.shape[1]) for each in coefficients]
         )
@@ -152,19 +154,25 @@ def _totals(chunks: Iterable[RowScores], stack: Stack, by_row: bool) -> tuple[Fl
     """The rows' information; the coefficients' scores at each draw and then in each replicate; the same
     for each row's location, if `by_row`; and the number of draws.
     """
-    information, location, start, draws = [], [], 0, 0
-    totals = np.zeros(0)
+    information, location, start = [], [], 0
+    members = [np.flatnonzero(stack.direction == one) for one in range(stack.direction.max() + 1)]
+    observed = simulated = np.zeros((0, 0))
     for chunk in chunks:
-        scores, draws = np.concatenate([chunk.observed, chunk.simulated], axis=-1), chunk.observed.shape[-1]
+        rows = chunk.observed.shape[1]
         if not start:
-            totals = np.zeros((len(stack.direction), scores.shape[-1]))
-        columns = stack.columns[:, start : start + scores.shape[1]]
-        for direction, score in enumerate(scores):
-            totals[stack.direction == direction] += columns[stack.direction == direction] @ score
+            observed, simulated = (
+                np.zeros((len(stack.direction), own.shape[-1])) for own in (chunk.observed, chunk.simulated)
+            )
+        for direction, own in enumerate(members):
+            columns = stack.columns[own, start : start + rows]
+            observed[own] += columns @ chunk.observed[direction]
+            simulated[own] += columns @ chunk.simulated[direction]
+        kept = LOCATION, slice(rows if by_row else 0)
+        location.append(np.hstack([chunk.observed[kept], chunk.simulated[kept]]))
         information.append(chunk.information)
-        location.append(scores[LOCATION, : scores.shape[1] if by_row else 0].copy())
-        start += scores.shape[1]
-    return np.concatenate(information, axis=-1), totals, np.concatenate(location), draws
+        start += rows
+    totals = np.hstack([observed, simulated])
+    return np.concatenate(information, axis=-1), totals, np.concatenate(location), observed.shape[1]
 
 
 def inverse_root(variance: Floats, scale: Floats) -> Floats:

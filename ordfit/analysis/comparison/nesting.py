@@ -14,7 +14,7 @@ from ordfit.data.labels import meaning
 from ordfit.families import family_of
 from ordfit.inference.mixed.problem import effect_terms, fixed_part
 from ordfit.inference.mixed.terms import EffectTerm
-from ordfit.likelihood.collapse import rank_rows
+from ordfit.likelihood.collapse import rank_rows, representatives
 from ordfit.likelihood.coordinates import threshold_basis
 from ordfit.likelihood.threshold_sets import submodels
 from ordfit.likelihood.values import Predictors
@@ -43,7 +43,8 @@ def nesting(small: Design, small_cells: Ints, large: Design, large_cells: Ints) 
 
 def _has_fixed_effects(large: Model, large_rows: Predictors, small: Model, small_rows: Predictors) -> bool:
     """Each threshold set of the larger must lie within one of the smaller, and have the same categories."""
-    sets = np.unique(np.column_stack([large_rows.set_of_row, small_rows.set_of_row]), axis=0)
+    of_row = large_rows.set_of_row, small_rows.set_of_row
+    sets = np.column_stack(of_row)[representatives(*rank_rows(of_row, len(large_rows)))]
     if len(np.unique(sets[:, 0])) < len(sets):
         return False
     cuts, free = 0, True
@@ -122,8 +123,9 @@ def _spans(basis: Floats, targets: Floats, with_constant: bool) -> bool:
 
 
 def _unit_columns(matrix: Floats, centred: bool) -> Floats:
+    matrix = matrix - (matrix[0] if centred else 0.0)  # a copy, in which a constant column is exactly zero
     if centred:
-        matrix = matrix - matrix[0]  # which leaves a constant column exactly zero
         matrix -= matrix.mean(axis=0)
-    lengths = np.linalg.norm(matrix, axis=0)
-    return matrix / np.where(lengths > 0, lengths, 1)
+    lengths = np.sqrt(np.einsum("rc,rc->c", matrix, matrix))
+    matrix /= np.where(lengths > 0, lengths, 1)
+    return matrix

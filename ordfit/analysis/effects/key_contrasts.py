@@ -22,6 +22,7 @@ from ordfit.analysis.wald import moderators
 from ordfit.data.column import Mask
 from ordfit.data.labels import Label
 from ordfit.errors import InvalidInput
+from ordfit.likelihood.collapse import rank_rows, representatives
 from ordfit.likelihood.probabilities import QUADRATURE_COST
 from ordfit.model.design.encoding import encode
 from ordfit.results.fit import StoredFit
@@ -150,7 +151,7 @@ def _is_observed(fit: StoredFit, name: str, values: list[Label], settings: list[
     divided = [segments(fit.design, each) for each in factors]
     shown: set[tuple[Label | None, ...]] = {()}
     if divided:
-        codes = np.unique([each.of_row for each in divided], axis=1).T
-        shown = {tuple(each.labels[code] for each, code in zip(divided, row, strict=True)) for row in codes}
+        rows = representatives(*rank_rows((each.of_row for each in divided), len(fit.design.table)))
+        shown = {tuple(each.labels[each.of_row[row]] for each in divided) for row in rows}
     points = [[setting | {name: value} for value in values] for setting in settings]
     return np.array([[tuple(map(point.get, factors)) in shown for point in row] for row in points])

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -67,4 +68,5 @@ def parallel_map(function: Callable[[Item], Answer], items: Sequence[Item], /) -
 def _prepare_helper(settings: Settings, preload: str) -> None:
     logs.configure(settings)
     import_module(preload)  # so that the first call does not wait for imports
+    gc.freeze()  # imported objects are never freed, so collections need not scan them
     threadpool_limits(1)  # BLAS's threads spin between small products, on cores that fits could use
