@@ -47,7 +47,13 @@ def delta_steps(estimate: Floats, root: Floats) -> Floats:
 
     Whatever is computed at these, (1 + 2 × columns, parameters), can be given to `by_delta`.
     """
-    return np.concatenate([estimate[None], estimate + _STEP * root.T, estimate - _STEP * root.T])
+    return at_steps(estimate, root).T
+
+
+def at_steps(values: Floats, slopes: Floats) -> Floats:
+    """(..., steps): what these values are at the `delta_steps`, from their `slopes` (..., columns)."""
+    estimate = np.asarray(values)[..., None]
+    return np.concatenate([estimate, estimate + _STEP * slopes, estimate - _STEP * slopes], axis=-1)
 
 
 def slopes(values: Floats) -> Floats:
@@ -64,8 +70,12 @@ def logits(values: Floats, complements: Floats) -> Floats:
 def from_discrete_draws(draws: Floats, interval: float) -> Estimates:
     """The median, SD and central interval along the last axis. All but the SD are values that occur."""
     shares = [0.5, 0.5 - interval / 2, 0.5 + interval / 2]
-    median, lower, upper = np.quantile(draws, shares, axis=-1, method="inverted_cdf")
-    return Estimates(median, (draws - median[..., None]).std(axis=-1, ddof=1), lower, upper)
+    ranks = np.quantile(np.arange(draws.shape[-1]), shares, method="inverted_cdf").astype(np.int64)
+    values = np.sort(draws)  # with vector instructions, and so far quicker than selecting three ranks
+    median, lower, upper = np.moveaxis(values[..., ranks], -1, 0)
+    values -= median[..., None]
+    values -= values.mean(axis=-1, keepdims=True)
+    return Estimates(median, np.sqrt(np.vecdot(values, values) / (values.shape[-1] - 1)), lower, upper)
 
 
 def by_delta(values: Floats, interval: float, df: float = math.inf) -> Estimates:

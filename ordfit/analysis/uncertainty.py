@@ -125,12 +125,15 @@ class Uncertainty(ABC):
 
     @property
     def simulations(self) -> int:
-        """The length of the last axis of `simulated`."""
+        """The length of the last axis of `count_below`."""
         return self.size
 
-    def simulated(self, values: Floats) -> Floats:
-        """Draws of these values, from which to compute what has no derivative, for `discrete_estimates`."""
-        return values
+    def count_below(self, values: Floats, limit: float) -> Ints:
+        """(rows, simulations), from (entries, rows, draws): how many entries are below the limit.
+
+        That has no derivative, so it is simulated. What follows from it goes to `discrete_estimates`.
+        """
+        return np.count_nonzero(values < limit, axis=0)
 
     def discrete_estimates(self, simulated: Floats) -> Estimates:
         return intervals.from_discrete_draws(simulated, self.model.interval)
@@ -169,7 +172,7 @@ class Uncertainty(ABC):
     @cached_property
     def _parameters(self) -> Parameters:
         """Without random effects."""
-        return unflatten(self.model, self._centred(self.stored_draws[self._chosen], self._mean_threshold))
+        return self._at_draws(self.stored_draws[self._chosen])
 
     @cached_property
     def _chosen(self) -> slice | Ints:
@@ -186,6 +189,10 @@ class Uncertainty(ABC):
     @cached_property
     def _means(self) -> list[Floats]:
         return [np.array([column.mean for column in columns]) for columns in (self.model.b, self.model.b_cs)]
+
+    def _at_draws(self, draws: Floats) -> Parameters:
+        """In Fortran's order each block is contiguous. Otherwise every product with one would copy it."""
+        return unflatten(self.model, np.asfortranarray(self._centred(draws, self._mean_threshold)))
 
     def _centred(self, draws: Floats, shift: float) -> Floats:
         """The same model for the rows that `centre` gives, with `shift` taken off its thresholds."""
@@ -274,10 +281,18 @@ class NormalApproximation(Uncertainty):
     def simulations(self) -> int:
         return 1 + _NORMAL_DRAWS
 
-    def simulated(self, values: Floats) -> Floats:
-        """The estimate, then draws from the normal distribution that the delta method gives."""
-        slopes = intervals.slopes(values)
-        return values[..., :1] + np.tensordot(slopes, self._noise[: slopes.shape[-1]], 1)
+    def count_below(self, values: Floats, limit: float) -> Ints:
+        """At the estimate, then at draws from the normal distribution that the delta method gives.
+
+        By the Cauchy–Schwarz inequality no draw takes a distant entry across the limit, so it needs none.
+        """
+        slopes, gaps = intervals.slopes(values), limit - values[..., 0]
+        is_near = np.abs(gaps) <= np.linalg.norm(slopes, axis=-1) * self._longest_noise
+        counts = np.count_nonzero(~is_near & (gaps > 0), axis=0)[:, None].repeat(self.simulations, axis=1)
+        is_below = slopes[is_near] @ self._noise[: slopes.shape[-1]] < gaps[is_near][:, None]
+        for row, own in zip(np.nonzero(is_near)[1], is_below, strict=True):
+            counts[row] += own
+        return counts
 
     def discrete_estimates(self, simulated: Floats) -> Estimates:
         estimate, drawn = simulated[..., 0], super().discrete_estimates(simulated[..., 1:])
@@ -294,6 +309,10 @@ class NormalApproximation(Uncertainty):
             noise /= np.sqrt(random.chisquare(self.df, noise.shape[1]) / self.df)
         return np.hstack([np.zeros((len(noise), 1)), noise, -noise])
 
+    @cached_property
+    def _longest_noise(self) -> float:
+        return float(np.linalg.norm(self._noise, axis=0).max())
+
     def fitted_parameters(self) -> Parameters:
         return self.parameters()[:1]
 
@@ -304,7 +323,7 @@ class NormalApproximation(Uncertainty):
         """From standard normal `noise` (draws, columns of the root). Without random effects."""
         estimate, root = self._disc_centred
         draws = disc_centring.uncentre_draws(self.model, estimate + noise @ root.T)
-        return unflatten(self.model, self._centred(draws, self._mean_threshold))
+        return self._at_draws(draws)
 
     def moments(self, indices: list[int]) -> tuple[Floats, Floats]:
         estimate, root = self._disc_centred

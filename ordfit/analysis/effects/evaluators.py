@@ -84,9 +84,9 @@ def _scaler(fit: StoredFit, request: EffectsRequest, grid: ReferenceGrid, draws:
     if fit.model.is_continuous and MEASURES[request.measure].is_of_distributions:
         request = request.model_copy(update={"scale": "mean"})  # its intervals would count false ties
     is_centred = request.scale != "latent" or bool(request.contrast)
-    return scaler_of(
-        uncertainty_of(fit, draws, is_centred, named and request.groups == "conditional"), request
-    )
+    uncertainty = uncertainty_of(fit, draws, is_centred, named and request.groups == "conditional")
+    is_separate = request.scale == "quantile" and not request.contrast  # so their errors need no correlation
+    return scaler_of(uncertainty, request, separate=len(grid.points) if is_separate else 0)
 
 
 def _encoded(model: Model, table: Table, request: EffectsRequest) -> Predictors:

@@ -15,15 +15,9 @@ from ordfit.analysis.effects.evaluators import Evaluated, Evaluator, evaluator_o
 from ordfit.analysis.effects.measures import MEASURES, PROBABILITY_SCALES, Measure
 from ordfit.analysis.effects.reference_grid import EffectsRequest, ReferenceGrid, reference_grid, table_of
 from ordfit.analysis.extrapolation import extrapolations
+from ordfit.analysis.predictions.answers import Answers, Prediction
 from ordfit.analysis.predictions.estimability import Dependence
-from ordfit.analysis.predictions.new_rows import (
-    Prediction,
-    Scaled,
-    check_work,
-    describe,
-    heading,
-    with_nulls,
-)
+from ordfit.analysis.predictions.new_rows import Scaled, check_work, heading
 from ordfit.analysis.predictions.scales import Scaler, check_probs
 from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Floats, Ints, Map, chunks
@@ -145,8 +139,9 @@ def _items(evaluator: Evaluator, request: EffectsRequest, block: _Block) -> Iter
 
 
 def _predictions(scaler: Scaler, evaluated: Evaluated, is_contrast: bool = False) -> list[dict[str, Any]]:
-    items = describe(scaler, evaluated.predicted, evaluated.unknown, "", is_contrast)
-    return [dict(item) for item in with_nulls(scaler, items, evaluated.depends)]
+    answers = Answers.of(scaler, evaluated.predicted, evaluated.unknown, "", is_contrast)
+    items = answers.with_nulls(scaler, evaluated.depends).items(scaler.uncertainty.model)
+    return [dict(vars(item)) for item in items]
 
 
 def _contrasts(scaler: Scaler, sides: Sequence[Evaluated], measure: Measure) -> list[dict[str, Any]]:

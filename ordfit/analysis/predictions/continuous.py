@@ -7,12 +7,11 @@ method's steps follow from those. Whatever combines and summarises them need not
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from scipy import sparse, special
 
-from ordfit.analysis.intervals import delta_steps
+from ordfit.analysis.intervals import at_steps
 from ordfit.analysis.predictions.evaluation import Summarise
 from ordfit.analysis.predictions.mixtures import Cdf, Distributions, Mixture, Panels
 from ordfit.analysis.predictions.scales import MEDIAN, TIE, Parts, Scaler
@@ -26,7 +25,7 @@ from ordfit.likelihood.values import Predictors
 SCALES = ("exceedance", "mean", "quantile")
 
 _SKETCH_COLUMNS = 256  # into which the root's are folded at random, to simulate several quantiles together
-_MOST_NODES = 2500  # whose covariance is formed, to serve many rows' means
+MOST_NODES = 2500  # whose covariance is formed, to serve many rows' means
 _SOLVED_VALUES = 2**21  # thresholds × right-hand sides at once
 
 
@@ -84,10 +83,9 @@ class ContinuousScaler(Scaler):
 
     def summarise_rows(
         self, predictors: Predictors, summarise: Summarise[Answer], parallel_map: Map = map
-    ) -> dict[int, Answer]:
+    ) -> list[Answer]:
         parts = [np.arange(some.start, some.stop) for some in chunks(len(predictors), self.values_per_row)]
-        found = parallel_map(lambda rows: summarise(rows, self.at_rows(predictors[rows])), parts)
-        return dict(enumerate(chain.from_iterable(found)))
+        return list(parallel_map(lambda rows: summarise(rows, self.at_rows(predictors[rows])), parts))
 
     def mixture(self, parts: Parts) -> Mixture:
         return self._distributions.mixture(parts)
@@ -98,7 +96,7 @@ class ContinuousScaler(Scaler):
         value = other_shares @ (np.r_[own.upper, 0] + own_shares / 2)
         own_factors, other_factors = ((shares[:-1] + shares[1:]) / 2 for shares in (other_shares, own_shares))
         gradient = other.gradient(other_factors) - own.gradient(own_factors)
-        return _at_steps(value, self._continuum.along_root(gradient[None])[0])
+        return at_steps(value, self._continuum.along_root(gradient[None])[0])
 
     @cached_property
     def _continuum(self) -> Continuum:
@@ -126,7 +124,7 @@ class ContinuousScaler(Scaler):
 
     def _exceedances(self, cdf: Cdf) -> tuple[Floats, Floats]:
         slopes = self._slopes_at(self.places[:, None], cdf)
-        return _at_steps(cdf.upper, -slopes), _at_steps(cdf.lower, slopes)
+        return at_steps(cdf.upper, -slopes), at_steps(cdf.lower, slopes)
 
     @cached_property
     def _rises(self) -> Floats:
@@ -137,10 +135,10 @@ class ContinuousScaler(Scaler):
         """That share of the way, and the rest of it: (2, 1, 1, steps)."""
         slopes = self._continuum.along_root(mixture.gradient(self._rises)[None])
         sides = self._rises @ np.array([mixture.upper, mixture.lower]).T
-        return _at_steps(sides, np.concatenate([-slopes, slopes]))[:, None, None]
+        return at_steps(sides, np.concatenate([-slopes, slopes]))[:, None, None]
 
     def _shares_nodes(self, nodes: int) -> bool:
-        return nodes <= min(self.separate, _MOST_NODES)
+        return nodes <= min(self.separate, MOST_NODES)
 
     def _separate_means(self, rows: Predictors, panels: Panels) -> tuple[Floats, Floats]:
         continuum, rises = self._continuum, self._rises @ panels.weights
@@ -151,7 +149,7 @@ class ContinuousScaler(Scaler):
         listed = density @ loadings + by_slopes @ continuum.loadings[continuum.slopes]
         variance = np.vecdot(listed, listed) + np.vecdot(density @ covariance, density).clip(0)
         errors = np.sqrt(variance)[None, :, None]
-        return _at_steps((upper @ rises)[None], errors), _at_steps((lower @ rises)[None], -errors)
+        return at_steps((upper @ rises)[None], errors), at_steps((lower @ rises)[None], -errors)
 
     def _mean_root(self, panels: Panels) -> tuple[Floats, Floats]:
         """Of the thresholds' sums for each node: their loadings, and their covariance beyond those."""
@@ -223,13 +221,6 @@ class ContinuousScaler(Scaler):
         """Orthonormal, so that the draws have exactly the correlations of the sketch."""
         noise = np.random.default_rng(0).standard_normal((len(self._quantiles), self._sketch.shape[1]))
         return np.linalg.qr(noise)[0].T
-
-
-def _at_steps(values: Floats, slopes: Floats) -> Floats:
-    """(..., steps), from the values and their `slopes` (..., columns of the root)."""
-    return delta_steps(np.ravel(values), slopes.reshape(-1, slopes.shape[-1])).T.reshape(
-        *np.shape(values), -1
-    )
 
 
 def _predicted(listed: Floats, value: Floats, complement: Floats | None = None) -> Predicted:

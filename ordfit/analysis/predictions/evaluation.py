@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from ordfit.analysis.predictions.curves import Curve, shared_curves
+from ordfit.analysis.predictions.reduced_steps import ReducedSteps
 from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Answer, Ints, Map, chunks
 from ordfit.likelihood.distances import eta
@@ -16,8 +18,8 @@ _FEWEST_ON_A_CURVE = 256  # rows, below which fitting one saves nothing
 _CURVE_VALUES = 2**20  # more than usual at once, since each draw has a matrix product of its own
 _SMALLEST_IN_A_RATIO = 1e-3  # a curve's error is absolute, and dividing by less would magnify it too much
 
-Summarise = Callable[[Ints, Predicted], Sequence[Answer]]
-"""From the numbers of some rows and their predictions to an answer for each."""
+Summarise = Callable[[Ints, Predicted], Answer]
+"""From the numbers of some rows and their predictions to a summary of them."""
 
 
 def evaluate(uncertainty: Uncertainty, predictors: Predictors, scale: Scale) -> Predicted:
@@ -32,27 +34,47 @@ def summarise_rows(
     scale: Scale,
     summarise: Summarise[Answer],
     parallel_map: Map = map,
-) -> dict[int, Answer]:
-    """Each row's summary, by its number. Only the predictions that are being summarised are held."""
+) -> list[Answer]:
+    """Summaries of all the rows, in no order. Only the predictions that are being summarised are held."""
+    is_pending = np.ones(len(predictors), bool)
 
-    def summaries(rows: Ints, curve: Curve | None = None) -> dict[int, Answer]:
-        if curve is None:
-            predicted = evaluate(uncertainty, predictors[rows], scale)
-        else:
-            rows, predicted = _along_curve(uncertainty, predictors, scale, curve, rows)
-        return dict(zip(rows.tolist(), summarise(rows, predicted), strict=True))
+    def directly(rows: Ints) -> Answer:
+        return summarise(rows, evaluate(uncertainty, predictors[rows], scale))
 
-    answers: dict[int, Answer] = {}
+    def on_curve(curve: Curve, rows: Ints) -> list[Answer]:
+        rows, predicted = _along_curve(uncertainty, predictors, scale, curve, rows)
+        is_pending[rows] = False
+        return [summarise(rows, predicted)] if len(rows) else []
+
+    answers: list[Answer] = []
     values_each = uncertainty.model.structure.categories * uncertainty.size
-    for rows in _sharing_a_curve(predictors):
+    # A curve's error is absolute, and the delta method needs every digit of a small probability.
+    for rows in [] if uncertainty.takes_differences else _sharing_a_curve(predictors):
         parts = [rows[some] for some in chunks(len(rows), values_each, _CURVE_VALUES)]
         if curve := _curve(uncertainty, predictors, parts):
-            for found in parallel_map(partial(summaries, curve=curve), parts):
-                answers |= found
-    rest = np.setdiff1d(np.arange(len(predictors)), list(answers), assume_unique=True)
-    for found in parallel_map(summaries, [rest[some] for some in chunks(len(rest), values_each)]):
-        answers |= found
-    return answers
+            answers += chain.from_iterable(parallel_map(partial(on_curve, curve), parts))
+    rest = np.flatnonzero(is_pending)
+    return [*answers, *parallel_map(directly, [rest[some] for some in chunks(len(rest), values_each)])]
+
+
+def summarise_by_reduced_steps(
+    uncertainty: Uncertainty,
+    predictors: Predictors,
+    scale: Scale,
+    summarise: Summarise[Answer],
+    parallel_map: Map = map,
+) -> list[Answer]:
+    """As `summarise_rows`, by the delta method. Each row has steps of its own."""
+    structure, steps = uncertainty.model.structure, ReducedSteps.of(uncertainty.without_effects())
+
+    def summary(some: slice) -> Answer:
+        with np.errstate(all="ignore"):
+            rows = steps.separate_rows(*uncertainty.at_rows(predictors[some]))
+        predicted = predict(structure, steps.parameters, rows, scale, complement=True)
+        return summarise(np.arange(some.start, some.stop), predicted)
+
+    values_each = max(structure.categories * len(steps.parameters), uncertainty.size)
+    return list(parallel_map(summary, list(chunks(len(predictors), values_each))))
 
 
 def _sharing_a_curve(predictors: Predictors) -> list[Ints]:

@@ -1,9 +1,9 @@
 """The scales of an answer. Three are summaries of the category probabilities, taken after any averaging."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise, starmap
 from typing import Annotated, Literal
 
 import numpy as np
@@ -12,7 +12,14 @@ from scipy.special import logit
 
 from ordfit.analysis.intervals import Estimates, logits
 from ordfit.analysis.predictions.averages import Averager, add
-from ordfit.analysis.predictions.evaluation import Summarise, evaluate, summarise_rows
+from ordfit.analysis.predictions.delta_averages import DeltaAverager
+from ordfit.analysis.predictions.evaluation import (
+    Summarise,
+    evaluate,
+    summarise_by_reduced_steps,
+    summarise_rows,
+)
+from ordfit.analysis.predictions.reduced_steps import can_reduce
 from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Answer, Floats, Ints, Map, chunks
 from ordfit.data.column import Mask
@@ -154,22 +161,38 @@ class Scaler:
         uncertainty, structure = self.uncertainty, self.uncertainty.model.structure
         exact, scale = uncertainty.takes_differences, evaluated_on(self.scale)
         averager = Averager(structure, self._parameters, scale, exact, parallel_map)
-        return self.rescaled(add(averager.total(uncertainty.centre(rows), shares) for rows, shares in parts))
+
+        def total(rows: Predictors, shares: Floats) -> Predicted:
+            own = self._delta_averager if exact and can_reduce(rows) else averager
+            return own.total(uncertainty.centre(rows), shares)
+
+        return self.rescaled(add(starmap(total, parts)))
 
     def summarise_rows(
         self, predictors: Predictors, summarise: Summarise[Answer], parallel_map: Map = map
-    ) -> dict[int, Answer]:
-        """Each row's summary, by its number. `summarise` is given a few rows at a time, `rescaled`."""
+    ) -> list[Answer]:
+        """`summarise` is given a few rows at a time, `rescaled`. They may not be combined with each other."""
+        is_simulated = self.scale == "quantile"
 
         def rescaled(rows: Ints, predicted: Predicted) -> list[Answer]:
-            parts = chunks(len(rows), self.values_per_row) if self.scale == "quantile" else [slice(None)]
-            return [item for some in parts for item in summarise(rows[some], self.rescaled(predicted[some]))]
+            parts = chunks(len(rows), self.values_per_row) if is_simulated else [slice(None)]
+            return [summarise(rows[some], self.rescaled(predicted[some])) for some in parts]
 
-        return summarise_rows(self.uncertainty, predictors, evaluated_on(self.scale), rescaled, parallel_map)
+        uncertainty, scale = self.uncertainty, evaluated_on(self.scale)
+        # A simulation ties its noise to each column of the covariance's root, so it needs every step.
+        if uncertainty.takes_differences and can_reduce(predictors) and not is_simulated:
+            found = summarise_by_reduced_steps(uncertainty, predictors, scale, rescaled, parallel_map)
+        else:
+            found = summarise_rows(uncertainty, predictors, scale, rescaled, parallel_map)
+        return list(chain.from_iterable(found))
 
     @cached_property
     def _parameters(self) -> Parameters:
         return self.uncertainty.parameters()
+
+    @cached_property
+    def _delta_averager(self) -> DeltaAverager:
+        return DeltaAverager(self.uncertainty.model.structure, self._parameters, evaluated_on(self.scale))
 
     def rescaled(self, predicted: Predicted) -> Predicted:
         """A mean is as yet a share of the way from the lowest score to the highest."""
@@ -186,18 +209,18 @@ class Scaler:
         if self.scale != "quantile":
             return replace(predicted, value=value / (value + rest), complement=rest / (value + rest))
         # A quantile is the first category at which P(Y ≤ k) reaches p. It has no derivative, so is simulated.
-        below = self.uncertainty.simulated(logits(rest, value))
-        places = [(below < logit(p) - TIE).sum(axis=0) for p in self.probs or MEDIAN]
-        quantiles = np.where(np.isnan(below).any(axis=0), np.nan, scores[np.array(places)])
+        below = logits(rest, value)
+        places = [self.uncertainty.count_below(below, logit(p) - TIE) for p in self.probs or MEDIAN]
+        quantiles = scores[np.array(places)]
+        quantiles[:, np.isnan(below).any(axis=(0, 2))] = np.nan
         return replace(predicted, value=quantiles, complement=None)
 
-    def at_ends(self, estimates: Sequence[float | None], is_limit: Mask) -> list[float | None]:
+    def at_ends(self, values: Floats, is_limit: Mask) -> Floats:
         """With exact ends for the probabilities that are limits, which a far point only nears."""
-        values = np.array(estimates, float)
         is_end = (
             is_limit & (np.abs(values - np.round(values)) < _NEAR_AN_END) & (self.scale not in _OF_VALUES)
         )
-        return list((np.where(is_end, np.round(values), values) + 0.0).tolist())
+        return np.where(is_end, np.round(values), values) + 0.0
 
     def figures(self, predicted: Predicted, contrast: bool) -> Floats:
         """(4, entries, rows), in the order of `Estimates`. Of what `rescaled` gives, or a difference."""

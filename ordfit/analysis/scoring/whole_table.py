@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from ordfit.analysis.predictions.new_rows import Prediction, PredictionOptions, Scaled, predict
+from ordfit.analysis.predictions.answers import NO_CATEGORY, Answers
+from ordfit.analysis.predictions.new_rows import PredictionOptions, RowPredictor, Scaled
 from ordfit.analysis.scoring.row_errors import row_errors
 from ordfit.arrays import Ints, Map, chunks
 from ordfit.data.column import Column
-from ordfit.data.labels import EXACT, Label
+from ordfit.data.labels import EXACT
 from ordfit.data.request_table import RequestTable
 from ordfit.data.table import Table
 from ordfit.errors import Faults, InvalidInput
@@ -29,7 +30,7 @@ from ordfit.wording import child, counted, quote
 PHASE = "scoring"
 MOST_ID_COLUMNS = 100
 _BLOCK_ROWS = 10_000
-_BLOCK_VALUES = 400_000  # figures, which take some tens of bytes each until they are in a frame
+_BLOCK_VALUES = 400_000  # figures
 _MOST_REASONS = 10
 _MOST_COUNTED = 100  # distinct errors in a block, since each may quote its own value
 _ROW_NUMBER = "row_number"
@@ -55,7 +56,7 @@ def columns_to_score(
 ) -> Table:
     """The model's columns and the ids. Refuses what is wrong with the whole table, and no single row."""
     model, data, faults = fit.model, RequestTable(table, pointer), Faults()
-    taken = {_ROW_NUMBER, *_figure_columns(_heading(fit, options), options), *_LAST_COLUMNS}
+    taken = {_ROW_NUMBER, *_figure_columns(RowPredictor(fit, options).heading(), options), *_LAST_COLUMNS}
     for index, name in enumerate(options.id_columns):
         if name not in table:
             faults.add(child("/id_columns", index), f"For `id_columns`, {data.absence(name)}")
@@ -77,12 +78,7 @@ def columns_to_score(
 
 def figure_count(fit: StoredFit, options: ScoringOptions) -> int:
     """In each row of the answer."""
-    return len(_figure_columns(_heading(fit, options), options))
-
-
-def _heading(fit: StoredFit, options: ScoringOptions) -> Scaled:
-    """Refuses options that the fit cannot take."""
-    return predict(fit, Table.of({}), options)
+    return len(_figure_columns(RowPredictor(fit, options).heading(), options))
 
 
 def _figure_columns(heading: Scaled, options: ScoringOptions) -> list[str]:
@@ -103,11 +99,11 @@ class _Tally:
 class TableScorer:
     def __init__(self, fit: StoredFit, table: Table, options: ScoringOptions) -> None:
         self._fit, self._table, self._options = fit, table, options
-        self._heading = _heading(fit, options)
+        self._predictor = RowPredictor(fit, options)
+        self._heading = self._predictor.heading()
         self._figures = _figure_columns(self._heading, options)
         self._ids = [_series(name, table[name]) for name in options.id_columns]
         self._categories = label_series("most_likely", fit.model.categories)
-        self._place: dict[Label | None, int] = {own: k for k, own in enumerate(fit.model.categories)}
         width = 4 * len(self._heading.labels)
         self.blocks = list(chunks(len(table), width, min(_BLOCK_VALUES, _BLOCK_ROWS * width)))
 
@@ -139,18 +135,15 @@ class TableScorer:
         errors = row_errors(self._fit.model, table, "")
         good = np.setdiff1d(np.arange(len(rows)), list(errors))
         figures = np.full((len(rows), len(self._figures)), np.nan)
-        answered: dict[int, Prediction] = {}
-        names = ("estimate", "se", "lower", "upper") if self._options.intervals else ("estimate",)
-        for some, items in self._predictions(table, good, errors, parallel_map):
-            values = np.array([[getattr(item, name) for name in names] for item in items], np.float64)
-            figures[some] = values.transpose(0, 2, 1).reshape(len(some), -1)
-            for row, item in zip(some.tolist(), items, strict=True):
-                if item.most_likely is None:  # the data cannot determine it
-                    errors[row] = item.note or ""
-                else:
-                    answered[row] = item
-        in_order = [*map(answered.get, range(len(rows)))]
-        likeliest = [item and self._place[item.most_likely] for item in in_order]
+        likeliest, extrapolated = np.full(len(rows), NO_CATEGORY), np.zeros(len(rows), bool)
+        notes, kept = np.full(len(rows), "", object), slice(None if self._options.intervals else 1)
+        for some, answers in self._answers(table, good, errors, parallel_map):
+            figures[some] = answers.figures[:, kept].transpose(0, 2, 1).reshape(len(some), -1)
+            likeliest[some], extrapolated[some] = answers.likeliest, answers.extrapolated
+            notes[some] = answers.notes
+        for row in good[likeliest[good] == NO_CATEGORY].tolist():  # the data cannot determine it
+            errors[row], notes[row] = notes[row], ""
+        is_unscored = pl.Series(likeliest == NO_CATEGORY)
         return pl.DataFrame(
             [
                 pl.Series(_ROW_NUMBER, rows + 1),
@@ -159,30 +152,27 @@ class TableScorer:
                     pl.Series(name, own, nan_to_null=True)
                     for name, own in zip(self._figures, figures.T, strict=True)
                 ),
-                self._categories.gather(pl.Series(likeliest, dtype=pl.Int64)),
-                pl.Series("extrapolated", [item and item.extrapolated for item in in_order], pl.Boolean),
-                pl.Series("note", [item and item.note for item in in_order], pl.String),
+                self._categories.gather(pl.Series(likeliest).set(is_unscored, None)),
+                pl.Series("extrapolated", extrapolated).set(is_unscored, None),
+                pl.Series("note", notes.tolist(), pl.String).replace("", None),
                 pl.Series("error", [*map(errors.get, range(len(rows)))], pl.String),
             ]
         )
 
-    def _predictions(
+    def _answers(
         self, table: Table, rows: Ints, errors: dict[int, str], parallel_map: Map
-    ) -> Iterator[tuple[Ints, list[Prediction]]]:
+    ) -> Iterator[tuple[Ints, Answers]]:
         """What only a prediction shows, such as an overflow, is found by halving, and added to `errors`."""
         if not len(rows):
             return
         try:
-            yield (
-                rows,
-                predict(self._fit, table.take(rows), self._options, "", parallel_map=parallel_map).items,
-            )
+            yield rows, self._predictor.answers(table.take(rows), parallel_map=parallel_map)
         except InvalidInput as error:
             if len(rows) == 1:
                 errors[int(rows[0])] = str(error)
                 return
             for half in np.array_split(rows, 2):
-                yield from self._predictions(table, half, errors, parallel_map)
+                yield from self._answers(table, half, errors, parallel_map)
 
     def _result(self, job: str, tallies: Sequence[_Tally]) -> ScoringResult:
         errors = sum((tally.errors for tally in tallies), Counter[str]())

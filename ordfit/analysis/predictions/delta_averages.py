@@ -1,0 +1,112 @@
+"""Predictions summed over many rows, at the delta method's steps.
+
+The sum at the estimate takes every row, and so do its derivatives by the slopes and the random effects, which
+follow from each row's derivative by η. Only the derivatives by the other parameters need `ReducedSteps`. For
+those, rows that agree in everything but η give their shares to the nearest nodes of a lattice, by Lagrange
+interpolation. Its error is 0.005 × step⁶ times a sixth derivative, far below that of the finite differences.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ordfit.analysis.intervals import at_steps, slopes
+from ordfit.analysis.predictions.averages import add
+from ordfit.analysis.predictions.curves import shared_curves
+from ordfit.analysis.predictions.reduced_steps import EtaGradient, ReducedSteps
+from ordfit.arrays import Floats, chunks
+from ordfit.data.column import Mask
+from ordfit.families.structure import Structure
+from ordfit.likelihood.distances import discrimination, eta
+from ordfit.likelihood.probabilities import Predicted, Scale, predict
+from ordfit.likelihood.quadrature import sharpness
+from ordfit.likelihood.values import Parameters, Predictors
+
+_STEP = 0.02  # in the link's units
+_NODES = np.arange(-2, 4)  # that share a row, in steps from the one just below it
+_LAGRANGE = np.linalg.inv(np.vander(_NODES, increasing=True))  # (powers, nodes): the basis polynomials
+_FEWEST_SHARING = 1000  # rows, below which a lattice saves nothing
+
+
+class DeltaAverager:
+    def __init__(self, structure: Structure, stepped: Parameters, scale: Scale) -> None:
+        self._structure, self._estimate, self._scale = structure, stepped[:1], scale
+        self._steps, self._eta_gradient = ReducedSteps.of(stepped), EtaGradient(stepped)
+        self._columns = len(self._steps.rotation)
+
+    @np.errstate(all="ignore")
+    def total(self, predictors: Predictors, shares: Floats) -> Predicted:
+        """Σ share × prediction, as one row. `crossed` is whether any row's curves did."""
+        etas, d = eta(self._estimate, predictors)[:, 0], discrimination(self._estimate, predictors)[:, 0]
+        parts = chunks(len(predictors), len(self._steps.along_eta) * self._structure.categories)
+        total = add(self._through_eta(predictors[some], etas[some], d[some], shares[some]) for some in parts)
+        others = (self._by_others(*part) for part in self._lattices(predictors, etas, d, shares))
+        return add([total, *others])
+
+    def _through_eta(self, rows: Predictors, etas: Floats, d: Floats, shares: Floats) -> Predicted:
+        """The sum, as it moves if only η does. The step in η is 1 / d, which is one of the link's units."""
+        along_eta = self._steps.along_eta
+        held = self._steps.held_rows(rows, etas, 1 / d)
+        predicted = predict(self._structure, along_eta, held, self._scale, complement=True)
+
+        def summed(values: Floats) -> Floats:
+            gradient = self._eta_gradient.of_sums(slopes(values)[..., 0] * (d * shares), rows)
+            return at_steps(values[..., 0] @ shares, gradient)[:, None]
+
+        crossed = np.full((1, 1 + 2 * self._columns), predicted.crossed[:, 0].any())
+        return _summed(predicted, summed, crossed)
+
+    def _by_others(self, rows: Predictors, etas: Floats, shares: Floats) -> Predicted:
+        """What the other parameters add to the sum at each step."""
+        steps, none_crossed = self._steps, np.zeros((1, 1 + 2 * self._columns), bool)
+
+        def part(some: slice) -> Predicted:
+            def summed(values: Floats) -> Floats:
+                gradient = slopes(shares[some] @ values)[:, :-1] @ steps.rotation.T
+                return at_steps(np.zeros(len(values)), gradient)[:, None]
+
+            held = steps.held_rows(rows[some], etas[some], np.zeros(1))
+            predicted = predict(self._structure, steps.parameters, held, self._scale, complement=True)
+            return _summed(predicted, summed, none_crossed)
+
+        return add(map(part, chunks(len(rows), self._structure.categories * len(steps.parameters))))
+
+    def _lattices(
+        self, rows: Predictors, etas: Floats, d: Floats, shares: Floats
+    ) -> Iterator[tuple[Predictors, Floats, Floats]]:
+        """Rows, their η and their shares, for the same sums: a lattice, where that is shorter."""
+        rows = replace(rows, x=rows.x[:, :0])
+        sharing, rest = shared_curves(rows, _FEWEST_SHARING)
+        for own in sharing:
+            step, low = _STEP / sharpness(self._structure) / d[own[0]], etas[own].min()
+            places = (etas[own] - low) / step
+            if places.max() < len(own) / 2:
+                weights = _node_weights(places, shares[own])
+                nodes = low + step * (_NODES[0] + np.arange(len(weights)))
+                yield rows[np.full(len(nodes), own[0])], nodes, weights
+            else:
+                rest = np.r_[rest, own]
+        if len(rest):
+            yield rows[rest], etas[rest], shares[rest]
+
+
+def _summed(predicted: Predicted, summed: Callable[[Floats], Floats], crossed: Mask) -> Predicted:
+    probability = summed(predicted.probability)
+    value = probability if predicted.value is predicted.probability else summed(predicted.value)
+    complement = None if predicted.complement is None else summed(predicted.complement)
+    return Predicted(probability, value, complement, crossed)
+
+
+def _node_weights(places: Floats, shares: Floats) -> Floats:
+    """Of the nodes from `_NODES[0]` upwards. `places` are in steps, from zero."""
+    below = places.astype(np.int64)
+    fraction, weighted, moments = places - below, shares.copy(), []
+    for _ in _NODES:
+        moments.append(np.bincount(below, weighted))
+        weighted *= fraction
+    by_node = _LAGRANGE.T @ np.array(moments)  # (nodes of a row, the node just below it)
+    weights = np.zeros(by_node.shape[1] + len(_NODES) - 1)
+    for first, own in enumerate(by_node):
+        weights[first : first + len(own)] += own
+    return weights
