@@ -1,4 +1,4 @@
-"""Each family has three forms of its likelihood. All must give what its definition does."""
+"""Each family has several forms of its likelihood. All must give what its definition does."""
 
 import numpy as np
 import pytest
