@@ -69,6 +69,11 @@ def fits(http):
     yield WINE | wine | {"sampler": SHORT}, WINES, ["groups"]
     wine = {"formula": "rating ~ contact", "prior_only": True, "priors": {"b": "normal(0, 1)"}}
     yield WINE | wine | {"sampler": SHORT, "thresholds": "equidistant"}, WINES, []
+    auto = {"algorithm": "auto", "seed": 1}
+    soup = {"formula": "sureness ~ product", "data": columns("soup"), "sampler": auto}
+    yield soup, [{"product": "Test"}], ["draws?thin=100", "loo?limit=5", "report"]
+    too_short = {"formula": "rating ~ contact + (1 | judge)", "sampler": auto | SHORT}  # so NUTS takes over
+    yield WINE | too_short, WINES, []
     wine = {"contrasts": {"contact": "sum"}, "test_parallel": True, "cross_validation": {"folds": 3}}
     yield SIMPLE | wine, WINES, ["covariance", "report"]
     wine = {"formula": "rating ~ temperature + (1 + contact | judge)"}
