@@ -35,11 +35,11 @@ def acquire(descriptor: int, timeout: float = 0.0, *, shared: bool = False) -> b
 
 
 @contextmanager
-def try_lock(path: Path, *, wait: bool = False) -> Iterator[bool]:
+def try_lock(path: Path) -> Iterator[bool]:
     """Lock an existing file or directory for the block, and yield whether that succeeded."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
     try:
-        yield acquire(descriptor, math.inf if wait else 0.0)
+        yield acquire(descriptor)
     finally:
         # Closing is not enough: a child that is between fork and exec shares the descriptor.
         fcntl.flock(descriptor, fcntl.LOCK_UN)

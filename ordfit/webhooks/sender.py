@@ -26,10 +26,10 @@ _RESOLVER_THREADS = 1024
 
 
 @asynccontextmanager
-async def sending(database_url: str, policy: Policy | None = None) -> AsyncIterator[None]:
+async def sending(database_url: str) -> AsyncIterator[None]:
     """Send meanwhile. The sender has its own thread, event loop and connection, so requests wait for none."""
     stop = threading.Event()
-    sender = Sender(AsyncDatabase(database_url, 1, "ordfit webhooks"), policy or Policy())
+    sender = Sender(AsyncDatabase(database_url, 1, "ordfit webhooks"), Policy())
     thread = threading.Thread(target=lambda: asyncio.run(sender.run(stop)), name="webhooks", daemon=True)
     thread.start()
     try:
