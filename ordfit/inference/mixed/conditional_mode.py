@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.inference.mixed.blocks import Blocks, Factor
+from ordfit.inference.mixed.cholesky.blocks import Blocks, Factor
 from ordfit.inference.mixed.effect_design import EffectDesign, Roots
 from ordfit.inference.mixed.rows import FixedPart
 from ordfit.inference.optimiser import Iterate, newton_iterates

@@ -7,9 +7,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.inference.mixed import elimination
-from ordfit.inference.mixed.blocks import Blocks, Factor, Pattern, meetings_of
-from ordfit.inference.mixed.bordered import BlockDiagonalPattern, BorderedPattern
+from ordfit.inference.mixed.cholesky import elimination
+from ordfit.inference.mixed.cholesky.blocks import Blocks, Factor, SparsityPattern, meetings_of
+from ordfit.inference.mixed.cholesky.bordered import BlockDiagonalPattern, BorderedPattern
 from ordfit.inference.mixed.terms import EffectTerm, groupings_of, target_count
 
 Roots = list[Floats]
@@ -26,7 +26,7 @@ class EffectDesign:
         self.parameters = [slice(*both) for both in pairwise(ends)]  # of each term, among those of all
 
     @cached_property
-    def pattern(self) -> Pattern:
+    def pattern(self) -> SparsityPattern:
         if len(self.groupings) == 1:
             return BlockDiagonalPattern()
         if self._stages is None:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import fft, linalg
 
 from ordfit.arrays import Floats, Ints
-from ordfit.inference.mixed.blocks import Factor
+from ordfit.inference.mixed.cholesky.blocks import Factor
 from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.effect_design import EffectDesign
 from ordfit.inference.mixed.maximum import MarginalMaximum
@@ -72,6 +72,11 @@ def conditional_effects(
     return [found[term] for term in sorted(found)]
 
 
+def projected_columns(effects: int) -> int:
+    """How many the random projection has."""
+    return min(max(_PROJECTED_VALUES // max(effects, 1), _FEWEST_COLUMNS), _MOST_COLUMNS)
+
+
 def _moves_of_mode(
     problem: MixedProblem, maximum: MarginalMaximum, phi: Floats, mode: ConditionalMode
 ) -> Floats:
@@ -94,7 +99,7 @@ def _by_term(problem: MixedProblem, standard: Floats) -> list[Floats]:
 def _conditional_root(factor: Factor, design: EffectDesign, counts: Floats) -> Floats:
     """The second and third kinds of column."""
     size = design.size
-    count = min(max(_PROJECTED_VALUES // size, _FEWEST_COLUMNS), _MOST_COLUMNS)
+    count = projected_columns(size)
     exact = [
         _units(size, grouping.places(np.zeros(1, np.int64))[0, columns])
         for grouping in design.groupings

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse, special
 
 from ordfit.arrays import Floats, Ints, chunks
-from ordfit.inference.mixed.blocks import Blocks
-from ordfit.inference.mixed.bordered import LevelFactors
+from ordfit.inference.mixed.cholesky.blocks import Blocks
+from ordfit.inference.mixed.cholesky.bordered import LevelFactors
 from ordfit.inference.mixed.conditional_mode import ConditionalMode
 from ordfit.inference.mixed.effect_design import Roots
 from ordfit.inference.mixed.rows import FixedPart

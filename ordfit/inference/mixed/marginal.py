@@ -11,25 +11,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
-from ordfit.arrays import Floats, Ints, chunks
-from ordfit.inference.laplace.covariance import covariance_information
+from ordfit.arrays import Floats
 from ordfit.inference.mixed.conditional_mode import ConditionalMode, JointPoint, conditional_mode
 from ordfit.inference.mixed.effect_design import EffectDesign
 from ordfit.inference.mixed.integrals import Integral, LevelIntegrals, laplace
 from ordfit.inference.mixed.rows import Rows
-from ordfit.inference.mixed.terms import EffectTerm, sharing_levels
+from ordfit.inference.mixed.terms import EffectTerm
 from ordfit.inference.ml.objective import Objective
-from ordfit.likelihood.collapse import distinct_rows, rank_rows, representatives
-from ordfit.likelihood.derivatives import with_cell_derivatives
 from ordfit.likelihood.values import Cells
 
 EXACT = 1e-7  # how near each effect comes to its mode. The value then errs by the square of this
 TEMPERED_POINTS = 17  # enough to cover an integrand with nodes that are two or three times too wide
 _FEW_OBSERVATIONS = 20  # a level with more seldom has two modes or a flat top, whatever the link
 _THIRD_STEP = 1e-4  # in η and log d: it leaves eight digits of a third derivative
-_CROSS_VALUES = 2**21  # of (cells, theta) at a time
 
 
 @dataclass(frozen=True)
@@ -56,11 +51,9 @@ class MarginalLikelihood:
         `check` is called before each evaluation, and may raise to end the fit.
         """
         self.design, self._check = EffectDesign(terms), check
-        self._shift, self._pinning = (
-            objective.shift,
-            None if objective.recession is None else objective.pinning,
-        )
-        shift = None if self._pinning is None else self._shift
+        self.shift = objective.shift
+        self.pinning = None if objective.recession is None else objective.pinning
+        shift = None if self.pinning is None else self.shift
         self.rows = Rows(objective.structure, cells, self.design.targets, shift)
         self.fixed_size = self.rows.layout.size
         self.size = self.fixed_size + self.design.parameters[-1].stop
@@ -101,52 +94,13 @@ class MarginalLikelihood:
             )
             integral = laplace(mode) if self._by_level is None else self._by_level(mode, points, fixed)
             value, gradient = self._total_derivative(mode, integral)
-            if self._pinning is not None:
-                penalty_gradient = self._pinning @ phi[: self.fixed_size]
+            if self.pinning is not None:
+                penalty_gradient = self.pinning @ phi[: self.fixed_size]
                 value -= float(penalty_gradient @ phi[: self.fixed_size]) / 2
                 gradient[: self.fixed_size] -= penalty_gradient
             if np.isfinite(value + gradient.sum()):
                 return Evaluation(phi, value, gradient, mode.effects)
         return Evaluation(phi, -np.inf, np.zeros(len(phi)), start)
-
-    @np.errstate(all="ignore")
-    def rough_information(self, at: Evaluation) -> Floats:
-        """As if the cells' information did not change with phi: that of a linear mixed model."""
-        if (mode := self.mode(at.phi, at.effects, np.inf)) is None:
-            return np.eye(self.size) * self.rows.cells.counts.sum()
-        own = zip(self.design.meetings, mode.factor.inverse_blocks(), strict=True)
-        conditional = [block for one, block in own if one.first == one.second]
-        by_term = {}
-        for grouping, root, blocks in zip(self.design.groupings, mode.point.roots, conditional, strict=True):
-            copies = self.copies if self._by_level else np.ones(grouping.levels)
-            for number, own_columns in grouping.columns.items():
-                learned = (np.eye(grouping.size) - blocks)[:, own_columns, own_columns]
-                term, own_root = self.design.terms[number], root[own_columns, own_columns]
-                by_term[number] = _variance_information(term, own_root, learned, copies)
-        parts = [self._fixed_information(at.phi, mode), *(by_term[number] for number in sorted(by_term))]
-        return np.nan_to_num(linalg.block_diag(*parts))
-
-    def _fixed_information(self, phi: Floats, mode: ConditionalMode) -> Floats:
-        """The Schur complement of the effects in the joint information."""
-        design, cells, size = self.design, self.rows.cells, self.fixed_size
-        copies = self.copies[design.groupings[0].level]
-        predictors = replace(cells.predictors, offset=cells.predictors.offset + mode.point.shifts[0, 0])
-        cells = replace(cells, predictors=predictors, counts=cells.counts * copies)
-        information, totals = np.zeros((size, size)), [np.zeros((own.z.shape[1], size)) for own in design.own]
-        for rows in chunks(len(cells), size, _CROSS_VALUES):
-            by_theta, by_cell = with_cell_derivatives(
-                self.rows.structure, phi[:size] + self._shift, cells[rows]
-            )
-            information += by_theta.information
-            for total, own in zip(totals, design.own, strict=True):
-                total += own.z[rows].T @ (by_cell.cross[0] / np.sqrt(copies[rows, None]))
-        pairs = zip(totals, mode.point.roots, strict=True)
-        cross = np.vstack(
-            [(root.T @ total.reshape(-1, len(root), size)).reshape(-1, size) for total, root in pairs]
-        )
-        if self._pinning is not None:
-            information += self._pinning
-        return information - cross.T @ mode.factor.solve(cross)
 
     def _total_derivative(self, mode: ConditionalMode, integral: Integral) -> tuple[float, Floats]:
         design, rows, point, roots = self.design, self.rows, mode.point, mode.point.roots
@@ -169,14 +123,6 @@ class MarginalLikelihood:
         return value, np.concatenate([rows.by_theta(integral.by_row + moved), design.by_parameter(by_root)])
 
 
-def _variance_information(term: EffectTerm, root: Floats, learned: Floats, copies: Floats) -> Floats:
-    """In standard effects a level's precision is the share of its variance that the data have `learned`, and
-    each parameter changes that variance relative to itself. One is added, for SDs near 0.
-    """
-    relative = np.linalg.pinv(root) @ term.root(np.eye(term.parameters))
-    return covariance_information(relative + relative.mT, learned, copies) + np.eye(term.parameters)
-
-
 def _third_derivatives(point: JointPoint, leverages: Floats) -> Floats:
     """The row gradient of −Σ leverage · W, with `leverages` (targets, targets, cells) held fixed."""
     total = np.zeros(1)
@@ -185,24 +131,3 @@ def _third_derivatives(point: JointPoint, leverages: Floats) -> Floats:
         changes = point.fixed.shifted(point.shifts + steps).change(direction[:, None])
         total = total + (changes[:, 0] - changes[:, 1]) / (2 * _THIRD_STEP)
     return total
-
-
-def distinct_levels(cells: Cells, terms: Sequence[EffectTerm]) -> tuple[Cells, list[EffectTerm], Ints]:
-    """With a single grouping, levels with the same rows have the same integral. This keeps one of each kind,
-    and gives the kind of every level of the largest grouping.
-    """
-    largest, *others = sharing_levels(terms)
-    level, levels = terms[largest[0]].level, terms[largest[0]].levels
-    if others:
-        return cells, list(terms), np.arange(levels)
-    z = [column for term in terms for column in term.z.T]
-    row, count = rank_rows([distinct_rows(cells.predictors)[0], cells.y, cells.counts, *z], len(cells))
-    # A level is known by two sums of random 64-bit numbers, one for each of its rows, in any order.
-    marks, sums = np.random.default_rng(0).integers(2**64, size=(2, count), dtype=np.uint64), []
-    for mark in marks:
-        sums.append(np.zeros(levels, np.uint64))
-        np.add.at(sums[-1], level, mark[row])
-    kind, kinds = rank_rows(sums, levels)
-    kept = np.flatnonzero(representatives(kind, kinds)[kind[level]] == level)
-    kept_terms = [replace(term, level=kind[level[kept]], levels=kinds, z=term.z[kept]) for term in terms]
-    return cells[kept], kept_terms, kind

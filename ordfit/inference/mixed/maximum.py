@@ -14,6 +14,7 @@ import numpy as np
 
 from ordfit.arrays import Floats, Map
 from ordfit.inference.mixed.marginal import TEMPERED_POINTS, Evaluation, MarginalLikelihood
+from ordfit.inference.mixed.rough_information import rough_information
 from ordfit.inference.optimiser import (
     NEGLIGIBLE,
     VALUE_ROUNDING,
@@ -87,7 +88,7 @@ def maximise_marginal(
     first = likelihood.evaluate(start, rules[0], np.zeros(likelihood.design.size))
     if not np.isfinite(first.value):
         return MarginalMaximum(first, rules[0], np.eye(len(start)), np.empty(0), 0, converged=False)
-    here, error = _Point(likelihood, rules[0], first, likelihood.rough_information(first)), 0.0
+    here, error = _Point(likelihood, rules[0], first, rough_information(likelihood, first)), 0.0
     for _, finer in pairwise(rules):
         here = _maximise(here, _NEAR)
         there = replace(here, points=finer, found=likelihood.evaluate(here.theta, finer, here.found.effects))

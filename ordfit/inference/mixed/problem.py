@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
-from ordfit.inference.mixed.marginal import MarginalLikelihood, distinct_levels
+from ordfit.inference.mixed.distinct_levels import distinct_levels
+from ordfit.inference.mixed.marginal import MarginalLikelihood
 from ordfit.inference.mixed.profiles import Quantity
 from ordfit.inference.mixed.terms import EffectTerm
 from ordfit.inference.ml.maximum import Maximum, local_maximum

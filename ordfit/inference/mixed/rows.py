@@ -97,9 +97,9 @@ class FixedPart:
     def shifted(self, shifts: Floats) -> "ShiftedRows":
         return ShiftedRows(self.rows, *self._moved(shifts))
 
-    def scores(self, shifts: Floats) -> "RowScores":
+    def scores(self, shifts: Floats) -> "FirstOrderRows":
         """`shifted`, where no second derivative is needed."""
-        return RowScores(self.rows, *self._moved(shifts))
+        return FirstOrderRows(self.rows, *self._moved(shifts))
 
     def _moved(self, shifts: Floats) -> tuple[Floats, Floats | None]:
         log_d = self.log_d
@@ -108,7 +108,7 @@ class FixedPart:
         return self.unscaled - shifts[0], None if log_d is None else np.exp(log_d)
 
 
-class RowScores:
+class FirstOrderRows:
     """The cells at some points, to first order and with their counts applied."""
 
     def __init__(self, rows: Rows, unscaled: Floats, d: Floats | None) -> None:
@@ -123,7 +123,7 @@ class RowScores:
         return self._rows.family.scores(distances, self._rows.y)
 
 
-class ShiftedRows(RowScores):
+class ShiftedRows(FirstOrderRows):
     """To second order."""
 
     def _evaluate(self, distances: Floats) -> tuple[Floats, Floats]:

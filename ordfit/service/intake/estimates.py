@@ -9,7 +9,8 @@ from itertools import combinations
 from typing import Self
 
 from ordfit.families import family_of
-from ordfit.inference.mixed.elimination import MOST_UPDATES
+from ordfit.inference.mixed.cholesky.elimination import MOST_UPDATES
+from ordfit.inference.mixed.effects import projected_columns
 from ordfit.inference.nuts.tuning import EFFORTS
 from ordfit.likelihood.probabilities import MOST_DRAWS
 from ordfit.limits import MB, Limits
@@ -22,7 +23,6 @@ from ordfit.results.summaries.mixed_estimate import MOST_DENSE_EFFECTS, has_rand
 
 _FIRST_RUN, _LAST_RUN = EFFORTS[0], EFFORTS[-1]
 _FEW_EFFECTS = 10_000  # with more, no rerun takes more draws
-_PROJECTED_VALUES, _FEWEST_PROJECTIONS, _MOST_PROJECTIONS = 2**23, 32, 256  # as in `inference.mixed.effects`
 _MOST_FREED_SLOPES = 1_000  # in a test of parallel slopes
 _SAFE_ADJACENT = 50  # categories, with more of which the adjacent-category logit's short cut may overflow
 _FEW_CATEGORIES, _MOST_CHUNK_BYTES = 20, 160 * MB
@@ -236,9 +236,7 @@ def _maximising_cost(size: Size) -> Cost:
     seconds = 2e-3 + 3e-7 * (size.distances + size.design_values) + 1.2e-9 * parameters**3 + 4e-6 * values
     seconds *= 1 if size.is_concave else 10
     if size.has_effects:
-        projections = min(
-            max(_PROJECTED_VALUES // (size.effects or 1), _FEWEST_PROJECTIONS), _MOST_PROJECTIONS
-        )
+        projections = projected_columns(size.effects)
         roots = size.effects * (parameters + projections * (3 if len(model.groupings) > 1 else 2) // 2)
         nodes = (model.quadrature or 1) ** sum(len(group.columns) for group in model.groups)
         memory += 30 * MB + 40 * size.design_values + 40 * roots + 100 * size.meetings + 600 * size.cells

@@ -5,10 +5,11 @@ import pytest
 from scipy import optimize
 
 from ordfit.families.structure import Structure
-from ordfit.inference.mixed.bordered import BorderedPattern
+from ordfit.inference.mixed.cholesky.bordered import BorderedPattern
+from ordfit.inference.mixed.cholesky.elimination import SMALL_DENSE, StagedPattern
+from ordfit.inference.mixed.distinct_levels import distinct_levels
 from ordfit.inference.mixed.effect_design import EffectDesign
-from ordfit.inference.mixed.elimination import SMALL_DENSE, StagedPattern
-from ordfit.inference.mixed.marginal import MarginalLikelihood, distinct_levels
+from ordfit.inference.mixed.marginal import MarginalLikelihood
 from ordfit.inference.mixed.terms import EffectTerm
 from ordfit.inference.ml.objective import Objective
 from ordfit.likelihood.values import Cells, Predictors

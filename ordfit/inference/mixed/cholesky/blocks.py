@@ -75,7 +75,7 @@ class Factor(Protocol):
         """H⁻¹, only where H has blocks."""
 
 
-class Pattern(Protocol):
+class SparsityPattern(Protocol):
     """What can be worked out from where the blocks lie, whatever their values."""
 
     def factor(self, blocks: Blocks) -> Factor:

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from ordfit.arrays import Floats, chunks
-from ordfit.inference.mixed.blocks import Blocks, Meetings
-from ordfit.inference.mixed.dense import DenseFactor
+from ordfit.inference.mixed.cholesky.blocks import Blocks, Meetings
+from ordfit.inference.mixed.cholesky.dense import DenseFactor
 from ordfit.inference.mixed.terms import Grouping
 
 _DENSE_SHARE = 0.1  # of B's entries: with more, dense products are faster than sparse ones

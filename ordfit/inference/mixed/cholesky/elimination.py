@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ordfit.arrays import Floats, Ints
-from ordfit.inference.mixed.blocks import Blocks, Meetings
-from ordfit.inference.mixed.dense import DenseFactor
+from ordfit.inference.mixed.cholesky.blocks import Blocks, Meetings
+from ordfit.inference.mixed.cholesky.dense import DenseFactor
 
 MOST_UPDATES = 20_000_000  # in all the stages: each takes 24 bytes
 SMALL_DENSE = 200  # effects, whose dense factor costs no more than a stage does

@@ -1,0 +1,1 @@
+"""Cholesky factors of the information of all the random effects, for each way in which groupings meet."""
