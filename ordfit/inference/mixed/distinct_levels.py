@@ -26,7 +26,7 @@ def distinct_levels(cells: Cells, terms: Sequence[EffectTerm]) -> tuple[Cells, l
     for mark in marks:
         sums.append(np.zeros(levels, np.uint64))
         np.add.at(sums[-1], level, mark[row])
-    kind, kinds = rank_rows(sums, levels)
+    kind, kinds = rank_rows([total.astype(np.float64) for total in sums], levels)  # 53 bits of each
     kept = np.flatnonzero(representatives(kind, kinds)[kind[level]] == level)
     kept_terms = [replace(term, level=kind[level[kept]], levels=kinds, z=term.z[kept]) for term in terms]
     return cells[kept], kept_terms, kind

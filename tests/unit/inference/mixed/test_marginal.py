@@ -129,3 +129,10 @@ def test_levels_with_the_same_rows_are_kept_once():
     cells = cells_of(x, none, none, y, np.array([1.0, 1, 1, 1, 1, 1, 1, 2]))
     kept, _, kind = distinct_levels(cells, [EffectTerm(level, 4, np.ones((8, 1)), "uncorrelated")])
     assert len(kept) == 6 and kind[0] == kind[1] and len(set(kind)) == 3
+
+
+def test_thousands_of_levels_fall_into_as_many_kinds_as_they_have_patterns():
+    y, level, none = np.sort(np.arange(20_000) % 3), np.arange(20_000), np.zeros((20_000, 0))
+    term = EffectTerm(level, 20_000, np.ones((20_000, 1)), "uncorrelated")
+    kept, _, kind = distinct_levels(cells_of(none, none, none, y, np.ones(20_000)), [term])
+    assert np.array_equal(kept.y, [0, 1, 2]) and len(set(zip(kind, y, strict=True))) == 3
