@@ -7,14 +7,19 @@ from benchmarks.tables import DOCS
 
 def draw_chart(rates: dict[str, dict[str, float]]) -> None:
     """`rates` holds each workload's effective draws per second, by tool."""
-    points = [{"workload": w, "tool": tool, "rate": rate} for w in rates for tool, rate in rates[w].items()]
+    points = [
+        {"workload": workload, "tool": tool, "rate": rate}
+        for workload in rates
+        for tool, rate in rates[workload].items()
+        if rate  # a fit that has not converged has no place on this axis
+    ]
     x = {"field": "rate", "type": "quantitative", "scale": {"type": "log"}}
     x |= {
         "title": "Effective draws per second (log scale)",
-        "axis": {"values": [10**k for k in range(-1, 6)]},
+        "axis": {"values": [10**k for k in range(-3, 6)]},
     }
     tools = {"field": "tool", "title": None, "legend": {"orient": "top"}}
-    order = {"domain": ["ordfit", "Bambi", "brms"]}
+    order = {"domain": ["ordfit", "ordfit, auto", "Bambi", "brms"]}
     specification = {
         "width": 520,
         "height": 30 * len(rates),
@@ -25,7 +30,8 @@ def draw_chart(rates: dict[str, dict[str, float]]) -> None:
             {
                 "mark": {"type": "point", "filled": True, "size": 110, "opacity": 1},
                 "encoding": {
-                    "color": tools | {"scale": order | {"range": ["#0072b2", "#e69f00", "#666666"]}},
+                    "color": tools
+                    | {"scale": order | {"range": ["#0072b2", "#009e73", "#e69f00", "#666666"]}},
                     "shape": tools | {"scale": order},
                 },
             },

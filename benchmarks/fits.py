@@ -1,120 +1,78 @@
-"""Effective draws per second, beside Bambi and brms."""
-
-from dataclasses import dataclass
-from statistics import median
-from typing import Any
-
-import numpy as np
-import polars as pl
-from celery.utils.sysinfo import cpu_budget
+"""Effective draws per second: NUTS beside Bambi and brms, `auto` beside NUTS, and where the time goes."""
 
 from benchmarks.chart import draw_chart
-from benchmarks.peers import run_peer
+from benchmarks.rates import Comparison, our_rate, our_seconds, peer_rates, rate_cell, ratio_cell
 from benchmarks.session import Options, Session, Timed
-from benchmarks.tables import Table, figure
-from benchmarks.workloads import WORKLOADS, Workload
-from ordfit.inference.diagnostics.convergence import summarise
+from benchmarks.tables import Table, against, figure, remarked, times
+from benchmarks.workloads import LARGEST, SAMPLING, Workload
 
-PEER_NAMES = {"bambi": "Bambi", "brms": "brms"}
+WORKLOADS = SAMPLING + LARGEST  # NUTS on the largest has a suite of its own
+
+AUTO = {"sampler": {"algorithm": "auto"}}
+PHASES = ("sampling", "resampling", "summarising", "loo")
+
+# Crossed group terms, on which `auto` only repeats the NUTS fit.
+NUTS_ONLY = {"experiment", "waves", "insteval"}
+
+# The targets of `auto`: its least ratio over NUTS, and its most time beside a tenth of the data.
+OVER_NUTS = {"panel": 5, "n100k": 10}
+TENTHS, LARGEST_GROWTH = {"n1m": "n100k", "panel50k": "panel"}, 12
+
+Fits = dict[str, list[Timed]]  # by workload
 
 
-@dataclass(frozen=True)
-class PeerFit:
-    version: str
-    rate: float  # the median over seeds of effective draws per second
-    rate_with_compile: float
-    seeds: int
-    converged: bool
-    distance: float  # the largest gap to ordfit's posterior means, in posterior SDs
-
-
-def run(session: Session, options: Options) -> Table:
-    if options.quick:
-        return _by_phase(session, options)
-    columns = ("Workload", "ordfit, s", "ordfit", "Bambi", "brms", "Ratio", "With compiling", "Gap")
-    table, rates, versions = Table("fits", columns), {}, set()
-    for workload in (each for each in WORKLOADS if options.wants(each.name)):
-        data = workload.data()
-        ours = [session.fit(workload.request(), data, seed) for seed in options.seeds]
-        theirs = beside(workload, data, ours, options.seeds)
-        versions |= {fit.version for fit in theirs.values()}
-        seconds, rate = median(fit.seconds for fit in ours), our_rate(ours)
-        cells = [peer_cell(theirs.get(peer), len(options.seeds)) for peer in PEER_NAMES]
-        if not theirs:
-            table.add(workload.name, seconds, rate, *cells, "", "", "")
+def run(session: Session, options: Options) -> list[Table]:
+    comparison = Comparison("fits", "Workload")
+    auto = Table("auto", ("Workload", "Ran", "Seconds", "ESS/s", "Over NUTS", "Target", "Over the peer"))
+    phases = Table("phases", ("Workload", "Seconds", *PHASES, "the rest", "ESS", "Runs", "Peak MB"))
+    by_nuts: Fits = {}
+    by_auto: Fits = {}
+    rates: dict[str, dict[str, float]] = {}  # by workload and tool
+    for workload in options.among(WORKLOADS):
+        name, request, data = workload.name, workload.request(), workload.data()
+        dataset, answers, rates[name] = session.upload(data), {}, {}
+        with comparison.table.attempt(name):
+            answers = workload.answers(data, options.rerun)
+            if workload in SAMPLING:
+                with session.peak_memory() as peak:
+                    fits = by_nuts[name] = session.fits(request, dataset, options.seeds)
+                phases.add(name, *_phases(fits), peak[0] or None)
+                comparison.add(workload, fits, peers := peer_rates(fits, answers))
+                rates[name] |= {"ordfit": our_rate(fits)} | {peer.peer: peer.rate for peer in peers}
+        if name in NUTS_ONLY:
             continue
-        rates[workload.name] = {"ordfit": rate, **{PEER_NAMES[p]: fit.rate for p, fit in theirs.items()}}
-        ratio = rate / max(fit.rate for fit in theirs.values())
-        with_compile = rate / max(fit.rate_with_compile for fit in theirs.values())
-        ratios = f"**{figure(ratio)}×**", f"{figure(with_compile)}×"
-        table.add(
-            workload.name, seconds, rate, *cells, *ratios, f"{max(f.distance for f in theirs.values()):.2f}"
-        )
-    table.note(f"Peers: {'; '.join(sorted(versions))}.")
-    if not options.only:
+        with auto.attempt(name):
+            fits = by_auto[name] = session.fits(request | AUTO, dataset, options.seeds)
+            peers = peer_rates(fits, answers)
+            over_peer = ratio_cell(workload, fits, peers[0]) if peers else "not run"
+            ours = _algorithms(fits), our_seconds(fits), rate_cell(fits)
+            auto.add(name, *ours, *_beside_nuts(workload, by_auto, by_nuts), over_peer)
+            rates[name] |= {"ordfit, auto": our_rate(fits)} | {peer.peer: peer.rate for peer in peers}
+    if options.write:
         draw_chart(rates)
-    return table
+    return [comparison.finished(), auto, phases]
 
 
-def our_rate(fits: list[Timed]) -> float:
-    """A fit that has not converged counts for nothing."""
-    return median(fit.ess / fit.seconds * fit.result["diagnostics"]["converged"] for fit in fits)
+def _algorithms(fits: list[Timed]) -> str:
+    return ", ".join(sorted({fit.result["diagnostics"]["algorithm"] for fit in fits}))
 
 
-def peer_cell(fit: PeerFit | None, seeds: int) -> str:
-    if fit is None:
-        return ""
-    remarks = ["one seed"] * (fit.seeds < seeds) + ["not converged"] * (not fit.converged)
-    return figure(fit.rate) + (f" ({', '.join(remarks)})" if remarks else "")
+def _beside_nuts(workload: Workload, by_auto: Fits, by_nuts: Fits) -> tuple[str, str]:
+    """The cells of the ratio and of the target."""
+    name = workload.name
+    if name in by_nuts and our_rate(by_nuts[name]):
+        ratio = our_rate(by_auto[name]) / our_rate(by_nuts[name])
+        return times(ratio), against(OVER_NUTS.get(name), ratio)
+    if (tenth := TENTHS.get(name)) in by_auto:
+        growth = our_seconds(by_auto[name]) / our_seconds(by_auto[tenth])
+        target = f"{LARGEST_GROWTH}× {tenth}'s time at most; takes {figure(growth)}×"
+        return "", remarked(target, {"missed": growth > LARGEST_GROWTH})
+    return "", ""
 
 
-def beside(workload: Workload, data: pl.DataFrame, ours: list[Timed], seeds: list[int]) -> dict[str, PeerFit]:
-    """Each peer's fits. One that is under half as fast as an earlier peer at its first seed stops there."""
-    fits: dict[str, PeerFit] = {}
-    for peer in workload.peers:
-        task = {
-            **workload.request(),
-            "cores": cpu_budget().count,
-            "draws": workload.peer_draws,
-            "seeds": seeds if workload.peer_draws == 1000 else seeds[:1],
-            "slowest_rate": max((fit.rate for fit in fits.values()), default=0) / 2,
-        }
-        fits[peer] = _assess(run_peer(peer, task, data), ours[0].result["parameters"])
-        if fits[peer].distance > 0.5:
-            raise SystemExit(
-                f"{peer} and ordfit disagree on {workload.name} by {fits[peer].distance:.2f} SDs"
-            )
-    return fits
-
-
-def _assess(answer: dict[str, Any], ours: list[dict[str, Any]]) -> PeerFit:
-    """Each run's draws are (parameters, draws), chain after chain, in the order of ordfit's parameters."""
-    draws = [np.array(run["draws"]) for run in answer["runs"]]
-    summaries = [summarise(values, 4, 0.95) for values in draws]
-    ess = np.array([min(summary.ess_bulk.min(), summary.ess_tail.min()) for summary in summaries])
-    seconds = np.array([run["seconds"] for run in answer["runs"]])
-    means, sds = np.array([(parameter["estimate"], parameter["se"]) for parameter in ours]).T
-    return PeerFit(
-        version=answer["version"],
-        rate=float(np.median(ess / seconds)),
-        rate_with_compile=float(np.median(ess / (seconds + answer["compile"]))),
-        seeds=len(draws),
-        converged=bool(
-            np.median([summary.rhat.max() for summary in summaries]) <= 1.01 and np.median(ess) >= 400
-        ),
-        distance=float((np.abs(np.hstack(draws).mean(axis=1) - means) / sds).max()),
-    )
-
-
-def _by_phase(session: Session, options: Options) -> Table:
-    phases = ("sampling", "resampling", "summarising", "loo")
-    table = Table("phases", ("Workload", "Seconds", *phases, "the rest", "ESS", "ESS/s", "Peak MB"))
-    for workload in (each for each in WORKLOADS if options.wants(each.name)):
-        data = workload.data()
-        with session.peak_memory() as peak:
-            fits = [session.fit(workload.request(), data, seed) for seed in options.seeds]
-        middle = sorted(fits, key=lambda fit: fit.seconds)[len(fits) // 2]
-        spent = [middle.result["timings"].get(phase, 0) for phase in phases]
-        rest = middle.seconds - sum(spent)
-        table.add(workload.name, middle.seconds, *spent, rest, middle.ess, our_rate(fits), peak[0] or None)
-    return table
+def _phases(fits: list[Timed]) -> tuple[float, ...]:
+    """Of the fit with the median time."""
+    middle = sorted(fits, key=lambda fit: fit.seconds)[len(fits) // 2]
+    spent = [middle.result["timings"].get(phase, 0) for phase in PHASES]
+    runs = len(middle.result["diagnostics"]["runs"])
+    return middle.seconds, *spent, middle.seconds - sum(spent), middle.ess, runs

@@ -8,9 +8,10 @@ from typing import get_args
 
 import numpy as np
 
+from benchmarks.datasets import flat
 from benchmarks.session import Options, Session
 from benchmarks.tables import Table
-from benchmarks.workloads import additive, simulated
+from benchmarks.workloads import additive
 from ordfit.families.structure import FamilyName, LinkName
 from ordfit.inference.nuts.export import stan_export
 from ordfit.inference.nuts.program import ensure_program
@@ -20,15 +21,15 @@ from tests.support.stan import design_of
 ROWS = 10_000
 
 
-def run(_session: Session, _options: Options) -> Table:
+def run(_session: Session, _options: Options) -> list[Table]:
     table = Table("kernels", ("Nanoseconds", *get_args(LinkName)))
-    data = simulated(ROWS).to_dict()
+    data = flat(ROWS).to_dict()
     for family in get_args(FamilyName):
         designs = (
             design_of(data, formula=additive(), family=family, link=link) for link in get_args(LinkName)
         )
         table.add(family, *(_seconds_a_gradient(stan_export(each)[1]) / ROWS * 1e9 for each in designs))
-    return table
+    return [table]
 
 
 def _seconds_a_gradient(data: bytes) -> float:

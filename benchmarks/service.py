@@ -16,29 +16,30 @@ import orjson
 import psutil
 from celery.utils.sysinfo import cpu_budget
 
-from benchmarks import load
+from benchmarks import load, workloads
+from benchmarks.datasets import simulated
 from benchmarks.session import Options, Session, job_body, median_seconds
 from benchmarks.tables import Table, figure
-from benchmarks.workloads import WORKLOADS, additive, simulated
-from ordfit.client import Client
+from benchmarks.workloads import additive
 from tests.support import data
 from tests.support.jobs import WAIT, fit
-from tests.support.service import client, ordfit, serve
+from tests.support.service import client, serve
 from tests.support.waiting import eventually
 
 Rows = Iterator[tuple[str, str]]  # what was measured, and the figure
 
-WINE = {"formula": WORKLOADS[0].formula}
+WINE = {"formula": workloads.WINE}
 SMALL_ML = {"formula": additive(3), "method": "ml"}
 SMALL_ROWS = 200
 
 
-def run(session: Session, options: Options) -> Table:
+def run(session: Session, options: Options) -> list[Table]:
     table = Table("service", ("Measure", "Figure"))
     for name, measure in MEASURES.items():
-        for row in measure(session) if options.wants(name) else ():
-            table.add(*row)
-    return table
+        with table.attempt(name):
+            for row in measure(session) if options.wants(name) else ():
+                table.add(*row)
+    return [table]
 
 
 def _uploads(session: Session) -> Rows:
@@ -67,11 +68,6 @@ def _reads_under_load(session: Session) -> Rows:
         checking.result()
     what = f"p99 of 200 reads a second, with every core sampling and {len(body) / 1e6:.0f} MB being checked"
     yield what, _ms(quantiles(seconds, n=100, method="inclusive")[-1])
-
-
-def _prediction(session: Session) -> Rows:
-    path, body = f"{_finished_job(session).path}/predictions", orjson.dumps({"data": data.rows("wine")[:1]})
-    yield "One predicted row", _ms(median_seconds(partial(session.post, path, body), 101))
 
 
 def _small_jobs(session: Session) -> Rows:
@@ -126,18 +122,6 @@ def _second_start(_session: Session) -> Rows:
     yield "The same, until it has fitted wine", f"{figure(fitted)} s"
 
 
-def _clients(session: Session) -> Rows:
-    url, wine = str(session.http.base_url), data.frame("wine")
-    with Client(url, progress=False) as python:
-        seconds = median_seconds(lambda: python.fit(WINE["formula"], wine))
-    yield "Wine through the Python client", _ms(seconds)
-
-    def command() -> None:
-        ordfit("fit", data.path("wine"), WINE["formula"], "--url", url).check_returncode()
-
-    yield "Wine through `ordfit fit`", _ms(median_seconds(command, 5, 5))
-
-
 def _finished_job(session: Session) -> httpx.URL:
     return session.http.base_url.join(session.fit(WINE, data.frame("wine")).job["links"]["self"])
 
@@ -184,9 +168,7 @@ MEASURES: dict[str, Callable[[Session], Rows]] = {
     "uploads": _uploads,
     "reads": _reads,
     "p99": _reads_under_load,
-    "prediction": _prediction,
     "small jobs": _small_jobs,
-    "clients": _clients,
     "ml batch": partial(_batch, SMALL_ML, 1000),
     "nuts batch": partial(_batch, {"formula": additive(3), "sampler": {"seed": 1}}, 100),
     "behind a batch": _behind_a_batch,

@@ -1,7 +1,8 @@
 """A running service, and how to time a job on it."""
 
+import io
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,22 +16,31 @@ import orjson
 import polars as pl
 import psutil
 
+from benchmarks.peers import Rerun
+from benchmarks.workloads import Workload
 from ordfit.client.transport import in_chunks
 from tests.support.data import frame
 from tests.support.jobs import FINAL, WAIT
 from tests.support.service import client, serve
 
 JSON = {"Content-Type": "application/json"}
+BYTES = {"Content-Type": "application/octet-stream"}
+PATIENCE = 20  # the seconds after which a fit is not run with further seeds
+LONGEST = 300  # the seconds after which a job is given up
 
 
 @dataclass(frozen=True)
 class Options:
     seeds: list[int]
-    quick: bool  # ordfit alone
+    rerun: Rerun
     only: list[str]
+    write: bool
 
     def wants(self, name: str) -> bool:
         return not self.only or name in self.only
+
+    def among(self, workloads: Iterable[Workload]) -> list[Workload]:
+        return [workload for workload in workloads if self.wants(workload.name)]
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,10 @@ class Timed:
         diagnostics = self.result["diagnostics"]
         return min(diagnostics["min_ess_bulk"], diagnostics["min_ess_tail"])
 
+    @property
+    def converged(self) -> bool:
+        return self.result["diagnostics"]["converged"]
+
 
 @dataclass(frozen=True)
 class Session:
@@ -54,14 +68,36 @@ class Session:
     process: psutil.Process  # `ordfit serve`
     data_dir: Path
 
-    def fit(self, request: dict[str, Any], data: pl.DataFrame, seed: int = 1) -> Timed:
-        seeded = {} if request.get("method") == "ml" else {"sampler": {"seed": seed}}
-        body = orjson.dumps(job_body(request | seeded, data))
+    def upload(self, data: pl.DataFrame) -> str:
+        """The data set's id."""
+        data.write_parquet(file := io.BytesIO())
+        return self.post("/v1/datasets", file.getvalue(), BYTES)["id"]
+
+    def fit(self, request: dict[str, Any], data: pl.DataFrame | str, seed: int = 1) -> Timed:
+        """`data` is a table to send with the job, or the id of a data set."""
+        if request.get("method") != "ml":
+            request = request | {"sampler": request.get("sampler", {}) | {"seed": seed}}
+        return self.run("/v1/jobs", job_body(request, data))
+
+    def fits(self, request: dict[str, Any], dataset: str, seeds: Iterable[int]) -> list[Timed]:
+        """One for each seed, unless the first is slow."""
+        fits: list[Timed] = []
+        for seed in seeds:
+            fits.append(self.fit(request, dataset, seed))
+            if fits[0].seconds > PATIENCE:
+                break
+        return fits
+
+    def run(self, path: str, request: dict[str, Any]) -> Timed:
+        """A job of any kind, which must succeed."""
+        body = orjson.dumps(request)
         started = time.perf_counter()
-        answer = self.http.post("/v1/jobs", content=in_chunks(body), headers=WAIT | JSON)
-        assert answer.is_success, answer.text
-        while (job := answer.json())["status"] not in FINAL:
-            answer = self.http.get(f"/v1/jobs/{job['id']}", headers=WAIT)
+        job = self.post(path, body, WAIT)
+        while job["status"] not in FINAL:
+            if time.perf_counter() - started > LONGEST:
+                self.post(f"/v1/jobs/{job['id']}/cancel", b"")
+                raise TimeoutError(f"over {LONGEST} s")
+            job = self.http.get(f"/v1/jobs/{job['id']}", headers=WAIT).raise_for_status().json()
         assert job["status"] == "succeeded", job["error"]
         return Timed(time.perf_counter() - started, job)
 
@@ -86,7 +122,7 @@ class Session:
         return total
 
     @contextmanager
-    def peak_memory(self, every: float = 0.5) -> Iterator[list[float]]:
+    def peak_memory(self, every: float = 2.0) -> Iterator[list[float]]:
         """Its list ends up holding the most MB that all the service's processes together held (PSS)."""
         peak, finished = [0.0], Event()
 
@@ -104,8 +140,8 @@ class Session:
             watcher.join()
 
 
-def job_body(request: dict[str, Any], data: pl.DataFrame) -> dict[str, Any]:
-    return {**request, "data": data.to_dict(as_series=False)}
+def job_body(request: dict[str, Any], data: pl.DataFrame | str) -> dict[str, Any]:
+    return request | ({"dataset": data} if isinstance(data, str) else {"data": data.to_dict(as_series=False)})
 
 
 def median_seconds(call: Callable[[], object], times: int = 21, budget: float = 2.0) -> float:

@@ -1,18 +1,23 @@
-"""The models that are timed, and their data."""
+"""The models that are timed, with their peers and targets."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
+from celery.utils.sysinfo import cpu_budget
 
-from benchmarks.peers import insteval
+from benchmarks import datasets
+from benchmarks.datasets import curved, flat, simulated
+from benchmarks.peers import Rerun, insteval, peer_answer
 from tests.support.data import frame
 
-# Every tool gets these priors, so that the posteriors can be compared.
+# Every sampler gets these priors, so that the posteriors can be compared.
 PRIORS = {"threshold": "normal(0, 5)", "b": "normal(0, 2.5)"}
-UNDERSTANDING = ["Nothing", "A little", "More or less", "Something", "Everything"]
+DRAWS = 1000  # in each chain
+REPEATS = 3  # seeds of a peer that samples, and calls of one that does not
+PEER_PATIENCE = 10  # the seconds after which a peer is not run again
 
 
 @dataclass(frozen=True)
@@ -20,88 +25,147 @@ class Workload:
     name: str
     formula: str
     data: Callable[[], pl.DataFrame]
-    peers: tuple[str, ...] = ("bambi", "brms")
-    family: str = "cumulative"
-    link: str = "logit"
-    disc: str | None = None
-    levels: dict[str, list[str]] = field(default_factory=dict)
-    peer_draws: int = 1000  # with fewer, a peer runs once and its warm-up is not counted
+    peers: tuple[str, ...]
+    options: dict[str, Any] = field(default_factory=dict)  # further fields of the request
+    target: float | None = None  # the least ratio over the fastest peer
+    peer_draws: int = DRAWS  # with fewer, a peer's warm-up is not counted and it computes no LOO
 
     def request(self) -> dict[str, Any]:
         """A job's body, without its data."""
-        model = {"formula": self.formula, "family": self.family, "link": self.link, "disc": self.disc}
-        return {**model, "levels": self.levels, "priors": PRIORS}
+        priors = {} if self.options.get("method") == "ml" else {"priors": PRIORS}
+        model = {"formula": self.formula, "family": "cumulative", "link": "logit", "levels": {}}
+        return model | priors | self.options
 
+    @property
+    def short(self) -> bool:
+        return self.peer_draws < DRAWS
 
-def simulated(
-    rows: int, predictors: int = 10, categories: int = 5, groups: Sequence[int] = (), seed: int = 1
-) -> pl.DataFrame:
-    """Standard normal `x1`…, slopes from normal(0, 0.3), `g1`… with an SD of 1, and equally common `y`."""
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(rows, predictors))
-    latent = x @ random.normal(0, 0.3, predictors) + random.logistic(size=rows)
-    columns: dict[str, Any] = {f"x{j + 1}": column for j, column in enumerate(x.T)}
-    for j, levels in enumerate(groups):
-        columns[f"g{j + 1}"] = level = random.integers(levels, size=rows)
-        latent += random.normal(size=levels)[level]
-    cuts = np.quantile(latent, np.arange(1, categories) / categories)
-    return pl.DataFrame({"y": np.searchsorted(cuts, latent) + 1, **columns})
-
-
-def experiment(people: int = 60, items: int = 40, seed: int = 1) -> pl.DataFrame:
-    """A two by two design in which everyone rates every item on seven points, and all four effects vary."""
-    random = np.random.default_rng(seed)
-    person, item = np.divmod(np.arange(people * items), items)
-    a, b = (person + item) % 2 - 0.5, (person + item) % 4 // 2 - 0.5
-    by_person = random.normal(0, [1.2, 0.6, 0.4, 0.2], (people, 4))
-    by_item = random.normal(0, [0.7, 0.4, 0.2, 0], (items, 4))
-    slopes = np.array([0, 0.8, -0.4, 0.3]) + by_person[person] + by_item[item]
-    latent = np.vecdot(np.column_stack([np.ones(len(a)), a, b, a * b]), slopes) + random.logistic(size=len(a))
-    y = 1 + np.searchsorted([-3, -1.8, -0.6, 0.6, 1.8, 3], latent)
-    return pl.DataFrame({"y": y, "a": a, "b": b, "person": person, "item": item})
-
-
-def panel(people: int = 5_000, seed: int = 1) -> pl.DataFrame:
-    """Three rows for each person, with a binary `x` and an SD of 1.5."""
-    random, person = np.random.default_rng(seed), np.repeat(np.arange(people), 3)
-    x = random.integers(0, 2, len(person))
-    latent = x + random.normal(0, 1.5, people)[person] + random.logistic(size=len(x))
-    return pl.DataFrame({"y": 1 + np.searchsorted([-2, -0.7, 0.7, 2], latent), "x": x, "person": person})
+    def answers(self, data: pl.DataFrame, rerun: Rerun) -> dict[str, dict[str, Any]]:
+        """By peer, of those that have one."""
+        if self.options.get("method") == "ml":
+            effort = {"calls": REPEATS}
+        else:
+            seeds = [1] if self.short else list(range(1, REPEATS + 1))
+            effort = {"seeds": seeds, "draws": self.peer_draws, "short": self.short}
+        task = self.request() | effort | {"cores": cpu_budget().count, "patience": PEER_PATIENCE}
+        return {peer: answer for peer in self.peers if (answer := peer_answer(peer, task, data, rerun))}
 
 
 def additive(predictors: int = 10) -> str:
     return "y ~ " + " + ".join(f"x{j + 1}" for j in range(predictors))
 
 
-WORKLOADS = (
-    Workload("wine", "rating ~ temperature + contact + factor(bottle) + (1 | judge)", lambda: frame("wine")),
+BAMBI, BRMS, BOTH = ("Bambi",), ("brms",), ("Bambi", "brms")
+PROBIT, ML = {"link": "probit"}, {"method": "ml"}
+LAPLACE = ML | {"quadrature": 1}
+UNDERSTANDING = {"understanding": ["Nothing", "A little", "More or less", "Something", "Everything"]}
+
+TEN, THREE = additive(), additive(3)
+WINE = "rating ~ temperature + contact + factor(bottle) + (1 | judge)"
+SOUP = "sureness ~ product + (1 + product | respondent)"
+PANEL = "y ~ x + (1 | person)"
+INSTEVAL = "rating ~ service + (1 | student) + (1 | lecturer)"
+
+_soup, _n10k, _usual = partial(frame, "soup"), partial(flat, 10_000), partial(simulated, 1000, 3, seed=7)
+
+SAMPLING = (
+    Workload("wine", WINE, partial(frame, "wine"), BOTH),
+    Workload("reading", "understanding ~ read", partial(frame, "reading"), BOTH, {"levels": UNDERSTANDING}),
+    Workload("soup", SOUP.replace("|", "||"), _soup, BOTH, PROBIT),
+    Workload("soup, correlated", SOUP, _soup, BRMS, PROBIT),  # Bambi fits no correlations
+    Workload("n10k", TEN, _n10k, BOTH),
+    Workload("n10k sratio", TEN, _n10k, BOTH, {"family": "sratio"}),
     Workload(
-        "reading",
-        "understanding ~ read",
-        lambda: frame("reading"),
-        levels={"understanding": UNDERSTANDING},
+        "experiment",
+        "y ~ a * b + (1 + a * b | person) + (1 + a * b | item)",
+        datasets.experiment,
+        BRMS,
+        target=100,
     ),
+    Workload("panel", PANEL, datasets.panel, BAMBI, target=25),
     Workload(
-        "soup",
-        "sureness ~ product + (1 + product || respondent)",
-        lambda: frame("soup"),
-        link="probit",
-    ),
-    Workload(
-        "soup, correlated",
-        "sureness ~ product + (1 + product | respondent)",
-        lambda: frame("soup"),
-        peers=("brms",),  # Bambi does not fit the correlation
-        link="probit",
-    ),
-    Workload("n10k", additive(), lambda: simulated(10_000)),
-    Workload("n10k sratio", additive(), lambda: simulated(10_000), family="sratio"),
-    Workload("n100k", additive(), lambda: simulated(100_000), peers=()),
-    Workload(
-        "insteval",
-        "rating ~ service + (1 | student) + (1 | lecturer)",
-        insteval,
-        peers=("bambi",),
+        "waves",
+        "y | weights(n) ~ 1 + (1 | country) + (1 | wave)",
+        datasets.waves,
+        BRMS,  # Bambi takes no counts
+        {"priors": {"threshold": PRIORS["threshold"]}},
         peer_draws=200,
     ),
+    Workload("n100k", TEN, partial(flat, 100_000), BAMBI, peer_draws=200),
+    Workload("insteval", INSTEVAL, insteval, BAMBI, peer_draws=200),
+)
+
+LARGEST = (
+    Workload("n1m", TEN, partial(flat, 1_000_000), BAMBI, peer_draws=100),
+    Workload("panel50k", PANEL, partial(datasets.panel, 50_000), BAMBI, peer_draws=100),
+)
+
+
+def _term(name: str, formula: str, priors: dict[str, str] | None = None, **options: str) -> Workload:
+    return Workload(name, formula, curved, BRMS, options | {"priors": PRIORS | (priors or {})}, target=10)
+
+
+def _named_bands() -> pl.DataFrame:
+    """brms takes thresholds by a factor, and not by a number."""
+    return curved().with_columns(band=pl.format("band{}", "band"))
+
+
+TERMS = (
+    _term("mo()", "y ~ x1 + mo(band)"),
+    _term("s()", "y ~ x1 + s(x2)"),
+    _term("ns()", "y ~ x1 + ns(x2, 4)"),
+    _term("poly()", "y ~ x1 + poly(x2, 3)"),
+    _term("cs()", "y ~ x2 + cs(x1)", {"b_cs": PRIORS["b"]}),
+    replace(_term("thresholds by group", "y | thres(gr = band) ~ x1 + x2"), data=_named_bands),
+    _term("equidistant thresholds", "y ~ x1 + x2", thresholds="equidistant"),
+    _term("disc", "y ~ x1 + x2", {"b_disc": "normal(0, 0.5)"}, disc="x1"),
+    _term("group term in disc", "y ~ x1 + (1 | site)", {"sd_disc": "normal(0, 0.5)"}, disc="(1 | site)"),
+)
+
+_hundred = partial(simulated, 3000, 3, 100, seed=5)
+
+SHAPES = (
+    Workload("50 rows", THREE, partial(simulated, 50, 3, seed=2), BAMBI),
+    Workload("2 categories", THREE, partial(simulated, 1000, 3, 2, seed=3), BAMBI),
+    Workload("11 categories", THREE, partial(simulated, 1000, 3, 11, seed=4), BAMBI),
+    Workload("100 categories", THREE, _hundred, BOTH, peer_draws=200),
+    Workload("100 categories, sratio", THREE, _hundred, BAMBI, {"family": "sratio"}, peer_draws=200),
+    Workload("1 predictor", additive(1), partial(simulated, 1000, 1, seed=6), BAMBI),
+    Workload("200 predictors", additive(200), partial(simulated, 3000, 200, seed=6), BRMS),
+    Workload("correlated, badly scaled", THREE, datasets.badly_scaled, BAMBI),
+    Workload("rare categories", THREE, datasets.rare_categories, BAMBI),
+    Workload("probit", THREE, _usual, BAMBI, PROBIT),
+    Workload("sratio, cloglog", THREE, _usual, BAMBI, {"family": "sratio", "link": "cloglog"}),
+    Workload("acat, probit", THREE, _usual, BRMS, {"family": "acat", "link": "probit"}),
+    Workload("cratio, cauchit", THREE, _usual, BRMS, {"family": "cratio", "link": "cauchit"}),
+    Workload("1,000 groups of 2", "y ~ x1 + (1 | g1)", partial(simulated, 2000, 1, 5, [1000], 8), BAMBI),
+    Workload("3 groups of 700", "y ~ x1 + (1 | g1)", partial(simulated, 2100, 1, 5, [3], 9), BAMBI),
+)
+
+MAXIMUM_LIKELIHOOD = (
+    Workload("n100k", TEN, partial(flat, 100_000), ("lrm", "orm", "clm", "statsmodels"), ML, target=4),
+    Workload("n1m", TEN, partial(flat, 1_000_000), ("lrm", "orm"), ML, target=4),
+    Workload("continuous", TEN, partial(flat, 20_000, continuous=True), ("orm",), ML, target=2),
+    Workload(
+        "survey",
+        TEN,
+        datasets.survey,
+        ("svyolr",),
+        ML | {"survey": {"weights": "w", "cluster": "cluster"}},
+        target=10,
+    ),
+)
+
+MIXED = (
+    Workload("soup", SOUP, _soup, ("clmm",), LAPLACE | PROBIT, target=20),
+    Workload(
+        "experiment",
+        "y ~ a * b + (1 + a | person) + (1 + a | item)",
+        datasets.experiment,
+        ("clmm",),
+        LAPLACE,
+        target=20,
+    ),
+    Workload("panel", PANEL, datasets.panel, ("clmm",), LAPLACE, target=100),
+    Workload("insteval", INSTEVAL, insteval, ("clmm",), LAPLACE, target=30),
 )

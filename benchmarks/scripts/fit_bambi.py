@@ -28,7 +28,18 @@ priors = {
     "common": bmb.Prior("Normal", mu=0, sigma=2.5),
     "group_specific": bmb.Prior("Normal", mu=0, sigma=bmb.Prior("HalfStudentT", nu=3, sigma=2.5)),
 }
-started = time.perf_counter()
+
+
+def clocks():
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+def seconds_since(start, cores=1):
+    """The lesser of the elapsed time, and the CPU time if it kept `cores` busy."""
+    return float(min((clocks() - start) / [1, cores]))
+
+
+started = clocks()
 formula = task["formula"].replace("factor(", "C(").replace("||", "|")
 model = bmb.Model(formula, data, family=task["family"], link=task["link"], priors=priors)
 model.build()
@@ -37,41 +48,38 @@ free = [variable.name for variable in graph.free_RVs]
 compiled = nutpie.compile_pymc_model(graph, var_names=free)
 
 
-def fit(seed, draws, tune):
-    """The trace, and the seconds spent sampling and on LOO."""
-    start = time.perf_counter()
-    trace = nutpie.sample(
+def sample(seed, draws, tune):
+    return nutpie.sample(
         compiled, draws=draws, tune=tune, chains=4, cores=task["cores"], seed=seed, progress_bar=False
     )
-    sampled = time.perf_counter()
-    pm.compute_log_likelihood(trace, model=graph, progressbar=False)
-    if draws > 10:
-        az.loo(trace)
-    return trace, sampled - start, time.perf_counter() - sampled
 
 
-fit(0, 5, 5)  # leaves nothing to be compiled during a timed run
-compile_seconds = time.perf_counter() - started
+if not task["short"]:  # leaves nothing to be compiled during a timed run
+    pm.compute_log_likelihood(sample(0, 5, 5), model=graph, progressbar=False)
+compile_seconds = seconds_since(started)
 
 runs = []
 for seed in task["seeds"]:
-    short = task["draws"] < 1000
-    trace, sampling, loo = fit(
-        seed, task["draws"], task["draws"] if short else None
-    )  # None: nutpie's own choice
-    if short:
-        steps, warmup_steps = (
-            float(trace.sample_stats.n_steps.sum()),
-            float(trace.warmup_sample_stats.n_steps.sum()),
-        )
-        sampling *= steps / (steps + warmup_steps)
-    names = [
-        "threshold",
-        *(n for n in free if "|" not in n and n != "threshold"),
-        *(n for n in free if "sigma" in n),
-    ]
-    draws = np.hstack([trace.posterior[name].values.reshape(4 * task["draws"], -1) for name in names])
-    runs.append({"seconds": sampling + loo, "draws": draws.T.tolist()})
+    started = clocks()
+    trace = sample(seed, task["draws"], task["draws"] if task["short"] else None)  # None: nutpie's own choice
+    seconds = seconds_since(started, min(task["cores"], 4))
+    if task["short"]:
+        steps = float(trace.sample_stats.n_steps.sum())
+        seconds *= steps / (steps + float(trace.warmup_sample_stats.n_steps.sum()))
+    else:
+        started = clocks()
+        pm.compute_log_likelihood(trace, model=graph, progressbar=False)
+        az.loo(trace)
+        seconds += seconds_since(started)
+    draws = {
+        f"{name}[{index + 1}]": column.tolist()
+        for name in free
+        if "|" not in name or name.endswith("_sigma")
+        for index, column in enumerate(trace.posterior[name].values.reshape(4 * task["draws"], -1).T)
+    }
+    runs.append({"seconds": seconds, "draws": draws, "divergences": int(trace.sample_stats.diverging.sum())})
+    if seconds > task["patience"]:
+        break
 
 versions = f"Bambi {version('bambi')} on nutpie {version('nutpie')}"
 Path("answer.json").write_text(json.dumps({"version": versions, "compile": compile_seconds, "runs": runs}))

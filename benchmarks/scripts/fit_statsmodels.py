@@ -1,4 +1,4 @@
-"""statsmodels' OrderedModel, which has only Wald intervals."""
+"""statsmodels' OrderedModel, with its standard errors."""
 
 import json
 import time
@@ -8,12 +8,23 @@ import pandas as pd
 import statsmodels
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
+task = json.loads(Path("task.json").read_text())
 data = pd.read_csv("data.csv")
 x = data.drop(columns="y")
-started = time.perf_counter()
-fit = OrderedModel(data["y"], x, distr="logit").fit(method="lbfgs", disp=False)
-intervals = fit.conf_int().loc[x.columns]
-seconds = time.perf_counter() - started
-slopes = [list(fit.params[x.columns]), list(intervals[0]), list(intervals[1])]
-answer = {"version": f"statsmodels {statsmodels.__version__}", "seconds": seconds, "slopes": slopes}
+
+seconds = []
+while len(seconds) < task["calls"] and sum(seconds) < task["patience"]:
+    started, used = time.perf_counter(), time.process_time()
+    fit = OrderedModel(data["y"], x, distr=task["link"]).fit(method="lbfgs", disp=False)
+    errors = fit.bse[x.columns]
+    seconds.append(min(time.perf_counter() - started, time.process_time() - used))
+
+answer = {
+    "version": f"statsmodels {statsmodels.__version__}",
+    "seconds": seconds,
+    "converged": bool(fit.mle_retvals["converged"]),
+    "slopes": list(fit.params[x.columns]),
+    "errors": list(errors),
+    "log_likelihood": fit.llf,
+}
 Path("answer.json").write_text(json.dumps(answer))
