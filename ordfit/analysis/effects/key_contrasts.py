@@ -34,6 +34,7 @@ _MOST_MODERATORS = 2
 _MOST_SETTINGS = 4  # of the moderators that are reported
 _MOST_THRESHOLDS = 24  # that are searched
 _BEYOND_DOUBT = 5  # standard errors; between two such contrasts, size alone decides
+_TIED = 1e-6  # changes so alike go to the lower threshold, whatever rounding makes of them
 _SEARCHES = 16  # that share a report's budget of work
 
 
@@ -102,7 +103,8 @@ def _key_contrast(fit: StoredFit, name: str, held: Point) -> KeyContrast | None:
         merit = size * np.minimum(size / np.maximum(change.se, np.finfo(float).eps), _BEYOND_DOUBT)
         comparable = usable[:, start] & usable[:, end] & np.isfinite(merit).all(axis=0)
         for setting in np.flatnonzero(comparable).tolist():
-            merits[setting, start, end] = merit[:, setting].max(), int(size[:, setting].argmax())
+            is_largest = size[:, setting] >= size[:, setting].max() * (1 - _TIED)
+            merits[setting, start, end] = merit[:, setting].max(), int(is_largest.argmax())
     if not merits:
         return None
     setting, start, end = best = max(merits, key=lambda key: merits[key][0])
