@@ -19,7 +19,8 @@ FAR = 1e150  # a distance as good as infinite, yet 0 × it is 0
 UNDERFLOWS_BELOW = 1e-290  # a smaller probability has begun to lose digits
 
 Odds = Callable[[int], Floats]
-"""Takes k, and gives the odds of the lower side of that threshold as a new array."""
+"""Takes k, and gives the odds of the lower side of that threshold. Later answers may be made from the first,
+so that may be overwritten only after the last call; the others at once."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,6 @@ class Family(ABC):
     has_ordered_thresholds: ClassVar[bool] = False  # they cut one latent variable
     is_sequential: ClassVar[bool] = False  # a threshold sets one category against all the higher ones
     is_mirrored: ClassVar[bool] = False  # its definition gives the upper side's probability, as F(−u)
-    exact_above: ClassVar[float] = UNDERFLOWS_BELOW  # of the probabilities that `likelihood` gives
 
     def __init__(self, link: LinkName, categories: int) -> None:
         self.link: Link = LINKS[link].mirror if self.is_mirrored else LINKS[link]
@@ -127,7 +127,9 @@ class Family(ABC):
 
     @abstractmethod
     def likelihood(self, odds: Odds, y: int, out: Floats) -> None:
-        """Writes the probability of category y alone. Under the logit link, LOO takes 2 to 3 times as long
+        """Writes the probability of category y alone, exact above `UNDERFLOWS_BELOW`, or NaN.
+
+        Under the logit link, LOO takes 2 to 3 times as long
         by way of `probabilities` with five categories, and 3 to 6 times with eleven.
         """
 

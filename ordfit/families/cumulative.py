@@ -8,6 +8,8 @@ from ordfit.arrays import Floats, Ints
 from ordfit.families.base import FAR, UNDERFLOWS_BELOW, Family, Odds, RowDerivatives, Wording, running_sum
 from ordfit.families.links import LINKS
 
+_CERTAIN_ODDS = 1e200  # in place of ∞: times any odds beside which they are not infinite, they overflow
+
 
 class Cumulative(Family):
     wording = Wording(
@@ -21,7 +23,6 @@ class Cumulative(Family):
     )
     stan_code = 1
     has_ordered_thresholds = True
-    exact_above = 1e-5  # a difference of two probabilities keeps eleven digits down to here
 
     def thresholds_needed(self, lowest: int, highest: int) -> slice:
         return slice(max(lowest - 1, 0), min(highest + 1, self.categories - 1))
@@ -34,14 +35,24 @@ class Cumulative(Family):
         return np.nan_to_num(np.diff(self.link.log_survival(u), axis=0, prepend=0), nan=-np.inf)
 
     def likelihood(self, odds: Odds, y: int, out: Floats) -> None:
-        # P(Y ≥ y) − P(Y > y), where the upper side of a threshold has probability 1 / (1 + odds).
+        # With the odds s and t at the thresholds below and above, p = (t − s) / ((1 + s) (1 + t)).
+        if y == self.categories - 1:
+            below = odds(y - 1)
+            below += 1
+            np.divide(1, below, out=out)
+            return
+        above = odds(y)
+        if self.link is not LINKS["logit"]:  # whose odds overflow only where the row is far out
+            np.minimum(above, _CERTAIN_ODDS, out=above)
         if y == 0:
-            out.fill(1)
-        else:
-            _upper_side(odds(y - 1), out)
-        if y < self.categories - 1:
-            above = odds(y)
-            out -= _upper_side(above, above)
+            np.divide(above, np.add(above, 1, out=out), out=out)
+            return
+        below = odds(y - 1)
+        np.subtract(above, below, out=out)
+        above += 1
+        below += 1
+        above *= below
+        out /= above
 
     @np.errstate(all="ignore")
     def scores(self, u: Floats, y: Ints) -> tuple[Floats, Floats]:
@@ -109,8 +120,3 @@ class Cumulative(Family):
             np.abs(upper, out=out[k])  # thresholds that all but touch can round to a negative difference
             lower, upper = next_lower, next_upper
         out[-1] = upper
-
-
-def _upper_side(odds: Floats, out: Floats) -> Floats:
-    odds += 1
-    return np.divide(1, odds, out=out)

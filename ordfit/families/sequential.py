@@ -29,10 +29,9 @@ class StoppingRatio(Family):
     def likelihood(self, odds: Odds, y: int, out: Floats) -> None:
         # With odds s, 1 / p = (1 + s₀) ⋯ (1 + s_{y−1}) (1 + 1 / s_y), and no last factor in the top category.
         last = min(y, self.categories - 2)
-        inverse = odds(last)
-        if y == last:
-            np.divide(1, inverse, out=inverse)
-        inverse += 1
+        own = odds(last)
+        inverse = np.divide(1, own, out=out) if y == last else own
+        inverse = np.add(inverse, 1, out=out)
         for k in range(last):
             factor = odds(k)
             factor += 1

@@ -64,7 +64,7 @@ class Distances:
         return u
 
     def odds(self, k: int) -> Floats:
-        """The odds of the lower side of threshold k, as a new array."""
+        """A family's `Odds`."""
         link = self._family.link
         if not self._is_proportional:
             return link.odds(self.at(k))
@@ -72,6 +72,8 @@ class Distances:
         if self._anchor is None:
             self._anchor = k, link.odds(self.at(k))
         j, anchor = self._anchor
+        if k == j:
+            return anchor
         span = self._parameters.thresholds[:, k] - self._parameters.thresholds[:, j]
         return anchor * np.exp(span) if np.abs(span).max() < _WIDEST_SPAN else link.odds(self.at(k))
 

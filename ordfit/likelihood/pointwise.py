@@ -1,14 +1,14 @@
 """The likelihood of each cell at each draw.
 
 It is arithmetic, mostly in place, on the odds G(uₖ) / (1 − G(uₖ)) at each threshold. The few entries on which
-that overflows or cancels are worked out again on the log scale.
+that overflows or underflows are worked out again on the log scale.
 """
 
 from itertools import pairwise
 
 import numpy as np
 
-from ordfit.arrays import Floats, Map, chunks
+from ordfit.arrays import CHUNK_VALUES, Floats, Map, chunks
 from ordfit.families import family_of
 from ordfit.families.base import UNDERFLOWS_BELOW
 from ordfit.families.structure import Structure
@@ -16,9 +16,8 @@ from ordfit.likelihood.distances import Distances
 from ordfit.likelihood.threshold_sets import IMPOSSIBLE, rows_by_set, submodels
 from ordfit.likelihood.values import Cells, Parameters
 
-_PASS_VALUES = 2**17  # likelihoods made at once, which should stay in the cache
-_PASS_DRAWS = 512
-_TASK_PASSES = 16
+_PASS_DRAWS = 512  # with more, a pass has too few cells for its matrix product to run at full speed
+_TASK_PASSES = 4
 _FACTORS = 32  # multiplied together before one logarithm is taken
 
 
@@ -42,12 +41,12 @@ def total_log_likelihood(
 
     def of_task(task: slice) -> Floats:
         own = cells[task]
-        passes = [own[rows] for rows in chunks(len(own), len(parts[0]), _PASS_VALUES)]
+        passes = [own[rows] for rows in chunks(len(own), len(parts[0]))]
         return np.sum(
             [np.concatenate([_total(structure, at, some) for at in parts]) for some in passes], axis=0
         )
 
-    tasks = list(chunks(len(cells), len(parameters), _TASK_PASSES * _PASS_VALUES * len(parts)))
+    tasks = list(chunks(len(cells), len(parameters), _TASK_PASSES * CHUNK_VALUES * len(parts)))
     return sum(parallel_map(of_task, tasks), np.zeros(len(parameters)))
 
 
@@ -68,9 +67,9 @@ def _pointwise(structure: Structure, parameters: Parameters, cells: Cells, log: 
             values[rows] = _pointwise(one.structure, one.parameters(parameters), one.cells(cells[rows]), log)
         return values
     family = family_of(structure)
-    floor = family.exact_above
     with np.errstate(all="ignore"):
-        for start, stop in pairwise([*np.flatnonzero(np.diff(cells.y, prepend=np.inf)), len(cells)]):
+        changes = (np.flatnonzero(cells.y[1:] != cells.y[:-1]) + 1).tolist()
+        for start, stop in pairwise([0, *changes, len(cells)] if len(cells) else []):
             y, run = int(cells.y[start]), values[start:stop]
             if y == IMPOSSIBLE or structure.categories == 1:
                 probability = float(y != IMPOSSIBLE)
@@ -78,7 +77,8 @@ def _pointwise(structure: Structure, parameters: Parameters, cells: Cells, log: 
                 continue
             distances = Distances(structure, parameters, cells.predictors[start:stop])
             family.likelihood(distances.odds, y, run)
-            doubtful = None if run.min() >= floor else np.flatnonzero(~(run >= floor))  # NaN is doubtful too
+            is_exact = run.min() >= UNDERFLOWS_BELOW  # and so not NaN
+            doubtful = None if is_exact else np.flatnonzero(~(run >= UNDERFLOWS_BELOW))
             if log:
                 np.log(run, out=run)
             if doubtful is not None:

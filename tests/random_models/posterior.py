@@ -1,4 +1,4 @@
-"""Judges a NUTS job on a random small model by numerical integration of the posterior that it states.
+"""Judges a Bayesian job on a random small model by numerical integration of the posterior that it states.
 
 A converged fit is right if the share of its draws below each of several true quantiles is within Monte
 Carlo error, for each slope and SD.
@@ -46,7 +46,7 @@ class Case:
         )
 
 
-def random_case(seed):
+def random_case(seed, algorithm="nuts"):
     random = np.random.default_rng(seed)
     shape = random.choice(list(SHAPES), p=[share for *_, share in SHAPES.values()])
     formula, disc, _ = SHAPES[shape]
@@ -80,7 +80,7 @@ def random_case(seed):
     data |= {name: (data[name] + random.choice([0, 0, 2000])) * units[name] for name in slopes}
     data |= {"y": np.tile(np.arange(categories), rows), "n": counts.ravel()}
     request = {"formula": formula, "family": family, "link": link, "disc": disc, "weights": "n"}
-    request |= {"priors": _priors(random, formula, units), "sampler": {"seed": seed}}
+    request |= {"priors": _priors(random, formula, units), "sampler": {"seed": seed, "algorithm": algorithm}}
     request |= {"missing_values": {name: [] for name in columns}}
     request["data"] = {name: values.tolist() for name, values in data.items()}
     return Case(seed, request, columns, counts, units, is_typical)

@@ -13,10 +13,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft, special
 
-from ordfit.arrays import Floats, Map, chunks
+from ordfit.arrays import Floats, Ints, Map, chunks
 
 # Small enough to stay near the cache; large enough for `vecdot` to free the GIL, which takes 500 products.
-_CHUNK_VALUES = 2**17
+_CHUNK_VALUES = 2**18
 _FIRST_LAGS = 24  # within which the sum ends for chains that mix well
 _SHORTEST_HALF = 6  # below this there is no second pair of lags, and nothing to diagnose
 
@@ -121,16 +121,15 @@ def _halves(draws: Floats, chains: int) -> Floats:
 def _normal_scores(halves: Floats) -> Floats:
     """Replace each parameter's draws by the normal quantiles of their ranks. Ties share their mean rank.
 
-    `scipy.stats.rankdata` and `ndtri` take six times as long.
+    `scipy.stats.rankdata` and `ndtri` take ten times as long.
     """
     rows = halves.reshape(len(halves), -1)
     size = rows.shape[1]
-    order = (np.argsort(rows) + size * np.arange(len(rows))[:, None]).ravel()
-    ordered = rows.ravel()[order]
+    order, ordered = _sorted(rows)
     table = _score_table(size)
     by_rank = np.tile(table[::2], len(rows))
 
-    # NUTS repeats a draw now and then, so ties are usual but few: mend just those places.
+    # A chain repeats a draw now and then, so ties are usual but few: mend just those places.
     tied = np.flatnonzero(ordered[1:] == ordered[:-1])
     tied = tied[(tied + 1) % size > 0]
     if len(tied):
@@ -141,6 +140,26 @@ def _normal_scores(halves: Floats) -> Floats:
     scores = np.empty(rows.size)
     scores[order] = by_rank
     return scores.reshape(halves.shape)
+
+
+def _sorted(rows: Floats) -> tuple[Ints, Floats]:
+    """The flat indices that sort each row, and the values in that order.
+
+    Each value carries its place through a plain sort in its last bits, which is three times as fast as
+    `argsort`. That is left the few rows in which those bits mattered, or that hold what is not a number.
+    """
+    size = rows.shape[1]
+    place_bits, firsts = (1 << (size - 1).bit_length()) - 1, size * np.arange(len(rows))[:, None]
+    order = rows.view(np.int64) & ~place_bits
+    order |= np.arange(size)
+    order.view(np.float64).sort()
+    order &= place_bits
+    order += firsts
+    ordered = rows.take(order, mode="clip")
+    wrong = (ordered[:, 1:] < ordered[:, :-1]).any(axis=1) | ~np.isfinite(rows).all(axis=1)
+    order[wrong] = np.argsort(rows[wrong]) + firsts[wrong]
+    ordered[wrong] = rows.take(order[wrong])
+    return order.ravel(), ordered.ravel()
 
 
 @lru_cache(maxsize=4)

@@ -14,8 +14,7 @@ from scipy.special import logsumexp
 from ordfit.arrays import Floats, Ints, Map, chunks
 from ordfit.inference.diagnostics import psis
 
-_PASS_VALUES = 2**17  # likelihoods made at once, which should stay in cache
-_TASK_CELLS = 256  # tails fitted at once, which should make NumPy's calls long enough to share the GIL
+_TASK_CELLS = 512  # tails fitted at once, which should make NumPy's calls long enough to share the GIL
 _SMALLEST = 1e-100  # below this a likelihood may have lost digits, and is made again from its logarithm
 
 CellDraws = Callable[[slice | Ints], Floats]
@@ -53,7 +52,7 @@ def _task(likelihood: CellDraws, log_likelihood: CellDraws, draws: int, cells: r
     tail = min(psis.tail_length(draws), draws - 1)
     smallest, sums, body = np.empty((len(cells), tail + 1)), np.empty(len(cells)), np.empty(len(cells))
     with np.errstate(all="ignore"):
-        for rows in chunks(len(cells), draws, _PASS_VALUES):
+        for rows in chunks(len(cells), draws):
             p = likelihood(slice(cells.start + rows.start, cells.start + rows.stop))
             p.sum(axis=1, out=sums[rows])
             p.partition(tail)
@@ -71,7 +70,7 @@ def _task(likelihood: CellDraws, log_likelihood: CellDraws, draws: int, cells: r
         elpd = np.log(least * weighted / (least * body + smoothed.sum(axis=0)))
         table = np.array([elpd, np.log(sums / draws) - elpd, k])
 
-        for some in chunks(len(extreme), draws, _PASS_VALUES):
+        for some in chunks(len(extreme), draws):
             table[:, extreme[some]] = _from_logarithms(log_likelihood(cells.start + extreme[some]), tail)
     return table
 

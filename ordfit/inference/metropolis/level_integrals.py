@@ -9,6 +9,7 @@ and never accuracy.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -25,8 +26,8 @@ from ordfit.likelihood.coordinates import unpack
 from ordfit.likelihood.pointwise import log_likelihood
 from ordfit.likelihood.values import Cells, GroupParameters, Parameters
 
-_BLOCK_CELLS = 128  # levels are taken together until they have this many cells
-_COLUMNS = 2048  # nodes × points at once, so that a block's arrays stay near the cache
+_BLOCK_VALUES = 2**20  # cells × nodes × points at once: with fewer, threads mostly wait for the GIL
+_COLUMNS = 1024  # nodes × points at once
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class LevelIntegrals:
         at_mode = self._information + random.covariances[0].precision
         self._h_by_theta = -at_mode @ term.by_level(random.regression)
         self._h = (at_mode @ term.by_level(random.effects)[..., None])[..., 0] - self._h_by_theta @ mode.theta
-        self._blocks = _blocks(density)
+        self._blocks_of = cache(partial(_blocks, density))
 
     @property
     def lattices(self) -> tuple[Lattice, ...]:
@@ -92,10 +93,11 @@ class LevelIntegrals:
             parameters = unpack(structure, repeated, self._density.cells.predictors)
             parts.append(_Points(at, values.theta[at], parameters, precisions[at].T.astype(np.float64, "C")))
         effects = np.empty((term.levels, term.size, len(values)), effect_precision(self._term))
-        tasks = list(product(range(len(parts)), range(len(self._blocks))))
+        blocks = self._blocks_of(_BLOCK_VALUES >> (len(parts[0].parameters) - 1).bit_length())
+        tasks = list(product(range(len(parts)), range(len(blocks))))
 
         def integrate(task: tuple[int, int]) -> Floats:
-            points, block = parts[task[0]], self._blocks[task[1]]
+            points, block = parts[task[0]], blocks[task[1]]
             with np.errstate(all="ignore"):
                 value, drawn = self._of_block(block, points, lattice, np.random.default_rng([seed, *task]))
                 effects[block.levels, :, points.at] = user_effects(
@@ -117,7 +119,7 @@ class LevelIntegrals:
             log_terms -= effects[:, a] * (points.precision[a, b] / 2) * effects[:, b]
         group = GroupParameters(np.empty(0), np.empty(0), effects.reshape(levels, size, -1))
         parameters = replace(points.parameters, groups=(group,))
-        for some in chunks(len(block.cells), values=2 * _BLOCK_CELLS):
+        for some in chunks(len(block.cells), len(parameters), 2 * _BLOCK_VALUES):
             by_cell = log_likelihood(self._density.structure, parameters, block.cells[some])
             totals = block.totals if len(by_cell) == len(block.cells) else block.totals[:, some]
             log_terms += (totals @ by_cell).reshape(log_terms.shape)
@@ -128,7 +130,8 @@ class LevelIntegrals:
         for node in range(1, nodes):
             sums[:, node] += sums[:, node - 1]
         chosen = (sums[:, :-1] < random.random((levels, 1, count)) * sums[:, -1:]).sum(axis=1)
-        drawn = np.take_along_axis(effects, chosen[:, None, None], axis=2)[:, :, 0]
+        firsts = np.arange(levels * size).reshape(levels, size, 1) * (nodes * count) + np.arange(count)
+        drawn = effects.take(firsts + count * chosen[:, None])
         return (peak + np.log(sums[:, -1] * volume)).sum(axis=0), drawn
 
     def _nodes(
@@ -172,11 +175,12 @@ def _cholesky(matrices: Floats) -> Floats:
     return matrices
 
 
-def _blocks(density: PosteriorDensity) -> list[_Block]:
+def _blocks(density: PosteriorDensity, cells_each: int) -> list[_Block]:
+    """Runs of whole levels, with about so many cells."""
     cells, rows = density.cells, density.terms[0].random.rows
     by_level, sizes = np.argsort(rows.level, kind="stable"), np.bincount(rows.level, minlength=rows.levels)
     before = np.concatenate([[0], np.cumsum(sizes)])
-    firsts = np.unique(np.cumsum(np.maximum(sizes, 1)) // _BLOCK_CELLS, return_index=True)[1]
+    firsts = np.unique(np.cumsum(np.maximum(sizes, 1)) // cells_each, return_index=True)[1]
     blocks = []
     for first, end in pairwise([*firsts, rows.levels]):
         own = np.sort(by_level[before[first] : before[end]])  # still by category
