@@ -195,8 +195,13 @@ def maximise(
     scale: Floats,
     stop: Stop | None = None,
     max_steps: int = MAX_STEPS,
+    unit: float = 1.0,
 ) -> OptimiseResult:
-    """To full precision. `scale` is the root of each coordinate's usual information."""
+    """To full precision. `scale` is the root of each coordinate's usual information.
+
+    `unit` is the weight of one observation, of which the tolerances on the value are multiples.
+    """
+    negligible = unit * NEGLIGIBLE
     first = _DensePoint(function, theta, scale)
     if not first.is_finite:
         unknown = InverseInformation(np.diag(1 / scale), singular=True, concave=False)
@@ -206,8 +211,8 @@ def maximise(
         last_decrement, last_length = (decrement, length) if is_whole else (np.nan, np.nan)
         inverse, step, size = here.inverse, here.newton_step, abs(here.value)
         decrement, length = float(step @ here.gradient), np.abs(step).max()
-        small = max(_SMALL_DECREMENT, _VALUE_PRECISION * size)
-        if inverse.singular and decrement < max(NEGLIGIBLE, small):
+        small = max(unit * _SMALL_DECREMENT, _VALUE_PRECISION * size)
+        if inverse.singular and decrement < max(negligible, small):
             break
         if stop is not None and stop(here.theta + step, decrement):
             break
@@ -217,7 +222,7 @@ def maximise(
             is_exact = decrement < _EXACT_DECREMENT * size and length < _EXACT_STEP
             if is_exact or (is_quadratic and length < _QUADRATIC_STEP_FALL * last_length):
                 # A log-likelihood of 0 is a perfect fit, which only separation gives.
-                return OptimiseResult(here.theta + step, here.value, inverse, steps, size > NEGLIGIBLE)
+                return OptimiseResult(here.theta + step, here.value, inverse, steps, size > negligible)
             if last_decrement < small and not is_quadratic:
                 break
     return OptimiseResult(here.theta, here.value, inverse, steps, converged=False)

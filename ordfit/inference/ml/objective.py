@@ -33,6 +33,7 @@ from ordfit.likelihood.values import Cells, Parameters
 _CELLS_IN_A_CHUNK = 32_768
 _POINTS_IN_A_CHUNK = 64
 _MANY_PARAMETERS = 100  # from here even one chunk goes through `map`, where a job can be stopped
+_HEAVIEST_SHARE = 0.05  # of the cells, which `usual_count` leaves out
 _INDEPENDENT = 1e-8  # the least singular value of some directions, over the greatest
 _LEAST_VARIANCE = 1e-16  # of a combination of scaled columns: what rounding leaves of none
 
@@ -67,6 +68,15 @@ class Objective:
     @cached_property
     def layout(self) -> Layout:
         return Layout.of(self.structure, self.cells.predictors)
+
+    @cached_property
+    def usual_count(self) -> float:
+        """An ordinary cell's, if under 1. A survey's weights average 1, so a vast one shrinks the rest."""
+        counts = self.cells.counts
+        if len(counts) < 2 or counts.min() >= 1:
+            return 1.0
+        kept = len(counts) - ceil(_HEAVIEST_SHARE * len(counts))
+        return min(float(np.partition(counts, kept)[:kept].mean()), 1.0) or 1.0
 
     @cached_property
     def disc_centring(self) -> Floats:

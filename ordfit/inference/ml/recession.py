@@ -65,7 +65,7 @@ def recession_of(objective: Objective) -> Recession | None:
     structure, plain = objective.structure, objective.without_disc().raw_cells
     cells = replace(plain, predictors=replace(plain.predictors, offset=np.zeros(len(plain)), groups=()))
     logit = local_maximum(Objective.of(replace(structure, link="logit"), cells, objective.map))
-    if logit.result.converged or not -np.inf < logit.result.value < -NEGLIGIBLE:
+    if logit.result.converged or not -np.inf < logit.result.value < -NEGLIGIBLE * objective.usual_count:
         return None
     problem = _of_values(logit) if logit.objective.concentrated else _of_categories(logit, structure.link)
     flat = np.eye(problem.size)

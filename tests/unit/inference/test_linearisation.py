@@ -43,6 +43,15 @@ def textbook_variance(weighted):
     return sum(len(own) * np.cov(np.transpose(own)) for own in totals)
 
 
+@pytest.mark.parametrize("vast", [1e6, 1e12])
+def test_one_vast_weight_is_not_taken_for_separation(vast):
+    """With a slope for each of two arms and two categories, the estimates are logits of weighted shares."""
+    y, arm, weight = [1, 0, 0, 1] * 10, [0] * 20 + [1] * 20, [vast] + [1] * 39
+    fit = fitted("y ~ arm", {"y": y, "arm": arm, "w": weight}, {"weights": "w"}, missing_values={"w": []})
+    log_odds = np.log((vast + 9) / 10)  # in the first arm, and 0 in the second
+    assert figures(fit)[:, 0] == pytest.approx([-log_odds, -log_odds], rel=1e-6)
+
+
 @every_model
 def test_the_covariance_is_the_sandwich_of_numerical_derivatives(family, link):
     fit = fitted("y ~ x + cs(arm)", family=family, link=link, disc="x")
