@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.inference.ml import starts
+from ordfit.inference.ml import search_starts, starts
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.ordering import crosses, maximum_in_order
 from ordfit.inference.optimiser import MAX_STEPS, VALUE_ROUNDING, OptimiseResult, Stop, maximise
@@ -59,7 +59,7 @@ def maximise_likelihood(objective: Objective, start: Parameters | None = None) -
     outlyingness = outliers.outlyingness(objective.raw_cells)
     robust = objective.weighted(outliers.leverage_weights(outlyingness))
     thetas = [] if start is None else [robust.theta(start)]
-    sample, sample_outlyingness = starts.subsample(robust, outlyingness)
+    sample, sample_outlyingness = search_starts.subsample(robust, outlyingness)
     found = _search(sample, sample_outlyingness)
     if sample is not robust:
         thetas += [one.result.theta for one in found[:_MOST_REFINED] if not _is_stranded(one)]
@@ -91,7 +91,7 @@ def local_maximum(objective: Objective, start: Parameters | None = None) -> Maxi
         return found
     # A far value squeezes the rest of its column into the last digits, where their information is lost.
     robust = objective.weighted(outliers.leverage_weights(outlyingness))
-    again = _run(robust, next(starts.chosen_starts(robust, outlyingness)))
+    again = _run(robust, next(search_starts.chosen_starts(robust, outlyingness)))
     return again if again.result.converged else found
 
 
@@ -135,12 +135,14 @@ def _continued(objective: Objective, simpler: Maximum) -> Maximum:
 def _search(objective: Objective, outlyingness: Floats) -> list[Maximum]:
     """Runs from the chosen starts, then from random ones for as long as a further maximum is likely."""
     allowed = min(max(affordable_starts(objective), _FEWEST_STARTS), _MOST_STARTS)
-    chosen = list(islice(starts.chosen_starts(objective, outlyingness), allowed))
+    chosen = list(islice(search_starts.chosen_starts(objective, outlyingness), allowed))
     found = _with_runs([], objective, chosen, _SEARCH_STEPS)
     left = allowed - len(chosen)
-    uneven = chain(starts.starts_at_walls(objective, outlyingness), starts.uneven_starts(objective))
+    uneven = chain(
+        search_starts.starts_at_walls(objective, outlyingness), search_starts.uneven_starts(objective)
+    )
     found = _with_runs(found, objective, islice(uneven, left // 2), _SEARCH_STEPS)
-    for runs, theta in enumerate(islice(starts.random_starts(objective, outlyingness), left)):
+    for runs, theta in enumerate(islice(search_starts.random_starts(objective, outlyingness), left)):
         # With w maxima in n runs, w(n − 1) / (n − w − 2) are expected in all (Boender and Rinnooy Kan 1987).
         # This is the n from which that is under w + ½.
         if runs > 2 * len(found) ** 2 + 3 * len(found) + 2:
@@ -215,7 +217,9 @@ def _run_unless_known(
 def _run(
     objective: Objective, theta: Floats, stop: Stop | None = None, max_steps: int = MAX_STEPS
 ) -> Maximum:
-    result = maximise(objective.derivatives, theta, starts.usual_scale(objective), stop, max_steps)
+    result = maximise(
+        objective.derivatives, theta, starts.usual_scale(objective), stop, max_steps, objective.usual_count
+    )
     if result.converged and _is_on_a_ridge(objective, result):
         result = replace(result, converged=False)
     return Maximum(objective, result)

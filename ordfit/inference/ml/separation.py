@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.inference.ml.limit import Recession
 from ordfit.inference.ml.maximum import FAR_OUT, Maximum, local_maximum
 from ordfit.inference.ml.objective import Objective
 from ordfit.inference.ml.ordering import MEETING, can_cross, cuts_of_gaps, narrowest_gaps
@@ -79,6 +80,21 @@ def response_in_disguise(cells: Cells, terms: Sequence[str]) -> NoEstimate | Non
         if is_in_order.any()
         else None
     )
+
+
+def far_curves(
+    terms: Sequence[str], is_far: Sequence[bool], recession: Recession | None
+) -> NoEstimate | None:
+    """The curves that only seem to separate. `is_far` marks the columns of x and cs that have far values.
+
+    A basis that reaches out to a far value keeps its bend among the other rows in its last digits. The far
+    row then seems to have a coefficient to itself, which runs off. The columns alone cannot tell that apart
+    from a level with one row.
+    """
+    is_blamed = np.array(is_far, bool)
+    if recession is not None:
+        is_blamed &= np.r_[recession.directions.b.any(axis=0), recession.directions.b_cs.any(axis=(0, 2))]
+    return NoEstimate("far", _each_once(compress(terms, is_blamed))) if is_blamed.any() else None
 
 
 def _far_values(objective: Objective, terms: Sequence[str]) -> NoEstimate | None:

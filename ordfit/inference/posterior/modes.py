@@ -24,7 +24,8 @@ from ordfit.errors import FitError
 from ordfit.inference.laplace.approximation import JointParameters, Mode, approximate
 from ordfit.inference.laplace.correction import log_mass_correction
 from ordfit.inference.laplace.covariance import GroupCovariance
-from ordfit.inference.ml.starts import dispersed_starts, is_log_concave, starting_point
+from ordfit.inference.ml.search_starts import dispersed_starts
+from ordfit.inference.ml.starts import is_log_concave, starting_point
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.group_terms import SampledTerm
 from ordfit.likelihood.coordinates import pack

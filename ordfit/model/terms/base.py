@@ -72,6 +72,11 @@ class Component(TermKind, ABC):
         return self.takes != "levels" and not self.is_basis
 
     @property
+    def has_far_values(self) -> bool:
+        """Whether a learned basis reaches so far that rounding may hide its curve among the other rows."""
+        return False
+
+    @property
     def learned(self) -> dict[str, object]:
         """The fields that its kind adds. An `argument` and `operands` are stored as components."""
         common = ("name", "variable", "position", "argument", "operands")

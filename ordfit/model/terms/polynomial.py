@@ -18,6 +18,7 @@ from ordfit.model.terms.base import Call
 from ordfit.model.terms.transform import Transform
 
 MAX_DEGREE = 20  # far beyond any useful curve; it bounds the work
+_LITTLE_LEFT = 0.1  # of the SD; for uniform or normal values, every degree has most of it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,11 @@ class Polynomial(Transform):
         linear = cls.of_first_argument(replace(call, arguments=[given["x"]]))
         degree = given["degree"].whole("the degree of poly()", 1, MAX_DEGREE)
         return replace(linear, name=f"poly({linear.argument.name}, {degree})", degree=degree)
+
+    @property
+    def has_far_values(self) -> bool:
+        """The values then all but fall on two points, which leave little for a higher degree to follow."""
+        return len(self.scales) > 1 and min(self.scales) < _LITTLE_LEFT * self.scales[0]
 
     def width(self, frame: ModelFrame) -> int:
         return self.degree

@@ -55,7 +55,7 @@ class Spline(Transform):
         return replace(spline, name=f"{cls.function}({', '.join(written)})")
 
     @property
-    def has_far_knot(self) -> bool:
+    def has_far_values(self) -> bool:
         """Whether an outer knot lies so far from the others that rounding may hide the curve among them."""
         gaps = np.diff([self.outer[0], *self.inner, self.outer[1]])
         return len(gaps) > 1 and bool(max(gaps[0], gaps[-1]) > _FAR_KNOT * (gaps.sum() - gaps.max()))

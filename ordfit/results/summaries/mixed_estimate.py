@@ -20,7 +20,7 @@ from ordfit.likelihood.values import Cells, GroupParameters, Parameters
 from ordfit.model.design.design import Design
 from ordfit.model.methods import METHODS
 from ordfit.model.spec import Model
-from ordfit.results.summaries.ml_failures import find_maxima, require_estimate
+from ordfit.results.summaries.ml_maximum import find_maxima, require_estimate
 from ordfit.wording import listing, quote
 
 MOST_DENSE_EFFECTS = 8_000  # their factor and its inverse take a gigabyte

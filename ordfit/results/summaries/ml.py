@@ -12,7 +12,8 @@ from ordfit.arrays import Floats, Map
 from ordfit.inference.ml.continuum import continuum_of
 from ordfit.inference.ml.maximum import Maximum, local_maximum, restarted
 from ordfit.inference.ml.objective import Objective
-from ordfit.inference.ml.profiles import HigherPoint, profile_intervals
+from ordfit.inference.ml.profile_region import HigherPoint
+from ordfit.inference.ml.profiles import profile_intervals
 from ordfit.inference.ml.separation import diagnose
 from ordfit.likelihood.threshold_sets import counts_by_set, fitted_cuts, possible_cells
 from ordfit.model.design.design import Design
@@ -24,7 +25,8 @@ from ordfit.model.spec import Model
 from ordfit.results.fit import Fit
 from ordfit.results.schema import Diagnostics, FitWarning, ParameterSummary, Result
 from ordfit.results.summaries.infinite import limit_of, limit_warning, limiting_summaries, profile_bounds
-from ordfit.results.summaries.ml_failures import find_maxima, require_estimate, terms_of
+from ordfit.results.summaries.ml_failures import terms_of
+from ordfit.results.summaries.ml_maximum import find_maxima, require_estimate
 from ordfit.results.summaries.overview import model_summary, parameter_summaries
 from ordfit.results.summaries.parallel_slopes import parallel_tests
 from ordfit.results.summaries.survey import linearised, survey_warnings, t_inference, with_design_effect

@@ -1,21 +1,11 @@
-"""A model's maximum likelihood, or what stands in its way in the user's terms."""
+"""What stands in the way of a maximum-likelihood estimate, in the user's terms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from ordfit.arrays import Map
 from ordfit.errors import FitError
-from ordfit.inference.ml.maximum import Maximum, maximise_likelihood
-from ordfit.inference.ml.objective import Objective
-from ordfit.inference.ml.recession import recession_of
-from ordfit.inference.ml.separation import NoEstimate, diagnose, response_in_disguise
-from ordfit.likelihood.values import Cells, Parameters
+from ordfit.inference.ml.separation import NoEstimate
 from ordfit.model.spec import Model
-from ordfit.model.terms.splines import Spline
 from ordfit.wording import listing, quote
-
-_LARGEST_LOG_FACTOR = 250.0  # past a factor of e²⁵⁰, a variance in the user's units overflows
 
 
 @dataclass(frozen=True)
@@ -100,47 +90,3 @@ class NoMaximum(FitError):
 def explain(model: Model, found: NoEstimate) -> NoMaximum:
     explanation = _EXPLANATIONS[found.kind]
     return NoMaximum(explanation.code, cause(model, found), explanation.remedy)
-
-
-def find_maxima(
-    model: Model, cells: Cells, parallel_map: Map, start: Parameters | None = None, needs_slope: bool = True
-) -> list[Maximum]:
-    """Highest first; under separation, those of the limiting model. Raises NoMaximum.
-
-    Without `needs_slope`, a limit will do in which no slope is finite.
-    """
-    if found := response_in_disguise(cells, terms_of(model)):
-        raise explain(model, found)
-    objective = Objective.of(model.structure, cells, parallel_map)
-    maxima = maximise_likelihood(objective, start)
-    if not maxima[0].result.converged and (far := _splines_with_far_knots(model)):
-        raise explain(model, NoEstimate("far", far))  # to rounding, that looks like separation
-    recession = None if maxima[0].result.converged else recession_of(objective)
-    if recession is not None and (recession.has_finite_slope or not needs_slope):
-        limiting = maximise_likelihood(replace(objective, recession=recession))
-        if limiting[0].result.converged:
-            maxima = limiting
-    require_estimate(model, maxima[0])
-    return maxima
-
-
-def _splines_with_far_knots(model: Model) -> list[str]:
-    columns = model.b + model.b_cs
-    far = (
-        c.term for c in columns if any(isinstance(one, Spline) and one.has_far_knot for one in c.components)
-    )
-    return list(dict.fromkeys(far))
-
-
-def require_estimate(model: Model, top: Maximum) -> None:
-    if found := diagnose(top, terms_of(model)):
-        raise explain(model, found)
-    log_factors = (top.objective.disc_centring * top.result.theta)[top.objective.layout.b_disc]
-    if abs(log_factors.sum()) > _LARGEST_LOG_FACTOR:
-        farthest = model.b_disc[int(np.abs(log_factors).argmax())]
-        raise NoMaximum(
-            "disc_origin",
-            f"Thresholds and slopes are stated where the `disc` column {quote(farthest.name)} is 0. That is "
-            "so far from its values that they are too large or too small to write down.",
-            "Centre the column, as scale() does: the fitted probabilities stay the same.",
-        )

@@ -17,7 +17,8 @@ from ordfit.model.design.design import Design
 from ordfit.model.spec import Model
 from ordfit.results.schema import ParallelTest, with_adjusted_p_values
 from ordfit.results.summaries.infinite import limit_of
-from ordfit.results.summaries.ml_failures import NoMaximum, explain, find_maxima
+from ordfit.results.summaries.ml_failures import NoMaximum, explain
+from ordfit.results.summaries.ml_maximum import find_maxima
 from ordfit.results.summaries.refit import refit
 from ordfit.results.summaries.survey import wald_parallel_test
 

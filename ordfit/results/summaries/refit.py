@@ -8,7 +8,7 @@ from ordfit.inference.run import stopping_point
 from ordfit.likelihood.values import Cells, Parameters
 from ordfit.model.spec import Model
 from ordfit.results.summaries.mixed_estimate import MixedEstimate, has_random_effects
-from ordfit.results.summaries.ml_failures import find_maxima
+from ordfit.results.summaries.ml_maximum import find_maxima
 
 
 @dataclass(frozen=True)

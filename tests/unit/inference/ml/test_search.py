@@ -9,7 +9,8 @@ import pytest
 from ordfit.errors import FitError
 from ordfit.inference.ml import maximum as ml
 from ordfit.inference.ml.objective import Objective
-from ordfit.inference.ml.starts import dispersed_starts, is_log_concave
+from ordfit.inference.ml.search_starts import dispersed_starts
+from ordfit.inference.ml.starts import is_log_concave
 from ordfit.results.summaries import ml as results
 from tests.random_models.maximum import DROP, HEIGHT_TOLERANCE, Likelihood, judge
 from tests.random_models.models import RandomModel, random_model

@@ -36,6 +36,27 @@ def limits(given):
     return [words[can_rise(row), can_rise(-row)] for row in parameters]
 
 
+def with_a_far_value(far):
+    data = simulated(300)
+    data["x"][0], data["y"][0] = far, 3
+    return data
+
+
+@pytest.mark.parametrize(("term", "far"), [("poly(x, 2)", 1e8), ("ns(x, 4)", 1e6)])
+def test_a_curve_out_to_a_far_value_is_not_taken_for_separation(term, far):
+    """The other rows alone have a finite estimate, and more rows never bring separation."""
+    with pytest.raises(FitError, match="a few values of") as raised:
+        fitted(f"y ~ w + {term}", with_a_far_value(far))
+    assert raised.value.code == "no_convergence" and term in raised.value.message
+
+
+def test_a_far_value_in_a_curve_hides_no_other_term_that_separates():
+    data = with_a_far_value(1e4)
+    data["y"][0], data["rare"] = 1, (data["y"] == 3) & (np.arange(300) > 280)
+    parameters = fitted("y ~ ns(x, 4) + rare", data).parameters
+    assert [one.name for one in parameters if one.infinite] == ["b[rare=true]"]
+
+
 @every_model
 def test_a_fit_keeps_exactly_the_finite_parameters_and_fails_without_a_finite_slope(family, link):
     verdicts = set()
