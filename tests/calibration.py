@@ -1,6 +1,6 @@
 """Simulation-based calibration through a running service: `make calibrate`.
 
-Draw parameters from the prior, simulate responses, fit them with the default sampler, and rank each true
+Draw parameters from the prior, simulate responses, fit them by each algorithm, and rank each true
 value among the draws. If the posterior is right, the ranks are uniform (Talts et al. 2018).
 """
 
@@ -38,6 +38,12 @@ CASES = [
     {"family": "sratio", "link": "probit", "formula": "y ~ z * mo(k)"},
     {"family": "cumulative", "link": "probit", "formula": "y ~ x + (1 | g)", "thresholds_by": "z"},
     {"family": "acat", "link": "logit", "formula": "y ~ x + (1 | h)", "disc": "(1 | g)"},
+]
+# Metropolis chains take the models with no smooth and at most one group term, which is in η.
+AUTO_CASES = [
+    case | {"algorithm": "auto"}
+    for case in CASES
+    if case["formula"].count("| ") <= 1 and "s(x" not in case["formula"] and "|" not in case.get("disc", "")
 ]
 # Each class's prior as ordfit takes it, and as NumPy draws it. With two coefficients lkj(2) is a beta.
 PRIORS = {
@@ -98,38 +104,39 @@ def draw_truth(model, names, random):
     return truth
 
 
-def one_simulation(http, model, names, seed):
-    """Each true value's rank among thinned draws, spread over (0, 1); and whether the fit converged."""
+def one_simulation(http, model, algorithm, names, seed):
+    """Each true value's rank among thinned draws, spread over (0, 1); and the fit's diagnostics."""
     random = np.random.default_rng(seed)
     truth = draw_truth(model, names, random)
     noise = int(random.integers(2**31))  # `seed` itself would replay the stream that drew the truth
     body = {**model, "data": predictors(), "parameters": truth, "seed": noise}
     simulated = post(http, "/v1/simulations", body)
     if len(set(simulated["data"]["y"])) == 1:
-        return one_simulation(http, model, names, seed + 10**6)  # choosing by the data keeps ranks uniform
+        # Choosing by the data keeps ranks uniform.
+        return one_simulation(http, model, algorithm, names, seed + 10**6)
     priors = {class_of(name): PRIORS[class_of(name)][0] for name in names} | model.get("priors", {})
+    sampler = {"seed": seed, "algorithm": algorithm}
     job = fit(
         http,
-        {**model, "data": simulated["data"], "priors": priors, "center": False, "sampler": {"seed": seed}},
+        {**model, "data": simulated["data"], "priors": priors, "center": False, "sampler": sampler},
     )
     draws = http.get(f"/v1/jobs/{job['id']}/draws", params={"parameters": list(priors)}).json()["parameters"]
     http.delete(f"/v1/jobs/{job['id']}")
     thinned = np.array([draws[name][::10] for name in names])
     below = (thinned < np.array(list(truth.values()))[:, None]).sum(axis=1)
-    return (below + random.random(len(names))) / (thinned.shape[1] + 1), job["result"]["diagnostics"][
-        "converged"
-    ]
+    return (below + random.random(len(names))) / (thinned.shape[1] + 1), job["result"]["diagnostics"]
 
 
 def calibrate(http, case, simulations, first_seed):
     """Prints a row. Returns p-values for each parameter's ranks, and for their distances from the middle."""
     model = {**case, "levels": {"y": CATEGORIES}}
+    algorithm = model.pop("algorithm", "nuts")
     data = {**predictors(), "y": np.resize(CATEGORIES, ROWS).tolist()}
     names = post(http, "/v1/validations", {**model, "data": data})["parameters"]
     with ThreadPoolExecutor(os.cpu_count() + 1) as pool:
         seeds = range(first_seed, first_seed + simulations)
-        ranks, converged = zip(
-            *pool.map(lambda seed: one_simulation(http, model, names, seed), seeds), strict=True
+        ranks, diagnostics = zip(
+            *pool.map(lambda seed: one_simulation(http, model, algorithm, names, seed), seeds), strict=True
         )
     ranks = np.array(ranks)
     p = [stats.cramervonmises(column, "uniform").pvalue for column in [*ranks.T, *np.abs(2 * ranks.T - 1)]]
@@ -137,7 +144,19 @@ def calibrate(http, case, simulations, first_seed):
     formula += f", thresholds by {case['thresholds_by']}" if "thresholds_by" in case else ""
     formula += ", spacing" if "priors" in case else ""
     covered = np.mean(np.abs(ranks - 0.5) < 0.45)
-    cells = case["family"], case["link"], f"`{formula}`", sum(converged), f"{covered:.1%}", f"{min(p):.2g}"
+    converged = sum(one["converged"] for one in diagnostics)
+    by_metropolis = (
+        sum(one["algorithm"] == "metropolis" for one in diagnostics) if algorithm == "auto" else ""
+    )
+    cells = (
+        case["family"],
+        case["link"],
+        f"`{formula}`",
+        by_metropolis,
+        converged,
+        f"{covered:.1%}",
+        f"{min(p):.2g}",
+    )
     print("|", " | ".join(map(str, cells)), "|", flush=True)
     return p
 
@@ -152,14 +171,22 @@ def run(cases, simulations, directory):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=200)
-    simulations = parser.parse_args().simulations
-    print("| Family | Link | Model | Converged | In the 90% interval | Smallest p |\n" + "|---" * 6 + "|")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="just the cases that hold this, such as auto"
+    )
+    options = parser.parse_args()
+    simulations = options.simulations
+    print("| Family | Link | Model | By Metropolis | Converged | In the 90% interval | Smallest p |")
+    print("|---" * 7 + "|")
     with TemporaryDirectory() as name:
         directory = Path(name)
-        p = run(CASES, simulations, directory)
+        p = run([case for case in CASES + AUTO_CASES if options.only in str(case)], simulations, directory)
         limit = FALSE_ALARMS / len(p)
-        print(f"\n{len(p)} tests, which fail below p = {limit:.1g}. Now with one Jacobian term left out:\n")
+        print(f"\n{len(p)} tests, which fail below p = {limit:.1g}.")
+        if options.only:
+            sys.exit(int(min(p) < limit))
 
+        print("Now with one Jacobian term left out:\n")
         package = shutil.copytree(Path(ordfit.__file__).parent, directory / "faulty" / "ordfit")
         program = package / "stan" / "change_of_variables.stan"
         assert JACOBIAN in program.read_text()

@@ -31,10 +31,11 @@ def centred_years(http):
     return sampled(http, YEARS | {"data": YEARS["data"] | {"year": (year - year.mean()).tolist()}})
 
 
+@pytest.mark.parametrize("algorithm", ["nuts", "auto"])
 @pytest.mark.parametrize("origin", [0, 1e7])
-def test_a_random_slope_does_not_depend_on_its_origin(http, centred_years, origin):
+def test_a_random_slope_does_not_depend_on_its_origin(http, centred_years, origin, algorithm):
     year = np.array(YEARS["data"]["year"])
-    job = sampled(http, YEARS | {"data": YEARS["data"] | {"year": (year + origin).tolist()}}, seed=2)
+    job = sampled(http, YEARS | {"data": YEARS["data"] | {"year": (year + origin).tolist()}}, 2, algorithm)
     assert job["result"]["diagnostics"]["converged"]
     found, centred = parameters(job), parameters(centred_years)
     for name, expected in [("sd[id,year]", 0.39), ("b[year]", 0.08)]:
@@ -72,26 +73,30 @@ def test_priors_that_hold_a_distant_random_slope_at_zero_are_named(http):
     assert 'apply where "year" is 0' in warnings(job)["prior_sensitivity"]
 
 
-def test_outlying_predictors_do_not_hold_a_cauchit_slope_at_zero(http):
-    job = sampled(http, {"formula": "y ~ x", "link": "cauchit", "data": columns("outliers")})
+@pytest.mark.parametrize("algorithm", ["nuts", "auto"])
+def test_outlying_predictors_do_not_hold_a_cauchit_slope_at_zero(http, algorithm):
+    job = sampled(
+        http, {"formula": "y ~ x", "link": "cauchit", "data": columns("outliers")}, algorithm=algorithm
+    )
     slope = parameters(job)["b[x]"]
     assert job["result"]["diagnostics"]["converged"]
     assert slope["estimate"] == pytest.approx(1.7253, abs=0.25 * slope["se"])  # the likelihood's maximum
     assert slope["se"] < 0.2
 
 
-def test_the_data_overrule_a_narrow_heavy_tailed_prior(http):
-    job = sampled(http, two_by_two(150, 50, "student_t(10, 0, 0.01)"))
+@pytest.mark.parametrize("algorithm", ["nuts", "auto"])
+def test_the_data_overrule_a_narrow_heavy_tailed_prior(http, algorithm):
+    job = sampled(http, two_by_two(150, 50, "student_t(10, 0, 0.01)"), algorithm=algorithm)
     grid, probabilities = exact_slope(150, 50, stats.t(10, 0, 0.01))
     assert job["result"]["diagnostics"]["converged"]
     assert_mean(parameters(job)["b[x]"], grid @ probabilities)
     assert '"b[x]" down' in warnings(job)["prior_sensitivity"]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(("seed", "algorithm"), [(1, "nuts"), (2, "nuts"), (3, "nuts"), (4, "auto")])
 @pytest.mark.parametrize(("counts", "scale"), [((70, 30), 0.01), ((68, 32), 0.005), ((64, 36), 0.1)])
-def test_two_modes_get_their_shares_or_the_fit_has_not_converged(http, counts, scale, seed):
-    job = sampled(http, two_by_two(*counts, f"student_t(3, 0, {scale})"), seed)
+def test_two_modes_get_their_shares_or_the_fit_has_not_converged(http, counts, scale, seed, algorithm):
+    job = sampled(http, two_by_two(*counts, f"student_t(3, 0, {scale})"), seed, algorithm)
     grid, probabilities = exact_slope(*counts, stats.t(3, 0, scale))
     if job["result"]["diagnostics"]["converged"]:
         assert_mean(parameters(job)["b[x]"], grid @ probabilities)

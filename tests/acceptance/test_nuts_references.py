@@ -1,4 +1,4 @@
-"""NUTS through HTTP, against brms and against published analyses."""
+"""Bayesian fits through HTTP, against brms and against published analyses."""
 
 import functools
 import math
@@ -24,12 +24,16 @@ from tests.support.posteriors import (
 )
 
 CASES = references("nuts")
+EITHER_ALGORITHM = pytest.mark.parametrize("algorithm", ["nuts", "auto"])
 
 
 @pytest.fixture(scope="module")
 def jobs(http):
-    """Takes a case's id, and samples it once."""
-    return functools.cache(lambda name: sampled(http, job_body(CASES[name])))
+    """Takes a case's id and an algorithm, and samples it once."""
+    cached = functools.cache(
+        lambda name, algorithm: sampled(http, job_body(CASES[name]), algorithm=algorithm)
+    )
+    return lambda name, algorithm="nuts": cached(name, algorithm)
 
 
 def draw_count(job):
@@ -50,9 +54,10 @@ def test_a_case_states_every_prior_so_that_no_default_enters(jobs, name):
     assert classes == CASES[name]["request"]["priors"].keys()
 
 
+@EITHER_ALGORITHM
 @pytest.mark.parametrize("name", CASES)
-def test_the_posterior_is_that_of_brms(jobs, name):
-    job, expected = jobs(name), CASES[name]["expected"]["parameters"]
+def test_the_posterior_is_that_of_brms(jobs, name, algorithm):
+    job, expected = jobs(name, algorithm), CASES[name]["expected"]["parameters"]
     assert job["result"]["diagnostics"]["converged"]
     # The priors that brms had pull wine's slope of temperature by most of a standard error.
     assert set(warnings(job)) <= {"pareto_k", *(["prior_sensitivity"] if "wine" in name else [])}
@@ -60,9 +65,10 @@ def test_the_posterior_is_that_of_brms(jobs, name):
     assert_posterior(parameters(job), expected)
 
 
+@EITHER_ALGORITHM
 @pytest.mark.parametrize("name", CASES)
-def test_loo_is_that_of_brms(http, jobs, name):
-    job, expected = jobs(name), CASES[name]["expected"]
+def test_loo_is_that_of_brms(http, jobs, name, algorithm):
+    job, expected = jobs(name, algorithm), CASES[name]["expected"]
     totals, rows = job["result"]["loo"], fetch(http, job, "loo", limit=2000).json()["items"]
     assert_pointwise_loo(rows, expected["reliable_rows"], draw_count(job))
 

@@ -6,6 +6,7 @@ import argparse
 import sys
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,11 @@ from tests.random_models import maximum, posterior
 from tests.random_models.verdicts import Outcome
 from tests.support.service import client, serve
 
-CHECKS = {"maximum": maximum.check, "posterior": posterior.check}
+CHECKS = {
+    "maximum": maximum.check,
+    "posterior": posterior.check,
+    "auto": partial(posterior.check, algorithm="auto"),
+}
 """Each takes an HTTP client and a seed, and returns the model that it fitted and a Verdict."""
 
 

@@ -207,8 +207,8 @@ class Posterior:
         return sum(np.log(np.fmax(share, 1e-300)) * n for share, n in zip(shares, counts.T, strict=True))
 
 
-def check(http, seed):
-    case = random_case(seed)
+def check(http, seed, algorithm="nuts"):
+    case = random_case(seed, algorithm)
     response = http.post("/v1/jobs", json=case.request)
     if response.status_code == 422:
         return case, Verdict(Outcome.DECLINED, response.text)

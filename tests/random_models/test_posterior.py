@@ -1,4 +1,6 @@
-"""A few of the random models by NUTS. `make compare` runs a thousand."""
+"""A few of the random models by either algorithm. `make compare` runs a thousand."""
+
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,9 +11,11 @@ from tests.random_models.integration import marginals
 from tests.random_models.verdicts import Outcome
 
 
-@pytest.mark.parametrize("seed", range(11, 30))
-def test_a_random_posterior_is_that_of_numerical_integration(http, seed):
-    model, verdict = posterior.check(http, seed)
+@pytest.mark.parametrize(
+    ("seed", "algorithm"), [*product(range(11, 30), ["nuts"]), *product(range(11, 21), ["auto"])]
+)
+def test_a_random_posterior_is_that_of_numerical_integration(http, seed, algorithm):
+    model, verdict = posterior.check(http, seed, algorithm)
     assert verdict.outcome is Outcome.RIGHT, f"{model}: {verdict.reason}"
 
 

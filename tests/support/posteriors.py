@@ -9,9 +9,9 @@ from tests.support.jobs import fit
 ERRORS = 4  # a correct sampler misses this many standard errors about once in 16,000 comparisons
 
 
-def sampled(http, body, seed=1):
-    """The job, under the default sampler unless the body sets one."""
-    return fit(http, {"sampler": {"seed": seed}} | body)
+def sampled(http, body, seed=1, algorithm=None):
+    """The job, under the default settings unless the body has its own."""
+    return fit(http, {"sampler": {"seed": seed, "algorithm": algorithm}} | body)
 
 
 def parameters(job):

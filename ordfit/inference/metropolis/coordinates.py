@@ -50,7 +50,7 @@ class Coordinates:
         """Laplace's, as the point at its centre and a square root of its covariance."""
         centre, jacobian = mode.theta.copy(), np.eye(len(mode.theta))
         centre[self._gaps] **= 1 / _POWER
-        jacobian[self._gaps] *= (centre / mode.theta.clip(np.finfo(float).tiny))[self._gaps, None] / _POWER
+        jacobian[self._gaps] /= _POWER * centre[self._gaps, None] ** (_POWER - 1)
         for steps in self.density.monotonic:
             centre[steps.at] = steps.free(mode.theta)
             jacobian[np.ix_(steps.at, steps.at)] = steps.free_jacobian(mode.theta)

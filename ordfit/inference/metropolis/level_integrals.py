@@ -24,7 +24,7 @@ from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.user_units import effect_precision, user_effects
 from ordfit.likelihood.coordinates import unpack
 from ordfit.likelihood.pointwise import log_likelihood
-from ordfit.likelihood.values import Cells, GroupParameters, Parameters
+from ordfit.likelihood.values import Cells, GroupParameters
 
 _BLOCK_VALUES = 2**20  # cells × nodes × points at once: with fewer, threads mostly wait for the GIL
 _COLUMNS = 1024  # nodes × points at once
@@ -62,7 +62,6 @@ class _Points:
 
     at: slice
     theta: Floats
-    parameters: Parameters  # once for each node
     precision: Floats  # (coefficients, coefficients, points): Σ⁻¹
 
 
@@ -85,15 +84,14 @@ class LevelIntegrals:
         self, values: Values, lattice: Lattice, seed: int, parallel_map: Map
     ) -> tuple[Floats, NDArray[np.floating]]:
         """The log-likelihood (points,), and the user's effects (levels, coefficients, points)."""
-        term, structure = self._term.random, self._density.structure
+        term = self._term.random
         precisions = np.linalg.inv(covariance_matrices(term, values.covariance))
-        parts = []
-        for at in chunks(len(values), lattice.nodes, _COLUMNS):
-            repeated = np.tile(values.theta[at], (lattice.nodes, 1))
-            parameters = unpack(structure, repeated, self._density.cells.predictors)
-            parts.append(_Points(at, values.theta[at], parameters, precisions[at].T.astype(np.float64, "C")))
+        parts = [
+            _Points(at, values.theta[at], precisions[at].T.astype(np.float64, "C"))
+            for at in chunks(len(values), lattice.nodes, _COLUMNS)
+        ]
         effects = np.empty((term.levels, term.size, len(values)), effect_precision(self._term))
-        blocks = self._blocks_of(_BLOCK_VALUES >> (len(parts[0].parameters) - 1).bit_length())
+        blocks = self._blocks_of(_BLOCK_VALUES >> (lattice.nodes * len(parts[0].theta) - 1).bit_length())
         tasks = list(product(range(len(parts)), range(len(blocks))))
 
         def integrate(task: tuple[int, int]) -> Floats:
@@ -118,9 +116,10 @@ class LevelIntegrals:
         for a, b in product(range(size), repeat=2):  # the effects' prior
             log_terms -= effects[:, a] * (points.precision[a, b] / 2) * effects[:, b]
         group = GroupParameters(np.empty(0), np.empty(0), effects.reshape(levels, size, -1))
-        parameters = replace(points.parameters, groups=(group,))
+        structure, repeated = self._density.structure, np.tile(points.theta, (nodes, 1))
+        parameters = replace(unpack(structure, repeated, block.cells.predictors), groups=(group,))
         for some in chunks(len(block.cells), len(parameters), 2 * _BLOCK_VALUES):
-            by_cell = log_likelihood(self._density.structure, parameters, block.cells[some])
+            by_cell = log_likelihood(structure, parameters, block.cells[some])
             totals = block.totals if len(by_cell) == len(block.cells) else block.totals[:, some]
             log_terms += (totals @ by_cell).reshape(log_terms.shape)
 

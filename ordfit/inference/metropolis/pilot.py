@@ -11,6 +11,7 @@ from ordfit.inference.metropolis.proposal import Proposal, effective_share
 from ordfit.inference.metropolis.target import Evaluated, Target
 from ordfit.inference.posterior.density import PosteriorDensity
 
+_MOST_PARAMETERS = 500  # the pilot's memory grows as their square, and hardly any data make so many normal
 _FIRST_PILOT = 48  # enough to see that Laplace's approximation needs no refit
 _CHEAP_PILOT, _CHEAP_LIKELIHOODS = 1000, 2_000_000  # small data can afford a larger pilot than is needed
 _MOST_REFITS = 6
@@ -61,6 +62,8 @@ def _check_model(density: PosteriorDensity, modes: list[Mode]) -> None:
         raise Unsuited("There are no data to make the distribution normal.")
     if len(modes) > 1:
         raise Unsuited("The posterior has several modes.")
+    if density.layout.size > _MOST_PARAMETERS:
+        raise Unsuited(f"The model has more than {_MOST_PARAMETERS} parameters.")
     for term in density.terms:
         if term.curve:
             raise Unsuited("The model has a smooth.")
