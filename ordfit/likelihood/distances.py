@@ -5,7 +5,7 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
-from ordfit.likelihood.threshold_sets import nearest_below, rows_by_set, submodels
+from ordfit.likelihood.threshold_sets import nearest_below, rows_by_submodel
 from ordfit.likelihood.values import UNSEEN, GroupTarget, Parameters, Predictors
 
 _ENDLESS = 1e100  # a distance as good as infinite, yet it can be squared
@@ -101,8 +101,7 @@ def threshold_distances(structure: Structure, parameters: Parameters, predictors
             distances.at(k, out)
         return u
     cuts = np.arange(len(u))
-    for number, rows in rows_by_set(structure, predictors):
-        one = submodels(structure)[number]
+    for one, rows in rows_by_submodel(structure, predictors):
         own = threshold_distances(one.structure, one.parameters(parameters), predictors[rows])
         filled = np.full((len(u), *own.shape[1:]), -_ENDLESS)
         if family_of(structure).has_ordered_thresholds and len(own):

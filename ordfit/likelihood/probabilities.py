@@ -12,7 +12,7 @@ from ordfit.families.base import UNDERFLOWS_BELOW, running_sum
 from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import discrimination, eta, threshold_distances
 from ordfit.likelihood.quadrature import averaged, averaged_over_scale, sharpness
-from ordfit.likelihood.threshold_sets import rows_by_set, submodels
+from ordfit.likelihood.threshold_sets import rows_by_submodel
 from ordfit.likelihood.values import UNSEEN, GroupRows, GroupTarget, Parameters, Predictors
 
 Scale = Literal["probability", "cumulative", "conditional", "latent"]
@@ -140,8 +140,7 @@ def _probabilities_by_set(
 ) -> tuple[Floats, NDArray[np.bool_]]:
     out = np.zeros((structure.categories, len(predictors), len(parameters)))
     crossed = np.zeros(out.shape[1:], bool)
-    for number, rows in rows_by_set(structure, predictors):
-        one = submodels(structure)[number]
+    for one, rows in rows_by_submodel(structure, predictors):
         at = one.categories[:, None], np.arange(len(predictors))[rows]
         if len(one.fitted):
             own = one.parameters(parameters)
@@ -156,8 +155,7 @@ def probabilities_at(structure: Structure, predictors: Predictors, distances: Fl
     if not structure.sets:
         return family_of(structure).probabilities(distances)
     out = np.zeros((structure.categories, *distances.shape[1:]))
-    for number, rows in rows_by_set(structure, predictors):
-        one = submodels(structure)[number]
+    for one, rows in rows_by_submodel(structure, predictors):
         own = family_of(one.structure).probabilities(distances[:, rows][one.cuts]) if len(one.cuts) else 1
         out[one.categories[:, None], np.arange(len(predictors))[rows]] = own
     return out

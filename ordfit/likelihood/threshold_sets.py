@@ -109,6 +109,12 @@ def rows_by_set(structure: Structure, predictors: Predictors) -> Iterator[tuple[
             yield number, slice(start, stop) if order is None else order[start:stop]
 
 
+def rows_by_submodel(structure: Structure, predictors: Predictors) -> Iterator[tuple[Submodel, slice | Ints]]:
+    """As `rows_by_set`. The submodels are looked up once, since that hashes every set."""
+    models = submodels(structure)
+    return ((models[number], rows) for number, rows in rows_by_set(structure, predictors))
+
+
 def possible_cells(structure: Structure) -> tuple[Ints, Ints]:
     """The set and the category of each combination whose probability is not zero, sorted as cells are."""
     categories = [one.categories for one in submodels(structure)]
