@@ -21,6 +21,7 @@ from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import discrimination, eta
 from ordfit.likelihood.probabilities import Predicted, Scale, predict
 from ordfit.likelihood.quadrature import sharpness
+from ordfit.likelihood.threshold_sets import rows_by_set, submodels
 from ordfit.likelihood.values import Parameters, Predictors
 
 _STEP = 0.02  # in the link's units
@@ -32,23 +33,28 @@ _FEWEST_SHARING = 1000  # rows, below which a lattice saves nothing
 class DeltaAverager:
     def __init__(self, structure: Structure, stepped: Parameters, scale: Scale) -> None:
         self._structure, self._estimate, self._scale = structure, stepped[:1], scale
-        self._steps, self._eta_gradient = ReducedSteps.of(stepped), EtaGradient(stepped)
-        self._columns = len(self._steps.rotation)
+        self._steps = [ReducedSteps.of(stepped, one) for one in submodels(structure)]
+        self._eta_gradient, self._columns = EtaGradient(stepped), len(self._steps[0].rotation)
 
     @np.errstate(all="ignore")
     def total(self, predictors: Predictors, shares: Floats) -> Predicted:
         """Σ share × prediction, as one row. `crossed` is whether any row's curves did."""
         etas, d = eta(self._estimate, predictors)[:, 0], discrimination(self._estimate, predictors)[:, 0]
-        parts = chunks(len(predictors), len(self._steps.along_eta) * self._structure.categories)
+        parts = chunks(len(predictors), len(self._steps[0].along_eta) * self._structure.categories)
         total = add(self._through_eta(predictors[some], etas[some], d[some], shares[some]) for some in parts)
-        others = (self._by_others(*part) for part in self._lattices(predictors, etas, d, shares))
+        rows = replace(predictors, x=predictors.x[:, :0])  # which `etas` now stands for
+        others = (
+            self._by_others(self._steps[number], *part)
+            for number, own in rows_by_set(self._structure, rows)
+            for part in self._lattices(rows[own], etas[own], d[own], shares[own])
+        )
         return add([total, *others])
 
     def _through_eta(self, rows: Predictors, etas: Floats, d: Floats, shares: Floats) -> Predicted:
         """The sum, as it moves if only η does. The step in η is 1 / d, which is one of the link's units."""
-        along_eta = self._steps.along_eta
-        held = self._steps.held_rows(rows, etas, 1 / d)
-        predicted = predict(self._structure, along_eta, held, self._scale, complement=True)
+        steps = self._steps[0]  # the last column is the same for every set
+        held = steps.held_rows(rows, etas, 1 / d)
+        predicted = predict(self._structure, steps.along_eta, held, self._scale, complement=True)
 
         def summed(values: Floats) -> Floats:
             gradient = self._eta_gradient.of_sums(slopes(values)[..., 0] * (d * shares), rows)
@@ -57,9 +63,9 @@ class DeltaAverager:
         crossed = np.full((1, 1 + 2 * self._columns), predicted.crossed[:, 0].any())
         return _summed(predicted, summed, crossed)
 
-    def _by_others(self, rows: Predictors, etas: Floats, shares: Floats) -> Predicted:
+    def _by_others(self, steps: ReducedSteps, rows: Predictors, etas: Floats, shares: Floats) -> Predicted:
         """What the other parameters add to the sum at each step."""
-        steps, none_crossed = self._steps, np.zeros((1, 1 + 2 * self._columns), bool)
+        none_crossed = np.zeros((1, 1 + 2 * self._columns), bool)
 
         def part(some: slice) -> Predicted:
             def summed(values: Floats) -> Floats:
@@ -76,7 +82,6 @@ class DeltaAverager:
         self, rows: Predictors, etas: Floats, d: Floats, shares: Floats
     ) -> Iterator[tuple[Predictors, Floats, Floats]]:
         """Rows, their η and their shares, for the same sums: a lattice, where that is shorter."""
-        rows = replace(rows, x=rows.x[:, :0])
         sharing, rest = shared_curves(rows, _FEWEST_SHARING)
         for own in sharing:
             step, low = _STEP / sharpness(self._structure) / d[own[0]], etas[own].min()

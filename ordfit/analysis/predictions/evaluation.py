@@ -12,6 +12,7 @@ from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Answer, Ints, Map, chunks
 from ordfit.likelihood.distances import eta
 from ordfit.likelihood.probabilities import Predicted, Scale, on_scale, predict, unknown_terms
+from ordfit.likelihood.threshold_sets import rows_by_submodel
 from ordfit.likelihood.values import Predictors
 
 _FEWEST_ON_A_CURVE = 256  # rows, below which fitting one saves nothing
@@ -65,16 +66,19 @@ def summarise_by_reduced_steps(
     parallel_map: Map = map,
 ) -> list[Answer]:
     """As `summarise_rows`, by the delta method. Each row has steps of its own."""
-    structure, steps = uncertainty.model.structure, ReducedSteps.of(uncertainty.without_effects())
+    structure = uncertainty.model.structure
 
-    def summary(some: slice) -> Answer:
+    def summary(steps: ReducedSteps, rows: Ints) -> Answer:
         with np.errstate(all="ignore"):
-            rows = steps.separate_rows(*uncertainty.at_rows(predictors[some]))
-        predicted = predict(structure, steps.parameters, rows, scale, complement=True)
-        return summarise(np.arange(some.start, some.stop), predicted)
+            reduced = steps.separate_rows(*uncertainty.at_rows(predictors[rows]))
+        return summarise(rows, predict(structure, steps.parameters, reduced, scale, complement=True))
 
-    values_each = max(structure.categories * len(steps.parameters), uncertainty.size)
-    return list(parallel_map(summary, list(chunks(len(predictors), values_each))))
+    answers: list[Answer] = []
+    for one, own in rows_by_submodel(structure, predictors):
+        steps, rows = ReducedSteps.of(uncertainty.without_effects(), one), np.arange(len(predictors))[own]
+        parts = chunks(len(rows), max(structure.categories * len(steps.parameters), uncertainty.size))
+        answers += parallel_map(partial(summary, steps), [rows[some] for some in parts])
+    return answers
 
 
 def _sharing_a_curve(predictors: Predictors) -> list[Ints]:

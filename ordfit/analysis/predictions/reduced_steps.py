@@ -16,6 +16,7 @@ from ordfit.analysis.intervals import at_steps, slopes
 from ordfit.arrays import Floats
 from ordfit.likelihood.distances import eta
 from ordfit.likelihood.probabilities import unknown_z
+from ordfit.likelihood.threshold_sets import Submodel
 from ordfit.likelihood.values import UNSEEN, GroupParameters, Parameters, Predictors
 
 
@@ -29,9 +30,10 @@ class ReducedSteps:
     parameters: Parameters
 
     @classmethod
-    def of(cls, stepped: Parameters) -> Self:
+    def of(cls, stepped: Parameters, own: Submodel) -> Self:
+        """For the rows of one threshold set, which read no other set's thresholds."""
         loadings = [group.loadings for group in stepped.groups if group.loadings is not None]
-        others = [stepped.thresholds, stepped.b_cs, stepped.b_disc, *loadings]
+        others = [stepped.thresholds[:, own.fitted], stepped.b_cs, stepped.b_disc, *loadings]
         jacobian = np.hstack([slopes(block.reshape(len(block), -1).T).T for block in others])
         rotation = np.linalg.qr(jacobian)[0]
         widened = np.pad(rotation, [(0, 0), (0, 1)])

@@ -50,6 +50,19 @@ def test_rows_and_their_average_have_the_errors_of_the_definition(family, link, 
     assert average.se == pytest.approx(errors(lambda p: probabilities(p).mean(axis=0), fit), rel=1e-6)
 
 
+def test_each_threshold_set_has_its_own_thresholds_errors():
+    data = grouped(3, 80)
+    data["y"][data["g"] == 1] = data["y"][data["g"] == 1].clip(1)  # this set has an empty category
+    fit = stored("y ~ x", data, thresholds_by="g")
+    rows = table({name: data[name][::-1].tolist() for name in "xg"})
+    uncertainty = uncertainty_of(fit)
+    every = evaluate(uncertainty, encode_new_rows(fit.model, rows, ""), "probability").value
+    found = np.array([item.se for item in predict(fit, rows).items]).T
+    assert found == pytest.approx(uncertainty.estimates(every).se, rel=1e-6)
+    [average] = effects(fit, EffectsRequest(average=True), LIMITS).items
+    assert average.se == pytest.approx(uncertainty.estimates(every.mean(axis=1)).se, rel=1e-6)
+
+
 @pytest.fixture(scope="module")
 def mixed():
     data = grouped(40, 8)
