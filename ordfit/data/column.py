@@ -44,6 +44,8 @@ class Column:
     title: str | None = None  # what its file calls it in full: a variable label, or a question's text
     # Codes with their labels. The column holds one or the other, and a request may name a value by either.
     value_labels: tuple[tuple[Label, Label], ...] = ()
+    # The decimal places of numbers that a file wrote like 1.10: a byte for each row, or one for all.
+    written_places: bytes = b""
 
     @classmethod
     def of(cls, entries: Sequence[object]) -> Self:
@@ -76,6 +78,9 @@ class Column:
     def take(self, rows: Ints | slice) -> Self:
         """Some rows. Labels that they do not show are left out, unless their order was declared."""
         values = self.values[rows]
+        if len(self.written_places) > 1:
+            places = np.frombuffer(self.written_places, np.uint8)[rows]
+            return replace(self, values=values, written_places=places.tobytes())
         if self.labels is None or self.ordered:
             return replace(self, values=values)
         shown = np.bincount(values - UNUSABLE, minlength=len(self.labels) + 2)[2:].nonzero()[0]

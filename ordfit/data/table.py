@@ -30,6 +30,7 @@ class _StoredColumn(msgspec.Struct, frozen=True, array_like=True):
     note: str | None = None
     title: str | None = None
     value_labels: tuple[tuple[Label, Label], ...] = ()
+    written_places: bytes = b""
 
     @classmethod
     def of(cls, column: Column) -> Self:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, product
+from math import isfinite
 from typing import Annotated
 
 import numpy as np
@@ -213,10 +214,14 @@ def _warnings(unscored: int, reasons: Sequence[UnscoredRows], extrapolated: int)
 
 
 def _series(name: str, column: Column) -> pl.Series:
-    """With one type for all the blocks. Whole numbers are written as such."""
+    """With one type for all the blocks. Whole numbers are written as such, and 1.10 keeps its zero."""
     if column.labels is not None:
         places = pl.Series(column.values)
         return label_series(name, column.labels).gather(places.set(places < 0, None))
+    if column.written_places:
+        decimals = np.broadcast_to(np.frombuffer(column.written_places, np.uint8), len(column)).tolist()
+        pairs = zip(column.values.tolist(), decimals, strict=True)
+        return pl.Series(name, [f"{one:.{own}f}" if isfinite(one) else None for one, own in pairs], pl.String)
     numbers = pl.Series(name, np.where(np.isfinite(column.values), column.values, np.nan), nan_to_null=True)
     is_whole = ((numbers == numbers.round()) & (numbers.abs() <= EXACT)).all()
     return numbers.cast(pl.Int64) if is_whole else numbers

@@ -20,6 +20,7 @@ _MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".
 _SAMPLE_ROWS = 200
 _MAX_NON_ANSWERS = 30  # a column with more distinct words is text
 _BOOLEAN_SPELLINGS = 6  # true, True and TRUE, and the same for false
+_MOST_PLACES = 255  # that a byte holds
 _LEADING_ZEROS = r"^0[0-9]+$"
 _AMOUNT = r"^[-+−(]?\p{Sc}? ?[-−]?\d[\d.,．'\s]*[%\p{Sc}]?[-)]?$"  # accounts write −5 as (5) or 5-
 
@@ -128,7 +129,7 @@ class TextColumn:
     def column(self, convention: DecimalConvention) -> Column:
         numbers, doubt = self._choose(convention)
         if doubt is None and self.all_numbers and not self._must_stay_text(numbers):
-            return Column(numbers.to_numpy())
+            return Column(numbers.to_numpy(), written_places=self._written_places(numbers))
         text, answers = self.text, self._answers()
         if doubt is None and 2 * numbers.count() > answers.count() and not self.all_numbers:
             # Rewrite "3,5" as "3.5", so that a typing mistake such as "4,x" shows as text among numbers.
@@ -142,6 +143,20 @@ class TextColumn:
         }:
             return replace(column, labels=tuple(str(label).lower() == "true" for label in labels))
         return replace(column, doubt=doubt or self._doubt(answers))
+
+    def _written_places(self, numbers: pl.Series) -> bytes:
+        """Only where a number ends in a zero that its value does not show, as the id 1.10 does."""
+        mark = next(_MARKS[decimal][0] for decimal, own in self.numbers.items() if own is numbers)
+        text = self.text
+        if not text.filter(text.str.ends_with("0")).str.contains(f"[{mark}][0-9]+0$").any():
+            return b""
+        if text.str.contains_any(["e", "E"]).any():
+            return b""
+        places = (text.str.len_bytes() - text.str.find(mark, literal=True) - 1).clip(0, _MOST_PLACES)
+        is_alike = places.count() == text.count() and places.min() == places.max()
+        return (
+            (places.drop_nulls()[:1] if is_alike else places.fill_null(0)).cast(pl.UInt8).to_numpy().tobytes()
+        )
 
     def _answers(self) -> pl.Series:
         """The text without non-answers such as "Refused", which must not decide the column's type."""

@@ -13,6 +13,9 @@ from ordfit.analysis.predictions.new_rows import PredictionOptions, predict
 from ordfit.analysis.scoring import whole_table
 from ordfit.analysis.scoring.job_input import ScoringInput
 from ordfit.analysis.scoring.whole_table import ScoringOptions, columns_to_score
+from ordfit.data.readers.formats import read_file
+from ordfit.data.readers.options import ReadOptions
+from ordfit.data.table import Table
 from ordfit.errors import InvalidInput
 from ordfit.results.fit import StoredFit
 from ordfit.service.views.scored_rows import as_file
@@ -137,3 +140,18 @@ def test_faults_of_the_whole_table_are_refused(scored, data, options, words):
 def test_a_deleted_fit_fails_the_job_for_good(scored):
     with pytest.raises(PermanentJobError, match="fit_deleted"):
         scored([GOOD], parts={})
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [["1.10", "1.1", "2", "", "1.100"], ["1.10", "1.11", "2.00", "", "0.50"], ["1,10", "1,9", "3", "4", "5"]],
+)
+def test_a_files_ids_keep_their_last_zeros(parts, fit, tmp_path, ids):
+    content = "id;temperature;bottle\n" + "".join(f"{one};low;2\n" for one in ids)
+    data = Table.from_bytes(read_file(content.encode(), ReadOptions(), LIMITS).to_bytes()).take(
+        [4, 3, 2, 1, 0]
+    )
+    options = ScoringOptions(id_columns=["id"])
+    stored = ScoringInput(uuid4(), options, columns_to_score(fit, data, options, "/dataset", LIMITS))
+    [(_, block)] = run_scoring(stored.to_bytes(), job_run(tmp_path, parts=parts)).parts()
+    assert pl.read_parquet(block)["id"].to_list() == [one.replace(",", ".") or None for one in reversed(ids)]
