@@ -164,7 +164,7 @@ class Diagnostics(Record):
     acceptance_rate: Number = None
     """Of Metropolis chains."""
     proposal_pareto_k: Number = None
-    """Of the importance weights of Metropolis chains' proposals. Above 0.7, NUTS runs instead."""
+    """Of the importance weights of Metropolis chains' proposals."""
     runs: list[SamplerRun] = Field(default_factory=list)
     """Every run of that algorithm, in order. The result comes from the last."""
     iterations: int | None = None

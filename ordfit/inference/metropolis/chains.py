@@ -8,6 +8,7 @@ weight is the posterior's density over the proposal's.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from ordfit.arrays import Floats, Ints, Map, chunks
 from ordfit.inference.diagnostics import psis
@@ -15,13 +16,17 @@ from ordfit.inference.metropolis.pilot import Pilot, Unsuited
 from ordfit.inference.posterior.draws import Posterior, RunLength
 from ordfit.inference.posterior.user_units import TermDraws, posterior_of
 
+# In units of the mean weight. Pareto k knows no scale, and is often high for weights that are all but equal.
+_HARMLESS_WEIGHT = 2.5
+
 
 def run_chains(pilot: Pilot, length: RunLength, random: np.random.Generator, parallel_map: Map) -> Posterior:
     """Raises Unsuited if the weights have a heavy tail, which R-hat and the ESS can fail to show."""
     target, proposal = pilot.target, pilot.proposal
     proposed = target(proposal.draw(length.chains * length.draws, random), random, parallel_map)
-    pareto_k = psis.pareto_k(proposed.log_density - proposal.log_density(proposed.points))
-    if pareto_k > psis.k_threshold(len(proposed.points)):
+    log_weights = proposed.log_density - proposal.log_density(proposed.points)
+    pareto_k, largest = psis.pareto_k(log_weights), len(log_weights) * softmax(log_weights).max()
+    if pareto_k > psis.k_threshold(len(log_weights)) and largest > _HARMLESS_WEIGHT:
         raise Unsuited("The importance weights of the proposals have a heavy tail.")
 
     # Each chain starts at a point resampled from the pilot, which is near enough a draw to need no warm-up.

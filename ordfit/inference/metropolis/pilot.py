@@ -9,6 +9,7 @@ from ordfit.inference.laplace.approximation import Mode
 from ordfit.inference.metropolis.level_integrals import LATTICES
 from ordfit.inference.metropolis.proposal import Proposal, effective_share
 from ordfit.inference.metropolis.target import Evaluated, Target
+from ordfit.inference.ml.starts import is_log_concave
 from ordfit.inference.posterior.density import PosteriorDensity
 
 _MOST_PARAMETERS = 500  # the pilot's memory grows as their square, and hardly any data make so many normal
@@ -18,6 +19,9 @@ _MOST_REFITS = 6
 _CLOSE_ENOUGH = 0.1  # an SD of the log weights at which 94% of proposals are accepted
 _GAIN = 0.7  # refits go on while each leaves less than this share of that SD
 _LEAST_EFFECTIVE_SHARE = 0.35  # with less, the chains would not reach the effective sample size required
+# A likelihood that is not concave can have a curved ridge or a plateau that no probe meets. That takes few
+# data, and then the weights are less even than this.
+_LEAST_SHARE_IF_NOT_CONCAVE = 0.95
 _NOISE_POINTS, _MOST_NOISE = 16, 0.1  # the SD of the log of the estimated likelihood
 # The tails are probed this many SDs out. A normal density has fallen by r² / 2 there. One that has fallen by
 # less than these has a tail, or a shoulder, that holds over 0.1% of the mass and is hardly ever proposed.
@@ -51,7 +55,8 @@ def run_pilot(
         )
     except np.linalg.LinAlgError as error:
         raise Unsuited(NOT_NORMAL) from error
-    if effective_share(pilot.weights) < _LEAST_EFFECTIVE_SHARE:
+    is_concave = is_log_concave(density.structure, density.cells)
+    if effective_share(pilot.weights) < (_LEAST_EFFECTIVE_SHARE if is_concave else _LEAST_SHARE_IF_NOT_CONCAVE):
         raise Unsuited(NOT_NORMAL)
     _check_tails(pilot, random, parallel_map)
     return pilot
