@@ -40,18 +40,18 @@ def test_the_density_is_that_of_the_stan_program(cache, tmp_path, case):
     density = PosteriorDensity.of(design_of(DATA, **case))
     mode = find_modes(density)[0]
     target, size, random = Target(density, mode), density.layout.size, np.random.default_rng(1)
-    centre, root = target.coordinates.approximation(mode)
-    points = centre + 0.3 * random.normal(size=(8, size)) @ root.T
+    points = target.coordinates.centre + 0.1 * random.normal(size=(8, size)) @ target.coordinates.root.T
 
     # With the identity as its change of variables, Stan moves in theta, and a monotonic effect's free form.
     data = stan_data(density, mode)
     data |= {"theta_centre": np.zeros(size), "theta_factor": np.eye(size), "gap_bend": 0 * data["gap_bend"]}
     data |= {"n_scaled_sets": 0, "log_d_by_theta": [], "log_d_by_effect": [], "log_d_at_mode": []}
     thetas = target.coordinates.values(points).theta
+    expected = np.log(np.where(thetas == points, 1, 3 * points**2)).sum(axis=1)  # the cubes' Jacobian
     for steps in density.monotonic:
+        expected += [np.linalg.slogdet(steps.free_jacobian(theta))[1] for theta in thetas]
         thetas[:, steps.at] = [steps.free(theta) for theta in thetas]
-    expected, _ = Probe(ensure_program(cache), data, tmp_path).log_density(thetas)
-    expected += np.log(np.where(np.isclose(thetas, points), 1, 3 * points**2)).sum(axis=1)  # of the cubes
+    expected += Probe(ensure_program(cache), data, tmp_path).log_density(thetas)[0]
 
     found = target(points, random, map).log_density
     assert np.ptp(expected) > 0.01

@@ -1,21 +1,25 @@
 """The coordinates in which proposals are drawn, chosen so that the posterior is near to normal in them.
 
 A *point* is theta, then the group term's SDs, then the inverse tanh of its correlation. A gap between
-thresholds and an SD enter by their cube roots, since each is about gamma distributed and a gamma's cube root
-is about normal (Wilson and Hilferty 1931). A monotonic effect enters by its free coordinates.
+thresholds enters by its cube root, since it is about gamma distributed and a gamma's cube root is about
+normal (Wilson and Hilferty 1931). An SD enters by a Box–Cox power that does the same. With a group term,
+theta moves further from its mode as the SDs grow, as in step 2 of the change of variables in docs/sampler.md.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from scipy import special
 from scipy.linalg import block_diag
 
 from ordfit.arrays import Floats, Ints
 from ordfit.inference.laplace.approximation import Mode
+from ordfit.inference.laplace.covariance import GroupCovariance
+from ordfit.inference.laplace.directions import independent_directions
 from ordfit.inference.posterior.density import PosteriorDensity
 
 _POWER = 3
+_LARGEST_SD_POWER = 0.5  # with a larger one, too many proposals of a small SD would be negative
 
 
 @dataclass(frozen=True)
@@ -24,50 +28,60 @@ class Values:
 
     theta: Floats  # (points, size)
     covariance: Floats  # (points, values): as `GroupCovariance.values`; no columns without a group term
+    log_jacobian: Floats  # (points,): of the map onto those, up to a constant; NaN outside their range
 
     def __len__(self) -> int:
         return len(self.theta)
 
+    def __getitem__(self, points: Ints) -> "Values":
+        return Values(self.theta[points], self.covariance[points], self.log_jacobian[points])
 
-@dataclass(frozen=True)
+
 class Coordinates:
-    density: PosteriorDensity
+    """In them, Laplace's approximation has the mean `centre` and the covariance `root` @ `root`.T."""
+
+    def __init__(self, density: PosteriorDensity, mode: Mode) -> None:
+        # Under `cs()` a gap's least width depends on the slopes, so it stays as it is.
+        ordering = density.ordering
+        self._gaps = ordering.gap_of[:0] if ordering.depends_on_slopes else np.unique(ordering.gap_of)
+        centre, slopes = mode.theta.copy(), np.ones(len(mode.theta))
+        centre[self._gaps] **= 1 / _POWER
+        slopes[self._gaps] = _POWER * centre[self._gaps] ** (_POWER - 1)
+        directions, self._prior_share, self._variance_share = independent_directions(mode)
+        self._theta, self._directions = centre + mode.step / slopes, directions / slopes[:, None]
+        self.centre, self.root = self._theta, self._directions
+        self._sds = self._sd_powers = np.zeros(0)
+        if mode.random:
+            (covariance,), (information,) = mode.random.covariances, mode.random.information
+            self._sds, self._sd_powers = covariance.sds, _sd_powers(covariance, information)
+            # Relative to the mode, every power of an SD is its logarithm to first order.
+            own = np.concatenate([0 * self._sds, covariance.values[len(self._sds) :]])
+            self.centre = np.concatenate([self.centre, own])
+            self.root = block_diag(self.root, np.linalg.cholesky(covariance.uncertainty))
 
     def values(self, points: Floats) -> Values:
-        theta, covariance = (part.copy() for part in np.split(points, [self.density.layout.size], axis=1))
+        theta, powers, correlations = np.split(points, np.cumsum([len(self._theta), len(self._sds)]), axis=1)
+        ratios = special.inv_boxcox(powers, self._sd_powers)  # of each SD to that at the mode
+        theta, log_jacobian = theta.copy(), np.zeros(len(points))
+        if len(self._sds):
+            theta, log_jacobian = self._widened(theta, ratios)
+        log_jacobian += (_POWER - 1) * np.log(theta[:, self._gaps]).sum(axis=1) - np.log(
+            ratios
+        ) @ self._sd_powers
         theta[:, self._gaps] **= _POWER
-        for steps in self.density.monotonic:
-            theta[:, steps.at] = steps.from_free(theta[:, steps.at])
-        covariance[:, : self._sds] = _POWER * np.log(covariance[:, : self._sds])
-        return Values(theta, covariance)
+        return Values(theta, np.hstack([np.log(ratios * self._sds), correlations]), log_jacobian)
 
-    def log_jacobian(self, points: Floats) -> Floats:
-        """Of the map onto the gaps and the log SDs, up to a constant. It is NaN outside their range."""
-        sds = points[:, self.density.layout.size :][:, : self._sds]
-        return (_POWER - 1) * np.log(points[:, self._gaps]).sum(axis=1) - np.log(sds).sum(axis=1)
+    def _widened(self, theta: Floats, ratios: Floats) -> tuple[Floats, Floats]:
+        """With the log of that step's Jacobian."""
+        variances = np.column_stack([np.square(ratios), np.ones(len(ratios))]) @ self._variance_share.T
+        widths = (self._prior_share + (1 - self._prior_share) / variances) ** -0.5
+        along = np.linalg.solve(self._directions, (theta - self._theta).T).T
+        return self._theta + (along * widths) @ self._directions.T, np.log(widths).sum(axis=1)
 
-    def approximation(self, mode: Mode) -> tuple[Floats, Floats]:
-        """Laplace's, as the point at its centre and a square root of its covariance."""
-        centre, jacobian = mode.theta.copy(), np.eye(len(mode.theta))
-        centre[self._gaps] **= 1 / _POWER
-        jacobian[self._gaps] /= _POWER * centre[self._gaps, None] ** (_POWER - 1)
-        for steps in self.density.monotonic:
-            centre[steps.at] = steps.free(mode.theta)
-            jacobian[np.ix_(steps.at, steps.at)] = steps.free_jacobian(mode.theta)
-        centre, root = centre + jacobian @ mode.step, jacobian @ mode.root
-        for covariance in mode.random.covariances if mode.random else ():
-            own, own_root = covariance.values.copy(), np.linalg.cholesky(covariance.uncertainty)
-            own[: self._sds] = covariance.sds ** (1 / _POWER)
-            own_root[: self._sds] *= own[: self._sds, None] / _POWER
-            centre, root = np.concatenate([centre, own]), block_diag(root, own_root)
-        return centre, root
 
-    @cached_property
-    def _gaps(self) -> Ints:
-        """Under `cs()` a gap's least width depends on the slopes, so it stays as it is."""
-        ordering = self.density.ordering
-        return ordering.gap_of[:0] if ordering.depends_on_slopes else np.unique(ordering.gap_of)
-
-    @property
-    def _sds(self) -> int:
-        return sum(term.random.size for term in self.density.terms)
+def _sd_powers(covariance: GroupCovariance, information: Floats) -> Floats:
+    """In a linear model 1 / (σ² + a level's sampling variance) is gamma distributed. This power of σ has the
+    curvature of that one's cube root, where a level's reliability is σ²'s share of the sum.
+    """
+    unexplained = np.diag(covariance.conditional(information).mean(axis=0)) / np.square(covariance.sds)
+    return np.minimum(2 - 8 / 3 * (1 - unexplained), _LARGEST_SD_POWER)

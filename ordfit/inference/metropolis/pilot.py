@@ -47,16 +47,18 @@ def run_pilot(
 ) -> Pilot:
     """Raises Unsuited."""
     _check_model(density, modes)
-    target = Target(density, modes[0])
     try:
-        centre, root = target.coordinates.approximation(modes[0])
+        target = Target(density, modes[0])
+        centre, root = target.coordinates.centre, target.coordinates.root
         pilot = _fitted(
             target, Proposal(centre, root, len(centre) - density.layout.size), random, parallel_map
         )
     except np.linalg.LinAlgError as error:
         raise Unsuited(NOT_NORMAL) from error
     is_concave = is_log_concave(density.structure, density.cells)
-    if effective_share(pilot.weights) < (_LEAST_EFFECTIVE_SHARE if is_concave else _LEAST_SHARE_IF_NOT_CONCAVE):
+    if effective_share(pilot.weights) < (
+        _LEAST_EFFECTIVE_SHARE if is_concave else _LEAST_SHARE_IF_NOT_CONCAVE
+    ):
         raise Unsuited(NOT_NORMAL)
     _check_tails(pilot, random, parallel_map)
     return pilot

@@ -25,7 +25,7 @@ class Target:
     """With a group term the density is an unbiased estimate, by the rule in `lattice`."""
 
     def __init__(self, density: PosteriorDensity, mode: Mode) -> None:
-        self.density, self.coordinates = density, Coordinates(density)
+        self.density, self.coordinates = density, Coordinates(density, mode)
         self._integrals = LevelIntegrals(density, mode) if density.terms else None
         self.lattices = self._integrals.lattices if self._integrals else ()
         self.lattice: Lattice | None = next(iter(self.lattices), None)
@@ -34,11 +34,10 @@ class Target:
     def __call__(self, points: Floats, random: np.random.Generator, parallel_map: Map) -> Evaluated:
         density = self.density
         values = self.coordinates.values(points)
-        log_prior = self._log_prior(values) + self.coordinates.log_jacobian(points)
+        log_prior = self._log_prior(values) + values.log_jacobian
         is_possible = np.isfinite(log_prior) & density.ordering.are_in_order(values.theta)
         # An impossible point would take the likelihood's slow path at every cell, so another stands in.
-        stand_in = np.where(is_possible, np.arange(len(points)), is_possible.argmax())
-        values = Values(values.theta[stand_in], values.covariance[stand_in])
+        values = values[np.where(is_possible, np.arange(len(points)), is_possible.argmax())]
         if not is_possible.any():
             return Evaluated(points, np.full(len(points), -np.inf), None)
         if self._integrals and self.lattice:
@@ -51,13 +50,13 @@ class Target:
         return Evaluated(points, np.fmax(total, -np.inf), effects)
 
     def _log_prior(self, values: Values) -> Floats:
-        """Of the gaps, the monotonic effects' free coordinates, and the log SDs."""
+        """Of theta and `covariance`."""
         density = self.density
         total = np.concatenate(
             [density.prior.log_density(values.theta[some]) for some in chunks(*values.theta.shape)]
         )
         for steps in density.monotonic:
-            total += np.log(steps.split(values.theta)[1]) @ steps.concentrations
+            total += steps.log_density(values.theta)
         for term in density.terms:
             total += term.prior.of_values(term.random, values.covariance)
         return total

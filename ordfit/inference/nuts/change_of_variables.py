@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.approximation import Mode, RandomEffectsMode
+from ordfit.inference.laplace.directions import independent_directions
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.latent_scale import log_d_of_sets, set_shares
 from ordfit.likelihood.coordinates import alpha_of_sets
@@ -25,12 +26,11 @@ _SD_BEND, _SD_BEND_LEVELS = 0.5, 20.0
 # A gap's bend is its posterior SD. That of an empty category has a log-normal lower tail, and with no data an
 # upper one too. These factors make the map exponential over those ranges.
 _EMPTY_BEND, _PRIOR_BEND = 3.0, 100.0
-_MOST_PRIOR_SHARE, _MOST_SD_SHARE, _LEAST_SD_SHARE = 0.999, 0.9999, 1e-12  # keep each divisor off 0
 
 
 def change_of_variables(density: PosteriorDensity, mode: Mode) -> StanData:
     centre, stretch, bends, growth = _before_the_gaps(density, mode)
-    directions, prior_share, variance_share = _directions(mode)
+    directions, prior_share, variance_share = independent_directions(mode)  # step 2
     free_centre, factor = centre.copy(), stretch @ directions
     for steps in density.monotonic:  # step 3 again, backwards
         free_centre[steps.at] = steps.free(mode.theta)
@@ -75,33 +75,6 @@ def _covariance_map(random: RandomEffectsMode | None) -> StanData:
         "sd_bend": bends,
         "sd_at_mode": sds,
     }
-
-
-def _directions(mode: Mode) -> tuple[Floats, Floats, Floats]:
-    """Step 2: independent directions of theta, (theta, directions); the prior's share of each one's
-    precision; and each SD's share of the rest of its variance, (directions, SDs + 1).
-    """
-    size, random = len(mode.theta), mode.random
-    if random is None:
-        return mode.root, np.zeros(size), np.ones((size, 1))
-    # Raising a log variance by one takes regression′ Σ⁻¹ regression from the precision of theta.
-    by_sd, from_all = [], np.zeros((size, size))
-    for covariance in random.covariances:
-        regression = covariance.term.by_level(random.regression @ mode.root)
-        from_all += regression.reshape(-1, size).T @ (covariance.precision @ regression).reshape(-1, size)
-        by_sd += [regression[:, a].T @ regression[:, a] / sd**2 for a, sd in enumerate(covariance.sds)]
-    # Unequal weights keep apart directions that belong to different SDs.
-    rotation = np.linalg.eigh(np.tensordot(np.linspace(1, 2, len(by_sd)), by_sd, axes=1))[1]
-    directions = mode.root @ rotation
-
-    def along(matrix: Floats, vectors: Floats = rotation) -> Floats:
-        return ((matrix @ vectors) * vectors).sum(axis=0).clip(0)
-
-    prior_share = along(mode.penalty_information, directions).clip(0, _MOST_PRIOR_SHARE)
-    total = (along(from_all) / (1 - prior_share)).clip(0, _MOST_SD_SHARE)
-    shares = np.column_stack([along(matrix) + _LEAST_SD_SHARE for matrix in by_sd])
-    shares *= (total / shares.sum(axis=1))[:, None]
-    return directions, prior_share, np.column_stack([shares, 1 - total])
 
 
 def _before_the_gaps(density: PosteriorDensity, mode: Mode) -> tuple[Floats, Floats, Floats, Floats]:

@@ -46,10 +46,6 @@ class MonotonicSteps:
         b, shares = self.split(theta)
         return np.concatenate([[b], np.log(shares[1:] / shares[0])])
 
-    def from_free(self, free: Floats) -> Floats:
-        """The inverse of `free`, at each row of (points, steps)."""
-        return free[:, :1] * self.sizes * softmax(np.insert(free[:, 1:], 0, 0, axis=1), axis=1)
-
     def free_jacobian(self, theta: Floats) -> Floats:
         """(steps, steps): the derivatives of `free` by the steps' slopes."""
         jacobian = np.diag(1 / theta[self.at])
@@ -60,6 +56,11 @@ class MonotonicSteps:
     def log_densities(self, thetas: Floats) -> Floats:
         """Of the shares' prior, up to a constant."""
         return np.log(np.maximum(self.split(thetas)[1], np.finfo(float).tiny)) @ (self.concentrations - 1)
+
+    def log_density(self, thetas: Floats) -> Floats:
+        """Likewise, as a density of the steps' slopes, with its Jacobian. NaN where they differ in sign."""
+        b, shares = self.split(thetas)
+        return np.log(shares) @ (self.concentrations - 1) - (len(self.at) - 1) * np.log(np.abs(b))
 
     def derivatives(self, theta: Floats) -> Derivatives:
         """Of the log prior of the free coordinates, Σ α log share, with Σ α (d log share)² as information."""

@@ -94,20 +94,24 @@ def test_the_likelihood_of_two_coefficients_is_estimated_without_bias(bar):
     target = Target(density, find_modes(density)[0])
     target.lattice = Lattice(5, (1, 3), 1.2)
 
-    def exact(threshold, first, second, tanh=0.0):
-        """The log density of the threshold, the SDs' cube roots and the correlation's inverse tanh."""
-        sds, cor = np.array([first, second]) ** 3, np.tanh(tanh)
+    def reported(point):
+        values = target.coordinates.values(point[None])
+        return np.concatenate([values.theta[0], np.exp(values.covariance[0, :2]), np.tanh(point[3:])])
+
+    def exact(point):
+        threshold, *sds, cor = [*reported(point), 0][:4]
+        jacobian = [(reported(point + step) - reported(point - step)) for step in 1e-5 * np.eye(len(point))]
         nodes, weights = special.roots_hermitenorm(60)
         a, b = nodes[:, None], nodes
         effects = sds[0] * a + 0 * b, sds[1] * (cor * a + np.sqrt(1 - cor**2) * b)
         eta = effects[0][..., None] + effects[1][..., None] * x - threshold
         by_level = special.expit(np.where(y, eta, -eta)).reshape(60, 60, 3, 6).prod(axis=3)
         likelihood = np.log(np.einsum("a,b,abj->j", weights, weights, by_level)).sum()
-        return likelihood - sds.sum() + 2 * np.log(first * second) + 3 * np.log(1 - cor**2)
+        return likelihood - sum(sds) + 2 * np.log(1 - cor**2) + np.linalg.slogdet(jacobian)[1]
 
-    points = np.array([[0.2, 1.0, 0.8, 0.7], [-0.5, 0.7, 1.2, -0.4]])[:, : 4 if bar == "|" else 3]
+    points = np.array([[0.2, 0.5, -0.3, 0.7], [-0.5, -0.4, 0.8, -0.4]])[:, : 4 if bar == "|" else 3]
     estimates = target(points.repeat(20_000, axis=0), random, map).log_density.reshape(2, -1)
-    ratios = np.exp(estimates - np.array([[exact(*point)] for point in points]))
+    ratios = np.exp(estimates - np.array([[exact(point)] for point in points]))
     ratios /= ratios[0].mean()
     error = np.sqrt(ratios.var(axis=1).sum() / 20_000)
     assert 1e-4 < error < 5e-3  # the lattice is coarse enough for a bias to show
