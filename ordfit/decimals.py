@@ -5,7 +5,7 @@ Such numbers are integers in disguise, which take less room and are ranked witho
 
 import numpy as np
 
-from ordfit.arrays import Floats, chunks
+from ordfit.arrays import Floats
 
 _MOST_PLACES = 9
 _FIRST_VALUES = 64  # which nearly always settle the number of places
@@ -19,17 +19,22 @@ def as_decimals(values: Floats) -> tuple[Floats, int] | None:
 
     NaN stays NaN. None if there are no such digits.
     """
-    places = 0
-    rest = (
-        values[_FIRST_VALUES:][rows] for rows in chunks(len(values) - _FIRST_VALUES, values=_CHUNK_VALUES)
-    )
-    for some in (values[:_FIRST_VALUES], *rest):
-        # What is exact at some places is exact at more, so no earlier chunk needs another look.
-        while (np.abs(np.rint(some * 10**places) / 10**places - some) > 0).any():
-            places += 1
-            if places > _MOST_PLACES:
-                return None
-    digits = values * 10**places
-    np.rint(digits, out=digits)
-    largest = max(np.fmax.reduce(digits, initial=0), -np.fmin.reduce(digits, initial=0))
-    return (digits, places) if largest <= _LARGEST_DIGITS else None
+    places, digits, start = 0, np.empty(len(values)), 0
+    while start < len(values):
+        rows = slice(start, start + (_CHUNK_VALUES if start else _FIRST_VALUES))
+        errors = np.rint(values[rows] * 10**places, out=digits[rows]) / 10**places
+        errors -= values[rows]
+        if _largest_size(digits[rows]) > _LARGEST_DIGITS:
+            return None
+        if _largest_size(errors) == 0:
+            start = rows.stop
+        elif places < _MOST_PLACES:
+            places, start = places + 1, 0
+        else:
+            return None
+    return digits, places
+
+
+def _largest_size(values: Floats) -> float:
+    """Of those that are not NaN."""
+    return float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))

@@ -6,8 +6,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.arrays import Floats
 from ordfit.decimals import as_decimals
+
+_INT24 = "<i3"  # which NumPy lacks, though numbers of five and six digits are the commonest
+_INT24_PARTS = np.dtype([("low", "<u2"), ("high", "i1")])
+_LEAST = {"|i1": -(2**7), "<i2": -(2**15), _INT24: -(2**23), "<i4": -(2**31), "<i8": -(2**63)}
 
 
 class Packed(msgspec.Struct, frozen=True, array_like=True):
@@ -22,30 +25,39 @@ class Packed(msgspec.Struct, frozen=True, array_like=True):
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> Self:
-        places = None
-        if array.dtype.kind == "i" and len(array):
-            array = array.astype(_integer_type(int(array.min()), int(array.max())))
+        dtype, places = array.dtype.str, None
+        if array.dtype.kind == "i":
+            dtype = _integer_type(array)
         elif array.dtype.kind == "f" and (decimals := as_decimals(array)):
-            array, places = _as_integers(decimals[0]), decimals[1]
-        return cls(array.dtype.str, np.ascontiguousarray(array).view(np.uint8).data, places)
+            digits, places = decimals
+            dtype = _integer_type(digits)
+            array = np.fmax(digits, _LEAST[dtype], out=digits)
+        narrow = _to_int24(array.astype(np.int32)) if dtype == _INT24 else np.ascontiguousarray(array, dtype)
+        return cls(dtype, narrow.view(np.uint8).data, places)
 
     def array(self) -> NDArray[Any]:
-        array = np.frombuffer(self.data, self.dtype)
+        array = _from_int24(self.data) if self.dtype == _INT24 else np.frombuffer(self.data, self.dtype)
         if self.places is not None:
             numbers = array / 10.0**self.places
-            numbers[array == np.iinfo(array.dtype).min] = np.nan
+            numbers[array == _LEAST[self.dtype]] = np.nan
             return numbers
         if array.dtype.kind == "i":
             return array.astype(np.int64)
         return np.require(array, requirements="A")
 
 
-def _integer_type(least: int, greatest: int) -> np.dtype[Any]:
-    return np.min_scalar_type(min(least, -greatest - 1, -1))
+def _integer_type(values: NDArray[Any]) -> str:
+    """The narrowest that holds them and has its least to spare."""
+    largest = max(int(np.fmax.reduce(values, initial=0)), -int(np.fmin.reduce(values, initial=0)))
+    return next((dtype for dtype, least in _LEAST.items() if largest < -least), "<i8")
 
 
-def _as_integers(digits: Floats) -> NDArray[Any]:
-    """With the least of their type, which no other takes, for NaN. `digits` is overwritten."""
-    least, greatest = int(np.fmin.reduce(digits, initial=0)), int(np.fmax.reduce(digits, initial=0))
-    dtype = _integer_type(least - 1, greatest)
-    return np.fmax(digits, np.iinfo(dtype).min, out=digits).astype(dtype)
+def _to_int24(values: NDArray[np.int32]) -> NDArray[np.void]:
+    parts = np.empty(len(values), _INT24_PARTS)
+    parts["low"], parts["high"] = values, values >> 16
+    return parts
+
+
+def _from_int24(data: memoryview) -> NDArray[np.int32]:
+    parts = np.frombuffer(data, _INT24_PARTS)
+    return parts["high"].astype(np.int32) << 16 | parts["low"].astype(np.int32)

@@ -21,7 +21,9 @@ def stored(values):
         ([128], 2),
         ([0.1, 0.7, -2.3], 1),
         ([19.99, -0.07], 2),
-        ([-3.1416, 4.0001], 4),
+        ([-3.1416, 4.0001], 3),
+        ([2**23 - 1, 1 - 2**23, -1, 65_536, np.nan], 3),
+        ([-(2**23)], 4),
         ([2**31 - 1, 1 - 2**31, np.nan], 4),
         ([1e-9, 2], 4),
         ([-(2**31), 0], 8),
@@ -37,6 +39,13 @@ def test_floats_take_the_least_room_that_keeps_them(values, bytes_each):
     assert len(packed.data) == bytes_each * len(values)
     assert packed.array().dtype == np.float64
     assert np.array_equal(packed.array(), values, equal_nan=True)
+
+
+@pytest.mark.parametrize(("largest", "bytes_each"), [(127, 1), (128, 2), (10**6, 3), (2**23, 4), (2**62 + 1, 8)])
+def test_integers_take_the_least_room_that_keeps_them(largest, bytes_each):
+    values = [largest, -2, 0, -largest]
+    packed = Packed.of(np.array(values))
+    assert (len(packed.data), packed.array().tolist()) == (4 * bytes_each, values)
 
 
 @pytest.mark.parametrize("last", ["7", "0.123456", "0.30000000000000004", "99999999.5", "nan"])
