@@ -31,6 +31,7 @@ from ordfit.likelihood.derivatives import Derivatives, cell_scores, relaxed_deri
 from ordfit.likelihood.values import Cells, Parameters
 
 _CELLS_IN_A_CHUNK = 32_768
+_HELD_VALUES = 2**19  # of the design matrix, that each core copies at once
 _POINTS_IN_A_CHUNK = 64
 _MANY_PARAMETERS = 100  # from here even one chunk goes through `map`, where a job can be stopped
 _HEAVIEST_SHARE = 0.05  # of the cells, which `usual_count` leaves out
@@ -56,11 +57,7 @@ class Objective:
         scaling = Scaling.of(replace(cells, counts=counts), structure)
         scaled, shares = scaling.apply(cells), counts / counts.sum()
         x, disc = scaled.predictors.x, scaled.predictors.disc  # copies, and so free to overwrite
-        gram = sum((x[rows].T * shares[rows]) @ x[rows] for rows in _even_chunks(len(x), _CELLS_IN_A_CHUNK))
-        values, vectors = np.linalg.eigh(gram)
-        whitening = (vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE))) @ vectors.T
-        for rows in _even_chunks(len(x), _CELLS_IN_A_CHUNK):
-            x[rows] = (whitening.T @ x[rows].T).T  # which keeps each column together in memory
+        whitening = _whiten(x, shares, map)
         disc_mean = np.zeros(disc.shape[1]) if cells.predictors.offset.any() else shares @ disc
         disc -= disc_mean
         return cls(structure, cells, weights, scaled, scaling, whitening, disc_mean, map)
@@ -241,6 +238,24 @@ class Objective:
     def theta_from(self, plain: Self, theta: Floats) -> Floats:
         """Our theta for that of a model with no `disc`, which may have other coordinates."""
         return self.theta(replace(plain.parameters(theta), b_disc=np.zeros((1, len(self.disc_mean)))))
+
+
+def _whiten(x: Floats, shares: Floats, parallel_map: Map) -> Floats:
+    """Makes the columns orthonormal under these weights, in place; and gives the matrix that does so."""
+    parts = list(_even_chunks(len(x), _HELD_VALUES // max(x.shape[1], 1)))
+    each: Map = map if len(parts) == 1 else parallel_map
+
+    def cross_products(rows: slice) -> Floats:
+        weighted = x[rows].T * np.sqrt(shares[rows])
+        return weighted @ weighted.T
+
+    def transform(rows: slice) -> None:
+        x[rows] = (whitening.T @ x[rows].T).T  # which keeps each column together in memory
+
+    values, vectors = np.linalg.eigh(sum(each(cross_products, parts)))
+    whitening = (vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE))) @ vectors.T
+    list(each(transform, parts))
+    return whitening
 
 
 def _even_chunks(count: int, most: int) -> Iterator[slice]:
