@@ -41,7 +41,9 @@ def test_floats_take_the_least_room_that_keeps_them(values, bytes_each):
     assert np.array_equal(packed.array(), values, equal_nan=True)
 
 
-@pytest.mark.parametrize(("largest", "bytes_each"), [(127, 1), (128, 2), (10**6, 3), (2**23, 4), (2**62 + 1, 8)])
+@pytest.mark.parametrize(
+    ("largest", "bytes_each"), [(127, 1), (128, 2), (10**6, 3), (2**23, 4), (2**62 + 1, 8)]
+)
 def test_integers_take_the_least_room_that_keeps_them(largest, bytes_each):
     values = [largest, -2, 0, -largest]
     packed = Packed.of(np.array(values))
