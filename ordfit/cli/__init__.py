@@ -1,10 +1,27 @@
 """The `ordfit` command. Commands import the server only when they run, so that `--help` is quick."""
 
+import atexit
+import gc
+import sys
 from typing import Annotated
 
 import typer
 
-from ordfit.cli import backups, figures, fit, jobs, keys, power, questions, score, server_commands, webhooks
+# httpx would import its own optional command line, with rich and pygments: a sixth of a short command's time.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+from ordfit.cli import (  # noqa: E402
+    backups,
+    figures,
+    fit,
+    jobs,
+    keys,
+    power,
+    questions,
+    score,
+    server_commands,
+    webhooks,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,6 +70,7 @@ def _explanation(error: Exception) -> str | None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # so that the interpreter's last collections need not scan every module
     try:
         app(prog_name="ordfit")
     except Exception as error:

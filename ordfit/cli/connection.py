@@ -8,11 +8,14 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from ordfit.cli.advice import in_cli_terms
 from ordfit.cli.errors import CommandError, ExitCode, print_message
 from ordfit.cli.server_commands import interactive_settings
 from ordfit.client import Client, Dataset, Fit, Job, ServiceError
 from ordfit.client.uploads import MAX_NAME_LENGTH
+from ordfit.local.discovery import running_service
 
 
 @contextmanager
@@ -26,10 +29,7 @@ def connected(url: str | None, data_dir: Path | None, may_start: bool = True) ->
 
 
 def _local_url(stack: ExitStack, data_dir: Path | None, may_start: bool) -> str:
-    from ordfit.local.discovery import running_service
-
-    settings = interactive_settings(data_dir=data_dir)
-    if running := running_service(settings.data_dir):
+    if running := running_service(data_dir or _configured_data_dir()):
         return running.url
     if not may_start:
         message = "--no-wait needs a service that stays up. Start `ordfit serve`, or give --url."
@@ -40,7 +40,13 @@ def _local_url(stack: ExitStack, data_dir: Path | None, may_start: bool) -> str:
         )
     from ordfit.local.stack import local_service
 
-    return stack.enter_context(local_service(settings)).url
+    return stack.enter_context(local_service(interactive_settings(data_dir=data_dir))).url
+
+
+def _configured_data_dir() -> Path:
+    """As `Settings.data_dir`. Importing the settings takes longer than a small fit."""
+    given = {name.upper(): value for name, value in os.environ.items()}.get("ORDFIT_DATA_DIR")
+    return Path(given) if given else platformdirs.user_data_path("ordfit")
 
 
 def find_job(client: Client, id: str) -> Job[Any] | None:
