@@ -1,7 +1,7 @@
 // Keeps the region #live up to date. The service renders it again, and only what differs is changed in the
 // page, so that the focus, a selection and the scroll position all stay.
 
-import { send } from "./api.js";
+import { call, send } from "./api.js";
 import { byId, fill, keepingFocus, localTime } from "./dom.js";
 
 const RETRY_SECONDS = 3;
@@ -21,8 +21,9 @@ export function showLocalTimes(region) {
 export async function follow(region, source) {
   region.addEventListener("click", cancelOnClick);
   let seconds = Number(region.dataset.refresh);
+  let { job } = region.dataset;
   while (seconds) {
-    await pause(seconds);
+    await pause(seconds, job);
     try {
       const fresh = await fetchRegion(source);
       keepingFocus(() => patch(region, fresh));
@@ -33,15 +34,20 @@ export async function follow(region, source) {
       const message = gone ? "This has been deleted." : `This page may be out of date. ${error.message}`;
       if (byId("connection").textContent !== message) fill(byId("connection"), message);
       if (gone) return false;
-      seconds = RETRY_SECONDS;
+      [seconds, job] = [RETRY_SECONDS, null]; // or a job that has ended would have it retry without a pause
     }
   }
   return true;
 }
 
-/** A hidden tab asks for nothing until it is shown again. */
-async function pause(seconds) {
-  await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+/** The end of the job at this address, if any, cuts it short. A hidden tab asks for nothing until it is shown. */
+async function pause(seconds, job) {
+  await new Promise((resolve) => {
+    setTimeout(resolve, 1000 * seconds);
+    if (!job || document.hidden) return;
+    // A failure is left for the refresh to report.
+    call(job, { headers: { Prefer: `wait=${seconds}` } }).then(({ finished_at }) => finished_at && resolve(), () => {});
+  });
   if (document.hidden) {
     await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
   }
