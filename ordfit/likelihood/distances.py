@@ -100,11 +100,11 @@ def threshold_distances(structure: Structure, parameters: Parameters, predictors
         for k, out in enumerate(u):
             distances.at(k, out)
         return u
-    cuts = np.arange(len(u))
+    cuts, is_ordered = np.arange(len(u)), family_of(structure).has_ordered_thresholds
     for one, rows in rows_by_submodel(structure, predictors):
         own = threshold_distances(one.structure, one.parameters(parameters), predictors[rows])
         filled = np.full((len(u), *own.shape[1:]), -_ENDLESS)
-        if family_of(structure).has_ordered_thresholds and len(own):
+        if is_ordered and len(own):
             filled[one.cuts[0] :] = own[nearest_below(one.cuts, cuts[one.cuts[0] :])]
         filled[one.cuts], filled[one.categories[-1] :] = own, _ENDLESS
         u[:, rows] = filled

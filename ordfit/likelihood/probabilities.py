@@ -12,7 +12,7 @@ from ordfit.families.base import UNDERFLOWS_BELOW, running_sum
 from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import discrimination, eta, threshold_distances
 from ordfit.likelihood.quadrature import averaged, averaged_over_scale, sharpness
-from ordfit.likelihood.threshold_sets import rows_by_submodel
+from ordfit.likelihood.threshold_sets import rows_by_submodel, submodels
 from ordfit.likelihood.values import UNSEEN, GroupRows, GroupTarget, Parameters, Predictors
 
 Scale = Literal["probability", "cumulative", "conditional", "latent"]
@@ -152,7 +152,7 @@ def _probabilities_by_set(
 
 def probabilities_at(structure: Structure, predictors: Predictors, distances: Floats) -> Floats:
     """(categories, rows, ...), from these rows' `threshold_distances` or from others near them."""
-    if not structure.sets:
+    if all(len(one.categories) == structure.categories for one in submodels(structure)):
         return family_of(structure).probabilities(distances)
     out = np.zeros((structure.categories, *distances.shape[1:]))
     for one, rows in rows_by_submodel(structure, predictors):

@@ -9,7 +9,7 @@ import numpy as np
 from ordfit.analysis.predictions.curves import Curve, shared_curves
 from ordfit.analysis.predictions.reduced_steps import ReducedSteps
 from ordfit.analysis.uncertainty import Uncertainty
-from ordfit.arrays import Answer, Ints, Map, chunks
+from ordfit.arrays import CHUNK_VALUES, Answer, Ints, Map, chunks
 from ordfit.likelihood.distances import eta
 from ordfit.likelihood.probabilities import Predicted, Scale, on_scale, predict, unknown_terms
 from ordfit.likelihood.threshold_sets import rows_by_submodel
@@ -17,6 +17,8 @@ from ordfit.likelihood.values import Predictors
 
 _FEWEST_ON_A_CURVE = 256  # rows, below which fitting one saves nothing
 _CURVE_VALUES = 2**20  # more than usual at once, since each draw has a matrix product of its own
+_SHORTEST_PASS = 2**14  # rows × draws of one category, below which calling NumPy costs more than its work
+_MOST_VALUES = 2**20  # at once, however many categories there are
 _SMALLEST_IN_A_RATIO = 1e-3  # a curve's error is absolute, and dividing by less would magnify it too much
 
 Summarise = Callable[[Ints, Predicted], Answer]
@@ -55,7 +57,11 @@ def summarise_rows(
         if curve := _curve(uncertainty, predictors, parts):
             answers += chain.from_iterable(parallel_map(partial(on_curve, curve), parts))
     rest = np.flatnonzero(is_pending)
-    return [*answers, *parallel_map(directly, [rest[some] for some in chunks(len(rest), values_each)])]
+    values = int(np.clip(uncertainty.model.structure.categories * _SHORTEST_PASS, CHUNK_VALUES, _MOST_VALUES))
+    return [
+        *answers,
+        *parallel_map(directly, [rest[some] for some in chunks(len(rest), values_each, values)]),
+    ]
 
 
 def summarise_by_reduced_steps(

@@ -111,6 +111,10 @@ class Scaler:
         return scores_of(self.uncertainty.model)
 
     @cached_property
+    def _score_range(self) -> tuple[float, float]:
+        return score_range(self.uncertainty.model)
+
+    @cached_property
     def places(self) -> Ints:
         """The thresholds at which an exceedance is given."""
         scores = self.scores
@@ -237,7 +241,7 @@ class Scaler:
         if contrast and self.scale != "latent":
             figures[2:] = np.clip(figures[2:], -1, 1)
         if self.scale == "mean":
-            low, high = score_range(self.uncertainty.model)
+            low, high = self._score_range
             figures *= high - low
             figures[[0, 2, 3]] += 0 if contrast else low
         return figures
