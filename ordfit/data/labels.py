@@ -45,6 +45,8 @@ def meaning(label: Label) -> Meaning:
     """A key that is equal for two spellings of one level. A code such as "007" is text."""
     if isinstance(label, float) and label % 1 > 0:  # first, since a continuous response has a great many
         return label
+    if type(label) is int and abs(label) <= EXACT:  # and a grouping has a great many of these
+        return label
     if isinstance(label, bool):
         return spell(label)
     if isinstance(label, str) and _CODE.fullmatch(label):
