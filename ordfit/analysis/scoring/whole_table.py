@@ -220,8 +220,15 @@ def _series(name: str, column: Column) -> pl.Series:
         return label_series(name, column.labels).gather(places.set(places < 0, None))
     if column.written_places:
         decimals = np.broadcast_to(np.frombuffer(column.written_places, np.uint8), len(column)).tolist()
-        pairs = zip(column.values.tolist(), decimals, strict=True)
-        return pl.Series(name, [f"{one:.{own}f}" if isfinite(one) else None for one, own in pairs], pl.String)
+        return pl.Series(name, [*map(_written, column.values.tolist(), decimals)], pl.String)
     numbers = pl.Series(name, np.where(np.isfinite(column.values), column.values, np.nan), nan_to_null=True)
     is_whole = ((numbers == numbers.round()) & (numbers.abs() <= EXACT)).all()
     return numbers.cast(pl.Int64) if is_whole else numbers
+
+
+def _written(value: float, decimals: int) -> str | None:
+    """With these decimal places, unless they would change it, as they may if it had an exponent."""
+    if not isfinite(value):
+        return None
+    text = f"{value:.{decimals}f}"
+    return text if float(text) == value else repr(value)

@@ -150,13 +150,11 @@ class TextColumn:
         text = self.text
         if not text.filter(text.str.ends_with("0")).str.contains(f"[{mark}][0-9]+0$").any():
             return b""
-        if text.str.contains_any(["e", "E"]).any():
-            return b""
-        places = (text.str.len_bytes() - text.str.find(mark, literal=True) - 1).clip(0, _MOST_PLACES)
-        is_alike = places.count() == text.count() and places.min() == places.max()
-        return (
-            (places.drop_nulls()[:1] if is_alike else places.fill_null(0)).cast(pl.UInt8).to_numpy().tobytes()
-        )
+        first = min(len(text.drop_nulls()[0].partition(mark)[2]), _MOST_PLACES)
+        if (text.str.slice(-first - 1, 1) == mark).all():
+            return bytes([first])
+        places = text.str.len_bytes() - text.str.find(mark, literal=True) - 1
+        return places.fill_null(0).clip(0, _MOST_PLACES).cast(pl.UInt8).to_numpy().tobytes()
 
     def _answers(self) -> pl.Series:
         """The text without non-answers such as "Refused", which must not decide the column's type."""

@@ -34,6 +34,8 @@ def label_series(name: str, labels: Sequence[Label | None]) -> pl.Series:
     """Numbers and booleans keep their type, unless they are mixed with text or a float would round them."""
     given = [label for label in labels if label is not None]
     kinds = set(map(type, given))
+    if kinds == {str}:
+        return pl.Series(name, labels, pl.String)
     if kinds == {bool}:
         return pl.Series(name, labels, pl.Boolean)
     if kinds and kinds <= {int, float} and all(abs(float(label)) < EXACT for label in given):

@@ -24,7 +24,8 @@ def _as_parquet(blocks: Iterable[bytes]) -> Iterator[bytes]:
     buffer, writer = BytesIO(), None
     for block in blocks:
         rows = pq.read_table(BytesIO(block))
-        writer = writer or pq.ParquetWriter(buffer, rows.schema, compression="zstd")
+        # Figures seldom repeat, so a dictionary of them is slower to write, and larger.
+        writer = writer or pq.ParquetWriter(buffer, rows.schema, compression="zstd", use_dictionary=False)
         writer.write_table(rows)
         yield _emptied(buffer)
     if writer is not None:

@@ -144,7 +144,11 @@ def test_a_deleted_fit_fails_the_job_for_good(scored):
 
 @pytest.mark.parametrize(
     "ids",
-    [["1.10", "1.1", "2", "", "1.100"], ["1.10", "1.11", "2.00", "", "0.50"], ["1,10", "1,9", "3", "4", "5"]],
+    [
+        ["1.10", "1.1", "1e-09", "", "1.100"],
+        ["1.10", "1.11", "2.00", "", "0.50"],
+        ["1,10", "1,9", "3", "4", "5"],
+    ],
 )
 def test_a_files_ids_keep_their_last_zeros(parts, fit, tmp_path, ids):
     content = "id;temperature;bottle\n" + "".join(f"{one};low;2\n" for one in ids)
