@@ -10,9 +10,13 @@ from tests.random_models import posterior
 from tests.random_models.integration import marginals
 from tests.random_models.verdicts import Outcome
 
+# A plateau under `cauchit` with `disc`; and few levels, some wholly in one category.
+HARD_FOR_METROPOLIS = [247, 927, 1172]
+
 
 @pytest.mark.parametrize(
-    ("seed", "algorithm"), [*product(range(11, 30), ["nuts"]), *product(range(11, 21), ["auto"])]
+    ("seed", "algorithm"),
+    [*product(range(11, 30), ["nuts"]), *product([*range(11, 18), *HARD_FOR_METROPOLIS], ["auto"])],
 )
 def test_a_random_posterior_is_that_of_numerical_integration(http, seed, algorithm):
     model, verdict = posterior.check(http, seed, algorithm)

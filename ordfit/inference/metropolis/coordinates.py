@@ -19,6 +19,7 @@ from ordfit.inference.laplace.directions import independent_directions
 from ordfit.inference.posterior.density import PosteriorDensity
 
 _POWER = 3
+_ERRORS_TO_INFINITY = 6.0  # a negative power puts an infinite SD at least this many standard errors away
 _LARGEST_SD_POWER = 0.5  # with a larger one, too many proposals of a small SD would be negative
 
 
@@ -71,6 +72,11 @@ class Coordinates:
         theta[:, self._gaps] **= _POWER
         return Values(theta, np.hstack([np.log(ratios * self._sds), correlations]), log_jacobian)
 
+    def has_infinite_sd(self, points: Floats) -> bool:
+        """Whether any lies past the finite value to which a negative power takes an infinite SD."""
+        powers = points[:, len(self._theta) :][:, : len(self._sds)]
+        return bool(((powers > 0) & (powers * self._sd_powers <= -1)).any())
+
     def _widened(self, theta: Floats, ratios: Floats) -> tuple[Floats, Floats]:
         """With the log of that step's Jacobian."""
         variances = np.column_stack([np.square(ratios), np.ones(len(ratios))]) @ self._variance_share.T
@@ -84,4 +90,5 @@ def _sd_powers(covariance: GroupCovariance, information: Floats) -> Floats:
     curvature of that one's cube root, where a level's reliability is σ²'s share of the sum.
     """
     unexplained = np.diag(covariance.conditional(information).mean(axis=0)) / np.square(covariance.sds)
-    return np.minimum(2 - 8 / 3 * (1 - unexplained), _LARGEST_SD_POWER)
+    errors = np.sqrt(np.diag(covariance.uncertainty))[: covariance.term.size]  # of the log SDs
+    return np.clip(2 - 8 / 3 * (1 - unexplained), -1 / (_ERRORS_TO_INFINITY * errors), _LARGEST_SD_POWER)

@@ -4,8 +4,8 @@ Each level's integral is taken by a lattice rule, which in one dimension is the 
 where Laplace's approximation puts the level's effects. The lattice is shifted at random for every level and
 point (Cranley and Patterson 1976), which makes the estimate unbiased, and one node is drawn in proportion to
 its term of the sum. A Metropolis chain on such estimates has exactly the joint posterior of the parameters
-and those effects as its stationary distribution (Andrieu and Roberts 2009). So too few nodes cost rejections,
-and never accuracy.
+and those effects as its stationary distribution (Andrieu and Roberts 2009). So too few nodes slow the
+chains' mixing, and leave that distribution as it is.
 """
 
 from dataclasses import dataclass, replace

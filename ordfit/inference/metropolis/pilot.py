@@ -6,6 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats, Map
 from ordfit.inference.laplace.approximation import Mode
+from ordfit.inference.metropolis.lattice_choice import refine_for_centre, refine_for_tails
 from ordfit.inference.metropolis.level_integrals import LATTICES
 from ordfit.inference.metropolis.proposal import Proposal, effective_share
 from ordfit.inference.metropolis.target import Evaluated, Target
@@ -22,7 +23,6 @@ _LEAST_EFFECTIVE_SHARE = 0.35  # with less, the chains would not reach the effec
 # A likelihood that is not concave can have a curved ridge or a plateau that no probe meets. That takes few
 # data, and then the weights are less even than this.
 _LEAST_SHARE_IF_NOT_CONCAVE = 0.95
-_NOISE_POINTS, _MOST_NOISE = 16, 0.1  # the SD of the log of the estimated likelihood
 # The tails are probed this many SDs out. A normal density has fallen by r² / 2 there. One that has fallen by
 # less than these has a tail, or a shoulder, that holds over 0.1% of the mass and is hardly ever proposed.
 _PROBE_SDS, _LEAST_FALLS = np.array([4.5, 12, 40]), np.array([4.5, 9, 12])
@@ -56,10 +56,11 @@ def run_pilot(
     except np.linalg.LinAlgError as error:
         raise Unsuited(NOT_NORMAL) from error
     is_concave = is_log_concave(density.structure, density.cells)
-    if effective_share(pilot.weights) < (
-        _LEAST_EFFECTIVE_SHARE if is_concave else _LEAST_SHARE_IF_NOT_CONCAVE
-    ):
+    least_share = _LEAST_EFFECTIVE_SHARE if is_concave else _LEAST_SHARE_IF_NOT_CONCAVE
+    if effective_share(pilot.weights) < least_share:
         raise Unsuited(NOT_NORMAL)
+    if not refine_for_tails(target, pilot.proposal, random, parallel_map):
+        raise Unsuited("The group term's SD is too uncertain for its effects to be integrated out.")
     _check_tails(pilot, random, parallel_map)
     return pilot
 
@@ -84,8 +85,8 @@ def _check_model(density: PosteriorDensity, modes: list[Mode]) -> None:
 
 def _fitted(target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map) -> Pilot:
     """The best of the proposals that it tries."""
-    _choose_lattice(target, proposal, random, parallel_map)
-    likelihoods = len(target.density.cells) * (target.lattice.nodes if target.lattice else 1)
+    refine_for_centre(target, proposal, random, parallel_map)
+    likelihoods = len(target.density.cells) * (target.lattices[0].nodes if target.lattices else 1)
     size = max(proposal.pilot_size, _FIRST_PILOT, min(_CHEAP_PILOT, _CHEAP_LIKELIHOODS // likelihoods))
     tried: list[Pilot] = []
     spread = np.inf
@@ -98,7 +99,7 @@ def _fitted(target: Target, proposal: Proposal, random: np.random.Generator, par
         weights = np.exp(log_weights - log_weights.max())
         pilot = Pilot(target, proposal, sample, weights / weights.sum())
         own = float(log_weights[is_possible].std())
-        if own < _CLOSE_ENOUGH * np.sqrt(1 + bool(target.lattice)):
+        if own < _CLOSE_ENOUGH * np.sqrt(1 + bool(target.lattices)):
             return pilot
         if count == size:
             tried = [max([*tried, pilot], key=lambda one: effective_share(one.weights))]
@@ -110,30 +111,14 @@ def _fitted(target: Target, proposal: Proposal, random: np.random.Generator, par
     return tried[0]
 
 
-def _choose_lattice(
-    target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map
-) -> None:
-    """The coarsest whose estimates at the same points agree, or else the finest."""
-    points = np.tile(proposal.draw(_NOISE_POINTS, random, heavy_tails=False), (2, 1))
-    for lattice in target.lattices:
-        target.lattice = lattice
-        first, second = target(points, random, parallel_map).log_density.reshape(2, -1)
-        is_possible = np.isfinite(first + second)
-        if (
-            np.square(first[is_possible] - second[is_possible]).sum()
-            <= 2 * is_possible.sum() * _MOST_NOISE**2
-        ):
-            return
-
-
 def _check_tails(pilot: Pilot, random: np.random.Generator, parallel_map: Map) -> None:
-    """The weights show only where proposals have gone. This looks further, both ways along the line on which
-    the other coordinates follow each one.
-    """
-    proposal = pilot.proposal
-    lines = proposal.root @ proposal.root.T / np.linalg.norm(proposal.root, axis=1)[:, None]
+    """The weights show only where proposals have gone. This looks further, along each coordinate."""
+    proposal, lines = pilot.proposal, pilot.proposal.lines
     steps = np.multiply.outer(_PROBE_SDS, np.vstack([lines, -lines])).reshape(-1, len(lines))
     points = np.vstack([proposal.centre, proposal.centre + steps])
     at_centre, *probed = pilot.target(points, random, parallel_map).log_density
-    if not (at_centre - np.reshape(probed, (len(_PROBE_SDS), -1)).max(axis=1) >= _LEAST_FALLS).all():
+    falls = at_centre - np.reshape(probed, (len(_PROBE_SDS), -1)).max(axis=1)
+    if not (falls >= _LEAST_FALLS).all() or pilot.target.coordinates.has_infinite_sd(
+        points[: 1 + len(lines)]
+    ):
         raise Unsuited("The posterior has a long tail.")

@@ -48,6 +48,11 @@ class Proposal:
         return np.logaddexp(np.log1p(-_HEAVY_SHARE) - squares / 2, np.log(_HEAVY_SHARE) + student)
 
     @property
+    def lines(self) -> Floats:
+        """Row j moves dimension j by one SD, and the others as they follow it."""
+        return self.root @ self.root.T / np.linalg.norm(self.root, axis=1)[:, None]
+
+    @property
     def pilot_size(self) -> int:
         """The fewest points that `refitted` needs."""
         return int(_PILOT_PER_COEFFICIENT * (1 + len(self.centre) + len(self._pairs[0])))

@@ -22,16 +22,17 @@ class Evaluated:
 
 
 class Target:
-    """With a group term the density is an unbiased estimate, by the rule in `lattice`."""
+    """With a group term it is an unbiased estimate, by the first of `lattices`, which get ever finer."""
 
     def __init__(self, density: PosteriorDensity, mode: Mode) -> None:
         self.density, self.coordinates = density, Coordinates(density, mode)
         self._integrals = LevelIntegrals(density, mode) if density.terms else None
         self.lattices = self._integrals.lattices if self._integrals else ()
-        self.lattice: Lattice | None = next(iter(self.lattices), None)
 
     @np.errstate(all="ignore")
-    def __call__(self, points: Floats, random: np.random.Generator, parallel_map: Map) -> Evaluated:
+    def __call__(
+        self, points: Floats, random: np.random.Generator, parallel_map: Map, lattice: Lattice | None = None
+    ) -> Evaluated:
         density = self.density
         values = self.coordinates.values(points)
         log_prior = self._log_prior(values) + values.log_jacobian
@@ -40,9 +41,9 @@ class Target:
         values = values[np.where(is_possible, np.arange(len(points)), is_possible.argmax())]
         if not is_possible.any():
             return Evaluated(points, np.full(len(points), -np.inf), None)
-        if self._integrals and self.lattice:
+        if self._integrals:
             seed = int(random.integers(2**63))
-            likelihood, effects = self._integrals(values, self.lattice, seed, parallel_map)
+            likelihood, effects = self._integrals(values, lattice or self.lattices[0], seed, parallel_map)
         else:
             parameters, effects = unpack(density.structure, values.theta, density.cells.predictors), None
             likelihood = total_log_likelihood(density.structure, parameters, density.cells, parallel_map)

@@ -65,7 +65,7 @@ def test_an_sd_and_the_effects_have_the_posterior_of_numerical_integration(latti
     pilot = pilot_of(
         data, formula="y ~ 1 + (1 | g)", priors={"threshold": "normal(0, 2)", "sd": "gamma(3, 2)"}
     )
-    pilot.target.lattice = lattice or pilot.target.lattice
+    pilot.target.lattices = (lattice,) if lattice else pilot.target.lattices
     (group,) = sample(pilot).parameters.groups
 
     sd, threshold, effect = np.linspace(0.2, 4, 96), np.linspace(-1.5, 2.5, 61), np.linspace(-14, 14, 561)
@@ -92,7 +92,7 @@ def test_the_likelihood_of_two_coefficients_is_estimated_without_bias(bar):
     design = design_of({"y": y, "x": x, "g": g}, formula=f"y ~ 1 + (1 + x {bar} g)", priors=priors)
     density = PosteriorDensity.of(design)
     target = Target(density, find_modes(density)[0])
-    target.lattice = Lattice(5, (1, 3), 1.2)
+    target.lattices = (Lattice(5, (1, 3), 1.2),)
 
     def reported(point):
         values = target.coordinates.values(point[None])
