@@ -36,13 +36,13 @@ def metropolis_effects(
         by_level = sparse.csr_array(
             (cells.counts, (rows.level, np.arange(len(cells)))), (rows.levels, len(cells))
         )
-        whitening = _whitening(start.groups[term])
+        whitening = np.moveaxis(_whitening(start.groups[term]), 0, -1).copy()  # draws last, as in the effects
         for _ in range(SWEEPS):
             effects = here.groups[term].effects
             proposed = effects + steps @ random.standard_normal((len(steps), steps.shape[2], len(start)))
             there = log_likelihood(structure, _with_effects(here, term, proposed), cells)
             before, after = (
-                np.square(np.einsum("dab,jbd->jad", whitening, own)) for own in (effects, proposed)
+                np.square(np.einsum("abd,jbd->jad", whitening, own)) for own in (effects, proposed)
             )
             gain = by_level @ (there - values) + (before - after).sum(axis=1) / 2
             is_taken = gain > -random.standard_exponential(gain.shape)
