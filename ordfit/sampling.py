@@ -105,15 +105,15 @@ class _Sampling:
             posterior = run_chains(pilot, length, random, run.map)
         assessed = self._assessed(posterior, started)
         if not assessed.run.converged:
-            raise Unsuited("Metropolis chains did not converge.")
+            raise Unsuited("A trial of Metropolis chains mixed too slowly.")
         return assessed
 
     def _assessed(self, posterior: Posterior, started: float, seen: Sequence[Floats] = ()) -> AssessedRun:
         """`seen` holds the `ranges` of each earlier run."""
-        model, seconds = self.design.model, round(time.perf_counter() - started, 4)
-        tables = 1 + len(model.groups)  # the parameters, and each term's effects
+        seconds = round(time.perf_counter() - started, 4)
+        tables = 1 + len(self.design.model.groups)  # the parameters, and each term's effects
         with self.phases.phase("summarising", 0.2, lambda steps: steps / tables) as run:
-            return assess(model, posterior, seen, seconds, run.map)
+            return assess(self.design, posterior, seen, seconds, run.map)
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng(self.design.model.sampler.seed)

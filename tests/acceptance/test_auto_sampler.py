@@ -75,7 +75,7 @@ def test_what_follows_a_fit_works_without_trajectories(http, job):
         ({"formula": "y ~ s(x, k = 5)", "data": simulated(200, 1)}, "The model has a smooth."),
         (
             PLAIN | {"sampler": {"algorithm": "auto", "draws": 50, "seed": 1}},
-            "Metropolis chains did not converge.",
+            "A trial of Metropolis chains mixed too slowly.",
         ),
     ],
 )

@@ -105,6 +105,21 @@ def test_two_modes_get_their_shares_or_the_fit_has_not_converged(http, counts, s
         assert "2 modes" in warnings(job)["multimodal"]
 
 
+@pytest.mark.parametrize("algorithm", ["nuts", "auto"])
+@pytest.mark.parametrize("is_split", [True, False])
+def test_a_level_at_both_ends_of_the_scale_has_two_modes_under_cauchit(http, is_split, algorithm):
+    random, level = np.random.default_rng(1), np.repeat(np.arange(40), 12)
+    latent = 2 * random.normal(size=40)[level] + random.standard_cauchy(len(level))
+    data = {"y": np.digitize(latent, [-4, -1, 1, 4]).tolist(), "g": level.tolist(), "n": [1] * len(level)}
+    for y in (0, 4) if is_split else ():  # by symmetry, about half its mass lies on each side of zero
+        data = {"y": [*data["y"], y], "g": [*data["g"], 40], "n": [*data["n"], 60]}
+    body = {"formula": "y ~ 1 + (1 | g)", "data": data, "weights": "n", "link": "cauchit"}
+    priors = {f"threshold[{k}]": f"normal({cut}, 0.02)" for k, cut in enumerate([-4, -1, 1, 4], 1)}
+    job = sampled(http, body | {"priors": priors}, 1, algorithm)
+    assert job["result"]["diagnostics"]["converged"] != is_split
+    assert ("g=40" in warnings(job).get("multimodal", "")) == is_split
+
+
 def test_one_chain_cannot_hide_a_second_mode(http):
     body = two_by_two(74, 26, "student_t(3, 0, 0.001)") | {"sampler": {"chains": 1, "draws": 2000, "seed": 1}}
     assert "multimodal" in warnings(sampled(http, body))

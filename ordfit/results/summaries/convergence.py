@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.arrays import Floats, Map
+from ordfit.arrays import Floats, Ints, Map
 from ordfit.inference.diagnostics.convergence import Summaries, summarise
 from ordfit.inference.posterior.draws import Posterior
+from ordfit.inference.posterior.level_modes import unvisited_levels
+from ordfit.model.design.design import Design
 from ordfit.model.parameters import flatten
-from ordfit.model.spec import Model
 from ordfit.results.schema import SamplerRun
 
 # Vehtari et al. (2021) advise these two. Random effects are many, so their extremes get more room.
@@ -37,6 +38,7 @@ class AssessedRun:
     missed: NDArray[np.bool_]  # (parameters,): where this run never reached an earlier one's `ranges`
     unmixed_modes: bool
     is_stuck_in_modes: bool
+    unvisited: tuple[Ints, ...]  # for each group term, the levels with a mode that no draw is near
 
     @property
     def worth_another_run(self) -> bool:
@@ -48,9 +50,10 @@ class AssessedRun:
 
 
 def assess(
-    model: Model, posterior: Posterior, seen: Sequence[Floats], seconds: float, parallel_map: Map
+    design: Design, posterior: Posterior, seen: Sequence[Floats], seconds: float, parallel_map: Map
 ) -> AssessedRun:
     """`seen` holds the `ranges` of earlier runs, so that one which stays in one mode cannot overrule them."""
+    model = design.model
     tuning, draws = posterior.tuning, flatten(model, posterior.parameters).T
     summaries = summarise(draws, tuning.chains, model.interval, parallel_map)
     groups = tuple(
@@ -72,7 +75,11 @@ def assess(
         effect_ess = np.min([np.minimum(group.ess_bulk, group.ess_tail).min() for group in groups])
         mixed = mixed and effect_rhat <= MAX_EFFECT_RHAT and effect_ess >= MIN_EFFECT_ESS
     divergences = int(posterior.statistics["diverging"].sum())
-    multimodal = unmixed_modes or bool(missed.any())
+    unvisited = (
+        () if model.prior_only else unvisited_levels(model.structure, design.cells, posterior.parameters)
+    )
+    has_unvisited = any(map(len, unvisited))
+    multimodal = unmixed_modes or bool(missed.any()) or has_unvisited
     run = SamplerRun(
         **vars(tuning),
         converged=bool(mixed) and not divergences and not multimodal,
@@ -86,9 +93,8 @@ def assess(
         seconds=seconds,
     )
     ranges = np.empty((2, 0)) if run.converged else np.quantile(draws, [_SEEN_TAIL, 1 - _SEEN_TAIL], axis=1)
-    return AssessedRun(
-        posterior, summaries, groups, run, ranges, missed, unmixed_modes, mode_ess < _STUCK_ESS
-    )
+    is_stuck = mode_ess < _STUCK_ESS or has_unvisited
+    return AssessedRun(posterior, summaries, groups, run, ranges, missed, unmixed_modes, is_stuck, unvisited)
 
 
 def _mode_ess(posterior: Posterior) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.data.labels import Label
+from ordfit.data.labels import Label, spell
 from ordfit.data.missing_labels import find_non_answers
 from ordfit.inference.diagnostics.convergence import Summaries
 from ordfit.inference.posterior.draws import RunLength, Tuning
@@ -191,6 +191,16 @@ def random_effect_warnings(model: Model, groups: Sequence[Summaries]) -> Iterato
 
 def mode_warnings(model: Model, run: AssessedRun) -> Iterator[FitWarning]:
     if not run.run.multimodal:
+        return
+    pairs = zip(model.groups, run.unvisited, strict=False)
+    if unvisited := [f"{group.name}={spell(group.levels[j])}" for group, levels in pairs for j in levels]:
+        message = (
+            f"The effect of {listing(unvisited, _MOST_NAMES)} has a second mode that the chains never "
+            "reached, so do not rely on it or on predictions there. Such a level's rows contradict each "
+            f"other, as when they lie at both ends of the scale, and the `{model.structure.link}` link lets "
+            "it side with either. Check those rows, or use the `logit` link."
+        )
+        yield FitWarning(code="multimodal", message=message)
         return
     if run.unmixed_modes:
         modes = run.posterior.modes
