@@ -202,7 +202,7 @@ def _fit_statistics(result: Result) -> Iterable[str]:
             f"smallest bulk ESS {ess or '?'}, {moves}. Seed {model.seed}."
         )
         if diagnostics.fallback:
-            yield f"{diagnostics.fallback} So NUTS ran."
+            yield f"NUTS ran in place of the faster Metropolis chains. {diagnostics.fallback}"
     if loo and loo.elpd is not None:
         elpd, se, p_loo = (format_number(x, decimals=1) for x in (loo.elpd, loo.se, loo.p_loo))
         yield f"LOO: elpd {elpd} (SE {se}), p_loo {p_loo}."

@@ -26,6 +26,7 @@ _LEAST_SHARE_IF_NOT_CONCAVE = 0.95
 # The tails are probed this many SDs out. A normal density has fallen by r² / 2 there. One that has fallen by
 # less than these has a tail, or a shoulder, that holds over 0.1% of the mass and is hardly ever proposed.
 _PROBE_SDS, _LEAST_FALLS = np.array([4.5, 12, 40]), np.array([4.5, 9, 12])
+_MONOTONIC_SDS, _MOST_MONOTONIC_FACTOR = 4.0, 20.0  # by which a weight may grow, so many SDs towards zero
 
 NOT_NORMAL = "The posterior is too far from normal."
 
@@ -48,13 +49,15 @@ def run_pilot(
     """Raises Unsuited."""
     _check_model(density, modes)
     try:
-        target = Target(density, modes[0])
-        centre, root = target.coordinates.centre, target.coordinates.root
-        pilot = _fitted(
-            target, Proposal(centre, root, len(centre) - density.layout.size), random, parallel_map
-        )
+        return _checked_pilot(Target(density, modes[0]), random, parallel_map)
     except np.linalg.LinAlgError as error:
         raise Unsuited(NOT_NORMAL) from error
+
+
+def _checked_pilot(target: Target, random: np.random.Generator, parallel_map: Map) -> Pilot:
+    density, centre = target.density, target.coordinates.centre
+    first = Proposal(centre, target.coordinates.root, len(centre) - density.layout.size)
+    pilot = _fitted(target, first, random, parallel_map)
     is_concave = is_log_concave(density.structure, density.cells)
     least_share = _LEAST_EFFECTIVE_SHARE if is_concave else _LEAST_SHARE_IF_NOT_CONCAVE
     if effective_share(pilot.weights) < least_share:
@@ -62,12 +65,13 @@ def run_pilot(
     if not refine_for_tails(target, pilot.proposal, random, parallel_map):
         raise Unsuited("The group term's SD is too uncertain for its effects to be integrated out.")
     _check_tails(pilot, random, parallel_map)
+    _check_monotonic_effects(pilot)
     return pilot
 
 
 def _check_model(density: PosteriorDensity, modes: list[Mode]) -> None:
     if not len(density.cells):
-        raise Unsuited("There are no data to make the distribution normal.")
+        raise Unsuited("A prior alone is too far from normal.")
     if len(modes) > 1:
         raise Unsuited("The posterior has several modes.")
     if density.layout.size > _MOST_PARAMETERS:
@@ -80,7 +84,7 @@ def _check_model(density: PosteriorDensity, modes: list[Mode]) -> None:
         if term.random.size > len(LATTICES):
             raise Unsuited(f"The group term has more than {len(LATTICES)} coefficients.")
         if term.random.target != "location" or density.is_rescaled(term) or term.random.mean_precision:
-            raise Unsuited("The group term bears on the scale of the latent variable.")
+            raise Unsuited("The group term is in `disc`, or stands beside `thresholds_by` and `disc`.")
 
 
 def _fitted(target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map) -> Pilot:
@@ -122,3 +126,15 @@ def _check_tails(pilot: Pilot, random: np.random.Generator, parallel_map: Map) -
         points[: 1 + len(lines)]
     ):
         raise Unsuited("The posterior has a long tail.")
+
+
+def _check_monotonic_effects(pilot: Pilot) -> None:
+    """As the effect b falls to 0 its steps close in on each other, so their density has the factor
+    1 / |b|^(steps − 1), which no proposal can follow.
+    """
+    thetas = pilot.target.coordinates.values(pilot.sample.points[pilot.weights > 0]).theta
+    for steps in pilot.target.density.monotonic:
+        b = steps.split(thetas)[0]
+        left = 1 - _MONOTONIC_SDS * b.std() / abs(b.mean())
+        if left < _MOST_MONOTONIC_FACTOR ** (-1 / (len(steps.at) - 1)):
+            raise Unsuited("A monotonic effect is too near to zero.")

@@ -13,6 +13,9 @@ from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.likelihood.coordinates import unpack
 from ordfit.likelihood.pointwise import total_log_likelihood
 
+# Beyond these a covariance is singular in floating point. The correlation is then within 1e-10 of ±1.
+_LARGEST_LOG_SD, _LARGEST_ATANH = 100.0, 12.0
+
 
 @dataclass(frozen=True)
 class Evaluated:
@@ -37,6 +40,11 @@ class Target:
         values = self.coordinates.values(points)
         log_prior = self._log_prior(values) + values.log_jacobian
         is_possible = np.isfinite(log_prior) & density.ordering.are_in_order(values.theta)
+        for term in density.terms:
+            log_sds, correlations = np.split(np.abs(values.covariance), [term.random.size], axis=1)
+            is_possible &= (log_sds < _LARGEST_LOG_SD).all(axis=1) & (correlations < _LARGEST_ATANH).all(
+                axis=1
+            )
         # An impossible point would take the likelihood's slow path at every cell, so another stands in.
         values = values[np.where(is_possible, np.arange(len(points)), is_possible.argmax())]
         if not is_possible.any():

@@ -137,6 +137,32 @@ def test_a_proposal_that_is_too_narrow_is_caught_by_its_pareto_k():
         sample(replace(pilot, proposal=narrow))
 
 
+def test_a_monotonic_effect_that_may_be_small_is_left_to_nuts():
+    # Its steps' density is unbounded at zero. Runs that never proposed it lost half the lower tail.
+    random = np.random.default_rng(3)
+    dose = random.integers(6, size=600)
+    y = np.digitize(0.8 * dose / 5 + random.logistic(size=600), [-1, 0.5, 2])
+    design = design_of({"y": y, "dose": dose}, formula="y ~ mo(dose)", priors={"simplex": "dirichlet(30)"})
+    density = PosteriorDensity.of(design)
+    modes = find_modes(density)
+    for seed in range(10):
+        with pytest.raises(Unsuited):
+            run_pilot(density, modes, np.random.default_rng(seed), map)
+
+
+def test_a_correlation_that_rounds_to_one_is_impossible_and_no_error():
+    data = binary_panel(8, 60) | {"x": np.random.default_rng(1).normal(size=480)}
+    density = PosteriorDensity.of(design_of(data, formula="y ~ x + (1 + x | g)"))
+    target = Target(density, find_modes(density)[0])
+    points = np.tile(target.coordinates.centre, (3, 1))
+    points[1:, -1] = [25, -25]
+    assert np.isfinite(target(points, np.random.default_rng(1), map).log_density).tolist() == [
+        True,
+        False,
+        False,
+    ]
+
+
 TWO_BY_TWO = {"y": [1, 2, 1, 2], "x": [0, 0, 1, 1]}
 GROUPED = binary_panel() | {"x": np.linspace(0, 1, 240), "z": np.arange(240) % 2, "h": np.arange(240) % 7}
 
@@ -151,11 +177,11 @@ GROUPED = binary_panel() | {"x": np.linspace(0, 1, 240), "z": np.arange(240) % 2
             "long tail|from normal",
         ),
         (TWO_BY_TWO | {"n": [20, 0, 10, 10]}, {}, "long tail|from normal"),
-        (TWO_BY_TWO | {"n": [5, 5, 5, 5]}, {"prior_only": True}, "no data"),
+        (TWO_BY_TWO | {"n": [5, 5, 5, 5]}, {"prior_only": True}, "prior alone"),
         (GROUPED, {"formula": "y ~ s(x, k = 5)"}, "a smooth"),
         (GROUPED, {"formula": "y ~ x + (1 | g) + (1 | h)"}, "more than one group term"),
         (GROUPED, {"formula": "y ~ x + (1 + x + z | h)"}, "more than 2 coefficients"),
-        (GROUPED, {"disc": "(1 | h)"}, "scale of the latent|several modes"),
+        (GROUPED, {"disc": "(1 | h)"}, "in `disc`|several modes"),
     ],
 )
 def test_the_pilot_says_why_it_gives_up(data, request_, reason):
