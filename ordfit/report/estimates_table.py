@@ -54,7 +54,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
+class EstimatesTable:
     """All of it is plain text, which a format must escape."""
 
     title: str
@@ -63,7 +63,7 @@ class Table:
     notes: list[str]
 
 
-def estimates_table(fit: StoredFit, options: TableOptions) -> Table:
+def estimates_table(fit: StoredFit, options: TableOptions) -> EstimatesTable:
     model, method = fit.model, METHODS[fit.model.method]
     terms, interval = _terms(fit, options, in_steps=True), short_interval_name(model)
     has_ratios = any(row.has_odds_ratio for term in terms for row in term.rows)
@@ -87,7 +87,7 @@ def estimates_table(fit: StoredFit, options: TableOptions) -> Table:
     name = model_name(model)
     title = f"{name[0].upper()}{name[1:]} of {column_name(fit, model.response)}"
     title = title if options.title is None else printable(options.title)
-    return Table(
+    return EstimatesTable(
         title, ["Term", *headings.values()], lines, list(_notes(fit, terms, has_ratios, [*tests.values()]))
     )
 

@@ -3,7 +3,13 @@
 import re
 
 from ordfit.plots.labels import letters
-from ordfit.report.estimates_table import Table, TableFormat, TableOptions, estimates_frame, estimates_table
+from ordfit.report.estimates_table import (
+    EstimatesTable,
+    TableFormat,
+    TableOptions,
+    estimates_frame,
+    estimates_table,
+)
 from ordfit.report.rendering import render
 from ordfit.results.export.tabular import write_table
 from ordfit.results.fit import StoredFit
@@ -49,7 +55,7 @@ def estimates_file(fit: StoredFit, options: TableOptions) -> bytes:
     return write(estimates_table(fit, options)).encode()
 
 
-def _markdown(table: Table) -> str:
+def _markdown(table: EstimatesTable) -> str:
     """A pipe table, padded so that it also reads as plain text."""
     rows = [[*map(_for_markdown, table.headings)]]
     for line in table.lines:
@@ -74,7 +80,7 @@ def _for_markdown(text: str) -> str:
     return _MARKDOWN_SIGNS.sub(r"\\\g<0>", text)
 
 
-def _latex(table: Table) -> str:
+def _latex(table: EstimatesTable) -> str:
     """A float, or a longtable where one page would not hold it."""
     count, is_long = len(table.headings), len(table.lines) > _LINES_ON_PAGE
     beside_cells = [line.label for line in table.lines if any(line.cells)]
@@ -118,5 +124,5 @@ def _for_latex(text: str) -> str:
     return _GREEK_WORDS.sub(lambda word: rf"$\{_GREEK[word[0]]}$" if word[0] in _GREEK else word[0], text)
 
 
-def _html(table: Table) -> str:
+def _html(table: EstimatesTable) -> str:
     return render("table.html", table=table)

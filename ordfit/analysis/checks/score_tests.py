@@ -91,7 +91,7 @@ def score_tests(
     random: np.random.Generator,
 ) -> ScoreTests:
     """`chunks` cover the rows in order."""
-    stack = Stack([*estimated, *additions])
+    stack = StackedCoefficients([*estimated, *additions])
     own, blocks = slice(0, sum(map(len, estimated))), stack.places[len(estimated) :]
     information, scores, location_scores, draws = _totals(chunks, stack, effects is not None)
     cross = stack.information(information, own)  # (coefficients, estimated)
@@ -127,7 +127,7 @@ def score_tests(
     return ScoreTests(statistics[:, 0], df, p_values[:, 0], p_values[:, 1:], own_p_value)
 
 
-class Stack:
+class StackedCoefficients:
     """All the coefficients in one order."""
 
     def __init__(self, coefficients: Sequence[Coefficients]) -> None:
@@ -150,7 +150,9 @@ class Stack:
         return matrix
 
 
-def _totals(chunks: Iterable[RowScores], stack: Stack, by_row: bool) -> tuple[Floats, Floats, Floats, int]:
+def _totals(
+    chunks: Iterable[RowScores], stack: StackedCoefficients, by_row: bool
+) -> tuple[Floats, Floats, Floats, int]:
     """The rows' information; the coefficients' scores at each draw and then in each replicate; the same
     for each row's location, if `by_row`; and the number of draws.
     """

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from ordfit.analysis.checks.covariate_patterns import CovariatePatterns
-from ordfit.analysis.checks.score_tests import Coefficients, ScoreTests, Stack, inverse_root
+from ordfit.analysis.checks.score_tests import Coefficients, ScoreTests, StackedCoefficients, inverse_root
 from ordfit.arrays import Floats
 from ordfit.inference.linearisation import SamplingUnits
 from ordfit.likelihood.collapse import totals
@@ -27,7 +27,7 @@ def survey_score_tests(
     additions: Sequence[Coefficients],
 ) -> ScoreTests:
     """`probability` is (categories, rows) at the estimate, and `scores` (directions, categories, rows)."""
-    stack, is_tested = Stack([*estimated, *additions]), rows.of_row >= 0
+    stack, is_tested = StackedCoefficients([*estimated, *additions]), rows.of_row >= 0
     each = np.einsum("pkr,qkr,kr->pqr", scores, scores, probability)  # one observation's information
     standardisers = _standardisers(
         stack, stack.information(each * rows.counts.sum(axis=0), slice(None)), len(estimated)
@@ -69,7 +69,7 @@ def survey_score_tests(
     return ScoreTests(statistic, df, p_value, np.empty((len(df), 0)), estimates_p_value=1.0)
 
 
-def _standardisers(stack: Stack, information: Floats, estimated: int) -> list[Floats]:
+def _standardisers(stack: StackedCoefficients, information: Floats, estimated: int) -> list[Floats]:
     """For each addition, (coefficients, its df): takes all the scores to its standardised efficient score."""
     own = slice(0, stack.places[estimated - 1].stop)
     whitening = inverse_root(information[own, own], np.diag(information)[own])

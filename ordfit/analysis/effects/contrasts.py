@@ -14,7 +14,7 @@ Scheme = Literal["pairwise", "reference"]
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparedPredictor:
     """One predictor of a contrast."""
 
     values: Sequence[Label]
@@ -33,7 +33,7 @@ class Contrast:
         return {name: [value, self.sides[-1][name]] for name, value in self.sides[0].items()}
 
 
-def count_contrasts(compared: Mapping[str, Compared], interaction: bool) -> int:
+def count_contrasts(compared: Mapping[str, ComparedPredictor], interaction: bool) -> int:
     def count(size: int, scheme: Scheme | None) -> int:
         return comb(size, 2) if scheme == "pairwise" else size - 1
 
@@ -43,7 +43,7 @@ def count_contrasts(compared: Mapping[str, Compared], interaction: bool) -> int:
     return count(prod(len(one.values) for one in compared.values()), scheme) if scheme else 1
 
 
-def list_contrasts(compared: Mapping[str, Compared], interaction: bool) -> list[Contrast]:
+def list_contrasts(compared: Mapping[str, ComparedPredictor], interaction: bool) -> list[Contrast]:
     """With several predictors, the last varies fastest."""
     if interaction:
         (first, one), (second, other) = compared.items()
@@ -57,7 +57,7 @@ def list_contrasts(compared: Mapping[str, Compared], interaction: bool) -> list[
     return [Contrast((cells[i], cells[j])) for i, j in _pairs(len(cells), scheme)]
 
 
-def _shared_scheme(compared: Mapping[str, Compared]) -> Scheme | None:
+def _shared_scheme(compared: Mapping[str, ComparedPredictor]) -> Scheme | None:
     return next((one.scheme for one in compared.values()), None)
 
 
@@ -66,10 +66,10 @@ def _pairs(size: int, scheme: Scheme | None) -> list[tuple[int, int]]:
     return [(i, j) for j in range(1, size) for i in range(j if scheme == "pairwise" else 1)]
 
 
-class Wording:
+class ContrastWording:
     """Long names and levels are abbreviated together, so that they stay distinct."""
 
-    def __init__(self, compared: Mapping[str, Compared]) -> None:
+    def __init__(self, compared: Mapping[str, ComparedPredictor]) -> None:
         self._names = dict(zip(compared, (name[1:-1] for name in quoted(list(compared))), strict=True))
         self._values = {
             name: dict(zip(one.values, quoted(one.values), strict=True)) for name, one in compared.items()

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ordfit.analysis.effects import measures
-from ordfit.analysis.effects.contrasts import Point, Scheme, Wording
+from ordfit.analysis.effects.contrasts import ContrastWording, Point, Scheme
 from ordfit.analysis.effects.evaluators import Evaluated, Evaluator, evaluator_of
 from ordfit.analysis.effects.measures import MEASURES, PROBABILITY_SCALES, Measure
 from ordfit.analysis.effects.reference_grid import EffectsRequest, ReferenceGrid, reference_grid, table_of
@@ -186,7 +186,7 @@ def _labels(request: EffectsRequest, grid: ReferenceGrid) -> list[dict[str, Any]
     """What each item stands for."""
     if not request.contrast:
         return [{"at": point} for point in grid.points]
-    wording, operation = Wording(grid.compared), MEASURES[request.measure].operation
+    wording, operation = ContrastWording(grid.compared), MEASURES[request.measure].operation
     named = [
         {"contrast": one.values, "description": wording.describe(one, operation)} for one in grid.contrasts
     ]

@@ -44,7 +44,7 @@ def laplace(mode: ConditionalMode) -> Integral:
     )
 
 
-class LevelIntegrals:
+class AdaptiveQuadrature:
     """Of a single grouping, whose levels are independent. Each stands for `copies` levels with its rows."""
 
     def __init__(self, level: Ints, copies: Floats) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.inference.mixed.conditional_mode import ConditionalMode, JointPoint, conditional_mode
 from ordfit.inference.mixed.effect_design import EffectDesign
-from ordfit.inference.mixed.integrals import Integral, LevelIntegrals, laplace
+from ordfit.inference.mixed.integrals import AdaptiveQuadrature, Integral, laplace
 from ordfit.inference.mixed.rows import Rows
 from ordfit.inference.mixed.terms import EffectTerm
 from ordfit.inference.ml.objective import Objective
@@ -59,7 +59,7 @@ class MarginalLikelihood:
         self.size = self.fixed_size + self.design.parameters[-1].stop
         first, *others = self.design.groupings
         self.copies = np.ones(first.levels) if copies is None else copies
-        self._by_level = None if others else LevelIntegrals(first.level, self.copies)
+        self._by_level = None if others else AdaptiveQuadrature(first.level, self.copies)
         self._tempered = None
         sizes = np.bincount(first.level, cells.counts, first.levels)[first.level]
         self.is_concave = self.rows.family.is_log_concave and self.design.targets == 1

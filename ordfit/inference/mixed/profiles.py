@@ -52,7 +52,7 @@ class HigherMaximum(Exception):
 
 
 @dataclass(frozen=True)
-class Region:
+class MarginalRegion:
     """It is explored in the coordinates of phi = estimate + root @ moves."""
 
     likelihood: MarginalLikelihood

@@ -143,12 +143,12 @@ class Concentrated:
         if len(ends) != len(self.listed) or not (np.diff(ends) > 0).all():
             return None
         eta, d = self._eta_and_d(theta)
-        found = self._climb(_Point(self, self._start(theta, ends), eta, d), tolerance, _FIRST_PASSES)
-        return found or self._climb(
+        found = self._maximise(_Point(self, self._start(theta, ends), eta, d), tolerance, _FIRST_PASSES)
+        return found or self._maximise(
             _Point(self, self._latent_start(eta, d, ends), eta, d), tolerance, _MOST_PASSES
         )
 
-    def _climb(self, here: "_Point", tolerance: float, passes: int) -> "_Point | None":
+    def _maximise(self, here: "_Point", tolerance: float, passes: int) -> "_Point | None":
         """Newton's method, with each step halved until it meets the Armijo condition."""
         share, ends = 1.0, here.thresholds[self.listed]
         for _ in range(passes):

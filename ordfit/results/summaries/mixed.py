@@ -12,7 +12,7 @@ from scipy import special
 from ordfit.arrays import Floats, Map
 from ordfit.inference.diagnostics.convergence import Summaries
 from ordfit.inference.mixed.effects import TermEffects, conditional_effects
-from ordfit.inference.mixed.profiles import HigherMaximum, Quantity, Region
+from ordfit.inference.mixed.profiles import HigherMaximum, MarginalRegion, Quantity
 from ordfit.inference.ml.limit import Limit
 from ordfit.inference.run import stopping_point
 from ordfit.model.design.design import Design
@@ -137,7 +137,7 @@ def _profile_ends(estimate: MixedEstimate, z: float, ceiling: float) -> Floats:
     problem, model, maximum = estimate.problem, estimate.model, estimate.maximum
     finer = [points for points in estimate.rules if points > maximum.points]
     on_the_boundary = replace(maximum, top=replace(maximum.top, phi=estimate.phi))
-    region = Region(problem.likelihood, on_the_boundary, z, finer, ceiling)
+    region = MarginalRegion(problem.likelihood, on_the_boundary, z, finer, ceiling)
 
     def ends(quantities: list[Quantity]) -> Floats:
         found = shared_map(problem)(lambda task: region.end(*task), list(product(quantities, (-1, 1))))
@@ -164,7 +164,7 @@ def _limit(estimate: MixedEstimate) -> Limit | None:
 def _one_sided_ends(estimate: MixedEstimate, limit: Limit, z: float) -> Floats:
     """(parameters,): the finite end of the interval of each that is infinite, and otherwise NaN."""
     problem, objective = estimate.problem, estimate.problem.objective
-    region = Region.before_limit(problem.without_limit(), estimate.maximum, objective, z)
+    region = MarginalRegion.before_limit(problem.without_limit(), estimate.maximum, objective, z)
     units = objective.scaling.undo(objective.scaled(np.eye(objective.layout.size)))
     rows, limits = flatten(estimate.model, estimate.widened(units)).T, limit.limits(limit.directions)
     ends = np.full(len(limits), np.nan)

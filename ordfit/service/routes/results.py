@@ -33,12 +33,12 @@ _LIGHT_EFFECTS = 1000
 _FILES: dict[str, Any] = {media_type: {} for format, media_type in MEDIA_TYPES.items() if format != "json"}
 
 
-class PageQuery(StrictQuery):
+class OffsetPageQuery(StrictQuery):
     limit: int = Field(1000, ge=1, le=10_000, description="The most items in a page.")
     cursor: int = Field(0, ge=0, description="The `next` of the page before.")
 
 
-class GroupsQuery(PageQuery):
+class GroupsQuery(OffsetPageQuery):
     group: str | None = Field(None, description="Only this grouping, such as `judge`.")
 
 
@@ -81,7 +81,7 @@ async def list_group_effects(
 
 @router.get("/thresholds", response_model=ValueThresholds)
 async def list_thresholds(
-    fit: FinishedFit, query: Annotated[PageQuery, Query()], context: Context
+    fit: FinishedFit, query: Annotated[OffsetPageQuery, Query()], context: Context
 ) -> Response:
     """Every threshold of a continuous response, whose result lists only a few."""
     heavy = query.limit > _LIGHT_EFFECTS
