@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from ordfit.analysis.effects.contrasts import (
-    Compared,
+    ComparedPredictor,
     Contrast,
     Point,
     Scheme,
@@ -119,7 +119,7 @@ class EffectsRequest(PredictionOptions):
 @dataclass(frozen=True)
 class ReferenceGrid:
     points: list[Point]  # the values of `along`, with those that are held
-    compared: dict[str, Compared]
+    compared: dict[str, ComparedPredictor]
     contrasts: list[Contrast]  # at each point. Without any, one whose only side sets nothing
     balanced: dict[str, list[Label]]  # the factors whose levels get equal weights
 
@@ -211,10 +211,10 @@ def reference_grid(model: Model, request: EffectsRequest, limits: Limits) -> Ref
     return ReferenceGrid(points, compared, contrasts, balanced)
 
 
-def _compared(model: Model, name: str, stated: list[Label] | Scheme) -> Compared:
+def _compared(model: Model, name: str, stated: list[Label] | Scheme) -> ComparedPredictor:
     if isinstance(stated, str):
-        return Compared(model.variable(name).levels, stated)
-    return Compared(_checked(model, name, stated, child("/contrast", name)), None)
+        return ComparedPredictor(model.variable(name).levels, stated)
+    return ComparedPredictor(_checked(model, name, stated, child("/contrast", name)), None)
 
 
 def _balanced(model: Model, request: EffectsRequest, limits: Limits) -> dict[str, list[Label]]:
