@@ -34,6 +34,7 @@ class PosteriorDensity:
     terms: tuple[SampledTerm, ...]  # smooths first; the largest last, as it alone is conditioned exactly
     to_user: Floats  # (parameters, theta): the thresholds and slopes in the user's units
     log_user_scale: Floats  # (theta,): see `centre_disc`; zeros in most models
+    set_log_d: Floats  # (sets, theta): each threshold set's mean log d in the `cells`, without random effects
     prior: ThetaPrior
     ordering: Ordering
     monotonic: tuple[MonotonicSteps, ...]  # those with more than one step
@@ -54,6 +55,7 @@ class PosteriorDensity:
         observed, log_user_scale = centre_disc(model, observed)
         to_user = flatten_coefficients(model, scaling.undo(unit_parameters(structure, cells.predictors))).T
         layout, effects = Layout.of(structure, cells.predictors), model.monotonic
+        set_log_d = log_d_of_sets(structure, observed)
         return cls(
             structure,
             scaling,
@@ -62,7 +64,8 @@ class PosteriorDensity:
             tuple(terms),
             to_user,
             log_user_scale,
-            ThetaPrior.of(model, cells, scaling, to_user, observed, log_user_scale),
+            0 * set_log_d if model.prior_only else set_log_d,
+            ThetaPrior.of(model, cells, scaling, to_user, set_log_d, log_user_scale),
             Ordering.of(structure, observed.predictors),
             tuple(MonotonicSteps.of(model, one, layout, scaling) for one in effects if len(one.steps) > 1),
         )
@@ -105,7 +108,7 @@ class PosteriorDensity:
             return np.zeros(self.layout.size)
         is_free = ~np.isin(np.arange(self.layout.alpha.stop), self.ordering.gap_of)
         counts = np.array([is_free[alpha].sum() for alpha in alpha_of_sets(self.structure)])
-        return -counts @ log_d_of_sets(self.structure, self.cells)
+        return -counts @ self.set_log_d
 
     @property
     def is_item_model(self) -> bool:

@@ -45,5 +45,6 @@ def log_d_of_sets(structure: Structure, working: Cells) -> Floats:
     """(sets, theta): each one's mean log d, without random effects."""
     layout = Layout.of(structure, working.predictors)
     rows = np.zeros((len(structure.sets), layout.size))
-    rows[:, layout.b_disc] = set_shares(structure, working) @ working.predictors.disc
+    if structure.sets:
+        rows[:, layout.b_disc] = set_shares(structure, working) @ working.predictors.disc
     return rows

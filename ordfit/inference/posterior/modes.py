@@ -106,7 +106,8 @@ def _first_start(density: PosteriorDensity, check: Callable[[], None]) -> JointP
     start = JointParameters(theta, np.zeros(density.effects), covariances)
     if density.is_item_model:
         predictors = replace(density.cells.predictors, disc=0 * density.cells.predictors.disc)
-        even = replace(density, cells=replace(density.cells, predictors=predictors))
+        cells = replace(density.cells, predictors=predictors)
+        even = replace(density, cells=cells, set_log_d=0 * density.set_log_d)
         if mode := approximate(even, start, check):
             start = _from_mode(mode, mode.theta.copy())
             start.theta[density.layout.b_disc] = theta[density.layout.b_disc]

@@ -11,7 +11,6 @@ from ordfit.arrays import Floats
 from ordfit.families import family_of
 from ordfit.families.structure import Structure
 from ordfit.inference.posterior.distributions import IndependentPriors
-from ordfit.inference.posterior.latent_scale import log_d_of_sets
 from ordfit.likelihood.blocks import SLOPE_BLOCKS
 from ordfit.likelihood.coordinates import Scaling, gap_elements, unit_parameters, unpack
 from ordfit.likelihood.derivatives import Derivatives, relaxed_derivatives
@@ -53,11 +52,11 @@ class ThetaPrior:
         cells: Cells,
         scaling: Scaling,
         to_user: Floats,
-        working: Cells,
+        set_log_d: Floats,
         log_user_scale: Floats,
     ) -> Self:
         """`to_user` is (parameters, theta): the thresholds and slopes in the user's units, but for the
-        factor of `log_user_scale`. `working` are the `cells` as they are sampled.
+        factor of `log_user_scale`. `set_log_d` is (sets, theta): each threshold set's mean log d.
         """
         structure = model.structure
         priors: Sequence[Prior] = priors_of(model, "threshold")
@@ -84,9 +83,7 @@ class ThetaPrior:
             if model.thresholds_by is not None:
                 # As they stand, many sets' wide priors would pull every d down, and outweigh the data on the
                 # one whose d is 1. So each set's is about its thresholds times its d.
-                own_log_d = log_d_of_sets(structure, working)[
-                    [len(one.fitted) > 0 for one in submodels(structure)]
-                ]
+                own_log_d = set_log_d[[len(one.fitted) > 0 for one in submodels(structure)]]
                 log_d_map = own_log_d.repeat([len(own) for own, _, _ in each], axis=0)
 
         by_class = {"threshold": priors} | {one.kind: priors_of(model, one.kind) for one in SLOPE_BLOCKS}
