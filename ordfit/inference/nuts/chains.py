@@ -25,6 +25,14 @@ _WATCH_SECONDS = 0.1
 _PROGRESS_LINES = 100
 _LOG_TAIL_BYTES = 4096
 _ITERATION = re.compile(rb"Iteration: +(\d+) /")
+# NUTS frees its vectors at every step. glibc would hand them back to the kernel and fault them in again,
+# which costs a fifth of the time with thousands of random effects. Huge pages save as much again with 50,000.
+_MALLOC = {"trim_threshold": 2**32, "mmap_threshold": 2**25, "hugetlb": 1}
+_ENVIRONMENT = {
+    "PATH": os.defpath,
+    "STAN_NUM_THREADS": "1",
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items()),
+}
 
 
 class Chains:
@@ -77,8 +85,7 @@ class Chains:
         # A path's length shifts the chain's memory, and with it the rounding of SIMD sums and so the draws.
         own.data = self._data[chain].name
         arguments = own.compose_command(chain, output.name)
-        environment = {"PATH": os.defpath, "STAN_NUM_THREADS": "1"}
-        child = Child(Command("A Stan chain", arguments, environment, self._run.scratch, log=log))
+        child = Child(Command("A Stan chain", arguments, _ENVIRONMENT, self._run.scratch, log=log))
         self._running[chain] = child
         try:
             status = child.process.wait()
