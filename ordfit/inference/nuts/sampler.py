@@ -31,7 +31,7 @@ class Sampler:
     def sample(self, run: Run, effort: int) -> Posterior:
         """`effort` counts earlier runs. Raises Stopped on `run.stop`."""
         design, density = self._design, self._density
-        tuning = tuning_for(density, design.model.sampler, effort)
+        tuning = tuning_for(density, self._modes[0], design.model.sampler, effort)
         starts = _share_out(mass_shares(self._modes), tuning.chains)
         data = [self._data_file(mode, run.scratch) for mode in starts]
         output = Output(density, tuning)

@@ -3,6 +3,9 @@
 from dataclasses import asdict, replace
 from math import erfc, sqrt
 
+import numpy as np
+
+from ordfit.inference.laplace.approximation import Mode
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.draws import Tuning
 from ordfit.likelihood.threshold_sets import counts_by_set, possible_cells
@@ -16,30 +19,47 @@ EFFORTS = (
 )
 METRIC_WARMUP = 300  # fewer iterations estimate a metric worse than the approximation does
 _MANY_EFFECTS = 10_000  # the limit on draws × parameters was checked at the default number of draws
-_PRIOR_ADAPT_DELTA = 0.9
+_CAREFUL_ADAPT_DELTA = 0.9
+_NEAR_CROSSING = 5.0  # posterior SDs: chains reach a gap that narrow, where the posterior curves sharply
 
 # With this much data the posterior is near enough to normal for the longest steps.
 _ROWS_PER_PARAMETER, _ROWS_PER_EFFECT, _MANY_LEVELS = 20, 10, 100
 # On a standard normal, a step of size e turns the state by 2 asin(e / 2), and NUTS stops at half a turn.
-# These sizes get there in 3, 7 and 15 steps. One slightly smaller takes twice as many, for no more ESS.
-_HALF_TURN_STEPS = (1.02, 0.47, 0.225)
+# These sizes get there in 3, 7, 15, 31 and 63 steps. A bit less takes twice as many, for no more ESS.
+_HALF_TURN_STEPS = (1.02, 0.47, 0.225, 0.112, 0.056)
+_SHORT_STEP = 0.25  # safe with little data too: it is the number of dimensions that keeps the step this short
 _LEAST_ACCEPTANCE = 0.62
 _ENERGY_ERROR = 0.075  # its SD over step² √dimensions, over √8, as measured on a standard normal
-_OVERSHOOT = 0.09  # a short warm-up ends with an acceptance rate about this far above its target
+# A short warm-up ends with an acceptance rate about this far above its target. Short steps need no allowance,
+# since `_ENERGY_ERROR` understates their acceptance by about as much.
+_OVERSHOOT = 0.09
 
 
-def tuning_for(density: PosteriorDensity, requested: SamplerSettings, effort: int) -> Tuning:
+def tuning_for(density: PosteriorDensity, mode: Mode, requested: SamplerSettings, effort: int) -> Tuning:
     """What the caller set always wins."""
     tuning = EFFORTS[effort]
     if effort == 0 and not len(density.cells):  # a prior has heavier tails than the approximation knows
-        tuning = replace(tuning, warmup=METRIC_WARMUP, adapt_delta=_PRIOR_ADAPT_DELTA)
-    elif effort == 0 and _nearly_gaussian(density):
-        dimensions = density.layout.size + density.effects
-        tuning = replace(tuning, adapt_delta=min(tuning.adapt_delta, _half_turn_delta(dimensions)))
+        tuning = replace(tuning, warmup=METRIC_WARMUP, adapt_delta=_CAREFUL_ADAPT_DELTA)
+    elif effort == 0 and _thresholds_may_meet(density, mode):
+        tuning = replace(tuning, adapt_delta=_CAREFUL_ADAPT_DELTA)
+    elif effort == 0:
+        step, adapt_delta = _half_turn(density.layout.size + density.effects)
+        if step <= _SHORT_STEP or _nearly_gaussian(density):
+            tuning = replace(tuning, adapt_delta=min(tuning.adapt_delta, adapt_delta))
     if density.effects > _MANY_EFFECTS:
         tuning = replace(tuning, draws=DEFAULT_DRAWS)
     chosen = {name: value for name, value in asdict(requested).items() if value is not None}
     return replace(tuning, **{name: chosen[name] for name in chosen.keys() & asdict(tuning).keys()})
+
+
+def _thresholds_may_meet(density: PosteriorDensity, mode: Mode) -> bool:
+    """Whether the slopes of a cumulative `cs()` model could close a gap at some observed row."""
+    ordering = density.ordering
+    if not ordering.depends_on_slopes:
+        return False
+    rows, roots = ordering.extreme_rows, ordering.gaps @ mode.root
+    errors = np.sqrt(np.einsum("ra,gab,rb->gr", rows, roots @ roots.swapaxes(1, 2), rows))
+    return bool((ordering.widths(mode.theta) < _NEAR_CROSSING * errors).any())
 
 
 def _nearly_gaussian(density: PosteriorDensity) -> bool:
@@ -54,11 +74,11 @@ def _nearly_gaussian(density: PosteriorDensity) -> bool:
     )
 
 
-def _half_turn_delta(dimensions: int) -> float:
-    """The target at which warm-up finds the longest of those steps that is still accepted often enough."""
+def _half_turn(dimensions: int) -> tuple[float, float]:
+    """The longest of those steps that is accepted often enough, and the target at which warm-up finds it."""
     for step in _HALF_TURN_STEPS:
         # The energy error is normal, with an SD that grows as step² √dimensions.
         acceptance = erfc(_ENERGY_ERROR * step**2 * sqrt(dimensions))
         if acceptance >= _LEAST_ACCEPTANCE:
-            return round(acceptance - _OVERSHOOT, 2)
-    return 1.0
+            return step, round(acceptance - (_OVERSHOOT if step > _SHORT_STEP else 0), 2)
+    return 0.0, 1.0
