@@ -190,7 +190,7 @@ def main():
         package = shutil.copytree(Path(ordfit.__file__).parent, directory / "faulty" / "ordfit")
         program = package / "stan" / "change_of_variables.stan"
         assert JACOBIAN in program.read_text()
-        program.write_text(program.read_text().replace(JACOBIAN, ""))
+        program.write_text(program.read_text().replace(JACOBIAN, "", 1))  # that of step 2
         with patch.dict(os.environ, PYTHONPATH=str(package.parent), PYTHONSAFEPATH="1"):
             faulty = run([FAULTY_CASE], simulations, package.parent)
     holds, caught = min(p) >= limit, min(faulty) < limit

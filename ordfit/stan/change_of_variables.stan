@@ -6,6 +6,14 @@ real element(vector v, int i) {
   return sum(v[i:i]);
 }
 
+// Step 1. Close to v above zero, and to v - weight * v^2 far below it. Where an SD may be near 0, v then has
+// a normal lower tail, and not an exponential one.
+real steepened_jacobian(real v, data real weight) {
+  real below = log1p_exp(-v);
+  jacobian += log1p(2 * weight * below * inv_logit(-v));
+  return v - weight * square(below);
+}
+
 // Steps 1 and 3. bend * softplus(v) is close to bend * v well above zero, and falls exponentially below it.
 real positive_jacobian(real v, real bend) {
   jacobian += log_inv_logit(v);
@@ -60,47 +68,72 @@ array[,] real precision_from(matrix root) {
   return precision;
 }
 
-// Step 4, for all J levels of a term at once. With C C' = information + prior_precision for one level,
-// its effects are r = C'^-1 (C^-1 h + raw). `information` holds this term's after `before` other values.
-vector conditional_effects_jacobian(vector raw, vector h, array[,] real prior_precision,
-                                    data vector information, int before, int J) {
+// Step 4, for all J levels of a term at once. With C C' = information + prior_precision for one level, its
+// effects are r = C'^-1 (C^-1 h + raw). The term's part of each vector follows so many other values.
+// Row a of C is about coefficient Q + 1 - a, so that each coefficient is drawn given those before it.
+vector conditional_effects_jacobian(vector raw, vector h, int effects_before, array[,] real prior_precision,
+                                    data vector information, int information_before, int J) {
   int Q = size(prior_precision);
-  array[Q, Q] vector[J] C;
+  array[Q, Q] vector[J] C;  // with the reciprocals of its diagonal
   array[Q] vector[J] r;
   vector[Q * J] effects;
 
   // Cholesky's method row by row, with the forward substitution for C^-1 h.
   for (a in 1:Q) {
-    vector[J] rest = segment(h, (a - 1) * J + 1, J);
+    vector[J] rest = segment(h, effects_before + (Q - a) * J + 1, J);
     for (b in 1:a) {
-      int first = before + (choose(a, 2) + b - 1) * J + 1;
-      vector[J] entry = rep_vector(prior_precision[a, b], J) + segment(information, first, J);
+      int first = information_before + (choose(Q + 1 - b, 2) + Q - a) * J + 1;
+      vector[J] entry = rep_vector(prior_precision[Q + 1 - b, Q + 1 - a], J) + segment(information, first, J);
       for (c in 1:(b - 1)) {
         entry -= C[a, c] .* C[b, c];
       }
       if (b < a) {
-        C[a, b] = entry ./ C[b, b];
+        C[a, b] = entry .* C[b, b];
         rest -= C[a, b] .* r[b];
       } else {
-        C[a, a] = sqrt(entry);
+        C[a, a] = 1.0 ./ sqrt(entry);
+        jacobian += -0.5 * sum(log(entry));
       }
     }
-    r[a] = rest ./ C[a, a];
-    jacobian += -sum(log(C[a, a]));
+    r[a] = fma(rest, C[a, a], 0.0);
   }
 
   // Back substitution.
   for (j in 1:Q) {
     int a = Q + 1 - j;
-    vector[J] rest = r[a] + segment(raw, (a - 1) * J + 1, J);
+    vector[J] rest = r[a] + segment(raw, effects_before + (j - 1) * J + 1, J);
     for (b in (a + 1):Q) {
       rest -= C[b, a] .* r[b];
     }
-    rest ./= C[a, a];
+    rest = fma(rest, C[a, a], 0.0);
     r[a] = rest;
-    effects[((a - 1) * J + 1):(a * J)] = rest;
+    effects[((j - 1) * J + 1):(j * J)] = rest;
   }
   return effects;
+}
+
+// The same for a term with one coefficient, in half as many vectors.
+vector single_effects_jacobian(vector raw, vector h, real prior_precision, data vector information) {
+  vector[rows(raw)] precision = rep_vector(prior_precision, rows(raw)) + information;
+  vector[rows(raw)] scale = 1.0 ./ sqrt(precision);
+  jacobian += -0.5 * sum(log(precision));
+  return fma(fma(h, scale, raw), scale, 0.0);
+}
+
+// Step 5. Row 1 of each array is about the posterior, and row 2 about the normal distribution of step 4.
+// With L L' = information + prior, L^-1 gradient is a z-score. These distances make the first equal the second.
+vector joint_distances_jacobian(array[,] real gradient, data array[] matrix information, matrix prior) {
+  int n = rows(prior);
+  array[2] matrix[n, n] L;
+  array[2] vector[n] z;
+  for (i in 1:2) {
+    L[i] = cholesky_decompose(symmetrize_from_lower_tri(information[i] + prior));
+    z[i] = mdivide_left_tri_low(L[i], to_vector(gradient[i]));
+  }
+  for (j in 1:n) {
+    jacobian += log(L[2, j, j] / L[1, j, j]);
+  }
+  return mdivide_right_tri_low((z[1] - z[2])', L[1])';
 }
 
 // The row starts of rows `first` to `last` of a sparse matrix, as those of a matrix of their own.

@@ -77,13 +77,17 @@ data {
   matrix[N, n_smooth] x_smooth;
   matrix[N, n_disc_smooth] x_disc_smooth;
 
-  // The others are group terms, of which a cell has one effect for each column: those of eta come first.
-  int<lower=0> n_group_columns;
-  int<lower=0> n_eta_columns;
-  array[n_group_columns, N] int effect_of;
-  int<lower=0> n_slopes;
-  array[n_group_columns] int slope_of;  // 0 for an intercept
-  array[n_slopes] vector[N] x_slope;
+  // The others are group terms: those of eta come first. Each adds one value to a cell, which is an effect
+  // or, if the term has slopes, a sum z'r. Cells with the same level and z share a row of the sums' matrix.
+  int<lower=0> n_groups;
+  int<lower=0> n_eta_groups;
+  array[n_groups] int<lower=0, upper=1> has_slopes;
+  array[n_groups, N] int value_of;
+  int<lower=0> n_sums;
+  int<lower=0> n_summands;
+  vector[n_summands] sum_value;  // a matrix in compressed sparse row form
+  array[n_summands] int sum_column;
+  array[n_sums + 1] int sum_row_start;
 
   // Independent priors on prior_map * theta, and then on the SDs. The first n_rescaled of those values are
   // multiplied by exp(log_d_map * theta), which takes them to the latent scale that their priors are about.
@@ -115,6 +119,7 @@ data {
   vector[n_sd + n_cor] covariance_centre;
   matrix[n_sd + n_cor, n_sd + n_cor] covariance_factor;
   vector<lower=0>[n_sd] sd_bend;
+  vector<lower=0>[n_sd] sd_steepening;
 
   // Step 2: theta. The shares are of each direction's precision, and of the rest of its variance.
   vector[P] theta_centre;
@@ -137,7 +142,19 @@ data {
   array[n_couplings] int coupling_column;
   array[n_effects + 1] int coupling_row_start;
 
-  // Step 5: a threshold set shrinks as its mean log d rises above that at the mode, which is by
+  // Step 5: the effects move along a few joint directions V. The log likelihood there has the information
+  // joint_information[1], where step 4 implies [2]. Its gradients, one after the other, are
+  // joint_centre - joint_by_theta * theta - joint_by_effect * effects.
+  int<lower=0> n_joint;
+  matrix[n_effects, n_joint] joint_directions;
+  array[2] matrix[n_joint, n_joint] joint_information;
+  vector[2 * n_joint] joint_centre;
+  matrix[2 * n_joint, P] joint_by_theta;
+  matrix[2 * n_joint, n_effects] joint_by_effect;
+  int<lower=0> n_precisions;  // the entries of Sigma^-1: by term, then lower triangle row by row
+  matrix[n_joint * n_joint, n_precisions] joint_by_precision;  // times those, V' Sigma^-1 V
+
+  // Step 6: a threshold set shrinks as its mean log d rises above that at the mode, which is by
   // log_d_by_theta * theta + log_d_by_effect * effects[log_d_effects] - log_d_at_mode.
   int<lower=0> n_scaled_sets;
   int<lower=0> n_log_d_effects;
@@ -154,7 +171,7 @@ data {
   matrix[n_estimates, P] to_estimates;
 }
 transformed data {
-  int has_disc = n_disc + n_disc_smooth + n_group_columns - n_eta_columns > 0;
+  int has_disc = n_disc + n_disc_smooth + n_groups - n_eta_groups > 0;
   int plain_logit = link == 1 && n_cs == 0 && !has_disc;
   vector[N] power_of_u = zeros_vector(N);
   for (c in 1:n_chunks) {
@@ -172,9 +189,12 @@ transformed data {
     }
   }
 
+  matrix[n_joint, n_effects] joint_transposed = joint_directions';
+
   array[n_terms] int sds_before;
   array[n_terms] int cors_before;
   array[n_terms] int effects_before;
+  array[n_terms] int precisions_before;
   array[n_terms] int information_before;
   for (t in 1:n_terms) {
     int s = t - 1;
@@ -182,6 +202,7 @@ transformed data {
     sds_before[t] = t == 1 ? 0 : sds_before[s] + n_coefficients[s];
     cors_before[t] = t == 1 ? 0 : cors_before[s] + correlated[s] * (triangle - n_coefficients[s]);
     effects_before[t] = t == 1 ? 0 : effects_before[s] + n_coefficients[s] * n_levels[s];
+    precisions_before[t] = t == 1 ? 0 : precisions_before[s] + triangle;
     information_before[t] = t == 1 ? 0 : information_before[s] + triangle * n_levels[s];
   }
 }
@@ -207,7 +228,8 @@ transformed parameters {
     } else {
       unconstrained = covariance_centre + covariance_factor * raw_covariance;
       for (s in 1:n_sd) {
-        sds[s] = positive_jacobian(unconstrained[s], sd_bend[s]);
+        real steepened = steepened_jacobian(unconstrained[s], sd_steepening[s]);
+        sds[s] = positive_jacobian(steepened, sd_bend[s]);
       }
       prior_sds = sds;
       vector[P] widened = widened_jacobian(raw_theta, sds, sd_at_mode, prior_share, variance_share);
@@ -224,6 +246,9 @@ transformed parameters {
       theta_linear[step_at[first:last]] = element(free, 1) * (step_size[first:last] .* exp(log_shares));
     }
 
+    vector[n_effects] h = h_centre - h_theta * theta_linear;
+    array[n_precisions] real precisions;
+    array[n_joint] real joint_shrinkage = rep_array(0, n_joint);  // V' Sigma^-1 effects
     for (t in 1:n_terms) {
       int J = n_levels[t];
       int Q = n_coefficients[t];
@@ -252,25 +277,61 @@ transformed parameters {
       // Step 4.
       int first = effects_before[t] + 1;
       int last = effects_before[t] + Q * J;
-      vector[Q * J] h = h_centre[first:last] - h_theta[first:last] * theta_linear;
       int from = coupling_row_start[first];
       int to = coupling_row_start[last + 1] - 1;
       if (to >= from) {
-        h -= csr_matrix_times_vector(Q * J, n_effects, coupling_value[from:to], coupling_column[from:to],
-                                     sliced_row_starts(coupling_row_start, first, last), effects);
+        h[first:last] -= csr_matrix_times_vector(Q * J, n_effects, coupling_value[from:to], coupling_column[from:to],
+                                                 sliced_row_starts(coupling_row_start, first, last), effects);
       }
-      vector[Q * J] raw = raw_effects[first:last];
-      vector[Q * J] term_effects = conditional_effects_jacobian(raw, h, precision, information,
-                                                                information_before[t], J);
-      effects[first:last] = term_effects;
-      group_prior += J * sum(log(diagonal(root)))
-                     - 0.5 * sum_of_quadratic_forms(term_effects, precision, correlated[t], J);
-      if (mean_precision[t] > 0) {
-        group_prior += mean_held_near_zero(sum(term_effects[1:J]) / J, term_sds[1], mean_precision[t], J);
+      if (Q == 1) {
+        effects[first:last] = single_effects_jacobian(raw_effects[first:last], h[first:last], precision[1, 1],
+                                                      segment(information, information_before[t] + 1, J));
+      } else {
+        effects[first:last] = conditional_effects_jacobian(raw_effects, h, effects_before[t], precision,
+                                                           information, information_before[t], J);
+      }
+      group_prior += J * sum(log(diagonal(root)));
+      for (a in 1:Q) {
+        int start = first + (a - 1) * J;
+        vector[J] shrinkage = precision_times(precision, correlated[t], a, effects, effects_before[t], J);
+        group_prior -= 0.5 * dot_product(segment(effects, start, J), shrinkage);
+        if (n_joint > 0) {
+          vector[n_joint] along = joint_transposed[:, start:(start + J - 1)] * shrinkage;
+          for (i in 1:n_joint) {
+            joint_shrinkage[i] += element(along, i);
+          }
+          for (b in 1:a) {
+            precisions[precisions_before[t] + choose(a, 2) + b] = precision[a, b];
+          }
+        }
       }
     }
 
-    // Step 3 for the gaps, within step 5.
+    // Step 5. The effects' log density is quadratic, so its change follows from the distances.
+    if (n_joint > 0) {
+      vector[2 * n_joint] gradients = joint_centre - joint_by_theta * theta_linear - joint_by_effect * effects;
+      array[2, n_joint] real joint_gradient;
+      for (i in 1:n_joint) {
+        joint_gradient[1, i] = element(gradients, i) - joint_shrinkage[i];
+        joint_gradient[2, i] = element(gradients, n_joint + i) - joint_shrinkage[i];
+      }
+      matrix[n_joint, n_joint] joint_prior = to_matrix(joint_by_precision * to_vector(precisions), n_joint, n_joint);
+      vector[n_joint] distance = joint_distances_jacobian(joint_gradient, joint_information, joint_prior);
+      group_prior -= dot_product(distance, to_vector(joint_shrinkage) + 0.5 * (joint_prior * distance));
+      vector[n_joint] moves;  // the same, as a struct of arrays
+      for (i in 1:n_joint) {
+        moves[i:i] = rep_vector(distance[i], 1);
+      }
+      effects += joint_directions * moves;
+    }
+    for (t in 1:n_terms) {
+      if (mean_precision[t] > 0) {
+        real average = sum(segment(effects, effects_before[t] + 1, n_levels[t])) / n_levels[t];
+        group_prior += mean_held_near_zero(average, sds[sds_before[t] + 1], mean_precision[t], n_levels[t]);
+      }
+    }
+
+    // Step 3 for the gaps, within step 6.
     for (i in 1:P) {
       theta[i] = element(theta_linear, i);
     }
@@ -327,7 +388,38 @@ model {
   target += step_prior + group_prior;
 
   array[n_thresholds] real thresholds = to_array_1d(basis * theta[1:n_alpha]);
-  vector[n_b] slopes = theta_linear[(n_alpha + 1):(n_alpha + n_b)];
+
+  // Each predictor is made for all cells at once, since Stan would copy a chunk's part of the data.
+  vector[N] every_eta = x * theta_linear[(n_alpha + 1):(n_alpha + n_b)];
+  vector[has_disc * N] every_log_d;
+  if (has_disc) {
+    every_log_d = x_disc * theta_linear[(P - n_disc + 1):P];
+  }
+  if (has_offset) {
+    every_eta += x_offset;
+  }
+  if (n_smooth > 0) {
+    every_eta += x_smooth * effects[1:n_smooth];
+  }
+  if (n_disc_smooth > 0) {
+    every_log_d += x_disc_smooth * effects[(n_smooth + 1):(n_smooth + n_disc_smooth)];
+  }
+  vector[n_sums] sums;
+  if (n_sums > 0) {
+    sums = csr_matrix_times_vector(n_sums, n_effects, sum_value, sum_column, sum_row_start, effects);
+  }
+  for (g in 1:n_groups) {
+    if (g <= n_eta_groups && has_slopes[g]) {
+      every_eta += sums[value_of[g]];
+    } else if (g <= n_eta_groups) {
+      every_eta += effects[value_of[g]];
+    } else if (has_slopes[g]) {
+      every_log_d += sums[value_of[g]];
+    } else {
+      every_log_d += effects[value_of[g]];
+    }
+  }
+
   for (c in 1:n_chunks) {
     int n = edge[c, K + 1];
     int first = cells_before[c] + 1;
@@ -336,29 +428,15 @@ model {
     int n_tau = threshold_edge[set_of[c] + 1] - before;
     array[n_tau] real tau = segment(thresholds, before + 1, n_tau);
 
-    vector[n] eta = x[first:last] * slopes;
-    if (has_offset) {
-      eta += x_offset[first:last];
-    }
-    if (n_smooth > 0) {
-      eta += x_smooth[first:last] * effects[1:n_smooth];
-    }
-    for (s in 1:n_eta_columns) {
-      if (slope_of[s] == 0) {
-        eta += effects[effect_of[s, first:last]];
-      } else {
-        eta += effects[effect_of[s, first:last]] .* x_slope[slope_of[s], first:last];
-      }
-    }
-
     int is_plain = 0;
     if (plain_logit) {
-      is_plain = logit_form_is_safe(family, eta, tau);
+      is_plain = logit_form_is_safe(family, every_eta[first:last], tau);
     }
     if (is_plain) {
-      target += dot_product(power_of_u[first:last], eta)
-                + logit_log_likelihood(family, edge[c], count[first:last], eta, tau);
+      target += dot_product(power_of_u[first:last], every_eta[first:last])
+                + logit_log_likelihood(family, edge[c], count[first:last], every_eta[first:last], tau);
     } else {
+      vector[n] eta = every_eta[first:last];
       array[n_tau] vector[n_cs] b_cs;
       if (n_cs > 0) {
         for (k in 1:n_tau) {
@@ -367,18 +445,7 @@ model {
       }
       vector[has_disc * n] d;
       if (has_disc) {
-        vector[n] log_d = x_disc[first:last] * tail(theta_linear, n_disc);
-        if (n_disc_smooth > 0) {
-          log_d += x_disc_smooth[first:last] * effects[(n_smooth + 1):(n_smooth + n_disc_smooth)];
-        }
-        for (s in (n_eta_columns + 1):n_group_columns) {
-          if (slope_of[s] == 0) {
-            log_d += effects[effect_of[s, first:last]];
-          } else {
-            log_d += effects[effect_of[s, first:last]] .* x_slope[slope_of[s], first:last];
-          }
-        }
-        d = exp(log_d);
+        d = exp(every_log_d[first:last]);
       }
       target += log_likelihood(family, link, edge[c], count[first:last], eta, tau,
                                x_cs[first:last], b_cs, d);

@@ -88,14 +88,13 @@ real mean_held_near_zero(real average, real sd, data real precision, int J) {
   return 0.5 * (log1p(precision * square(sd) / J) - precision * square(average));
 }
 
-// The sum over J levels of r' precision r. The effects lie by coefficient, then by level.
-real sum_of_quadratic_forms(vector effects, array[,] real precision, int correlated, int J) {
-  real total = 0;
-  for (a in 1:size(precision)) {
-    vector[J] own = segment(effects, (a - 1) * J + 1, J);
-    total += precision[a, a] * dot_self(own);
-    for (b in 1:(correlated ? a - 1 : 0)) {
-      total += 2 * precision[a, b] * dot_product(own, segment(effects, (b - 1) * J + 1, J));
+// Element a of precision * r, for each of a term's J levels. `precision` holds its lower triangle.
+// The term's effects follow `before` others, and lie by coefficient, then by level.
+vector precision_times(array[,] real precision, int correlated, int a, vector effects, int before, int J) {
+  vector[J] total = fma(segment(effects, before + (a - 1) * J + 1, J), precision[a, a], 0.0);
+  for (b in 1:(correlated ? size(precision) : 0)) {
+    if (b != a) {
+      total = fma(segment(effects, before + (b - 1) * J + 1, J), precision[max(a, b), min(a, b)], total);
     }
   }
   return total;

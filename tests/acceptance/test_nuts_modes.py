@@ -135,23 +135,29 @@ def test_the_data_overrule_a_narrow_prior_on_an_sd(http):
     assert_mean(parameters(narrow)["sd[g,Intercept]"], expected["estimate"], expected["mcse"])
 
 
-def test_group_effects_that_have_not_mixed_are_not_called_converged(http):
-    # Crossed terms with thousands in each cell: the parameters mix well before the single effects do.
+def test_crossed_terms_with_thousands_in_each_cell_converge_in_one_run(http):
     random, (country, wave) = np.random.default_rng(1), np.divmod(np.arange(160), 8)
-    eta = random.normal(0, 1, 20)[country] + random.normal(0, 0.5, 8)[wave]
+    by_country, by_wave = random.normal(0, 1, 20), random.normal(0, 0.5, 8)
+    eta = by_country[country] + by_wave[wave]
     shares = np.diff(special.expit([-np.inf, -2, -0.7, 0.7, 2, np.inf] - eta[:, None]))
     data = {"y": np.tile(np.arange(5), 160), "country": country.repeat(5), "wave": wave.repeat(5)}
     data = {
         name: values.ravel().tolist()
         for name, values in (data | {"n": random.multinomial(5000, shares)}).items()
     }
-    job = sampled(http, {"formula": "y ~ 1 + (1 | country) + (1 | wave)", "data": data, "weights": "n"})
+    body = {"formula": "y ~ 1 + (1 | country) + (1 | wave)", "data": data, "weights": "n"}
+    job = sampled(http, body | {"priors": {"sd": "normal(0, 1)", "threshold": "normal(0, 100)"}})
+    assert [run["converged"] for run in job["result"]["diagnostics"]["runs"]] == [True]
     effects = fetch(http, job, "groups").json()["items"]
     assert len(effects) == 28
-    has_mixed = all(
-        each["rhat"] <= 1.03 and min(each["ess_bulk"], each["ess_tail"]) >= 100 for each in effects
-    )
-    assert has_mixed or not job["result"]["diagnostics"]["converged"]
+    assert min(min(each["ess_bulk"], each["ess_tail"]) for each in effects) > 1000
+
+    # The data all but fix the differences between waves, and say nothing of their mean: it has its prior.
+    sd = np.linspace(0.05, 5, 2000)
+    weights = special.softmax(-7 * np.log(sd) - 8 * by_wave.var() / (2 * sd**2) - sd**2 / 2)
+    assert_mean(parameters(job)["sd[wave,Intercept]"], weights @ sd, rounding=0.005)
+    assert_mean(effects[-1], by_wave[-1] - by_wave.mean(), rounding=0.02)
+    assert_sd(effects[-1], np.sqrt(weights @ sd**2 / 8))
     assert job["result"]["diagnostics"]["runs"][-1]["max_effect_rhat"] == max(
         each["rhat"] for each in effects
     )

@@ -15,7 +15,7 @@ from ordfit.inference.nuts.stan_data import stan_data
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.modes import find_modes
 from ordfit.likelihood.coordinates import unpack
-from tests.support.stan import Probe, design_of, plain_program
+from tests.support.stan import Probe, assert_gradient_matches_differences, design_of, plain_program
 
 ROWS, CATEGORIES = 48, 4
 CASES = [
@@ -27,6 +27,8 @@ CASES = [
     {"formula": "y ~ x + (1 + x || h) + (1 | g)", "family": "acat", "link": "loglog", "disc": "z"},
     {"formula": "y ~ x + (1 | g/h)"},
     {"formula": "y ~ far + (1 + far | g)"},  # sampled on the centred column, with priors about the given one
+    {"formula": "y ~ x + (1 | g) + (1 | k)"},
+    {"formula": "y ~ x + (1 + x | g) + (1 + x | k) + (1 | g:h)", "family": "sratio"},
 ]
 
 
@@ -34,7 +36,13 @@ def sample_data():
     random, row = np.random.default_rng(5), np.arange(ROWS)
     numbers = {"x": random.normal(1, 0.7, ROWS), **{name: random.uniform(-0.4, 1, ROWS) for name in "czo"}}
     numbers["far"] = numbers["x"] + 3
-    return {"y": random.integers(CATEGORIES, size=ROWS), "g": row % 3, "h": row // 24, **numbers}
+    return {
+        "y": random.integers(CATEGORIES, size=ROWS),
+        "g": row % 3,
+        "h": row // 24,
+        "k": row // 3 % 4,
+        **numbers,
+    }
 
 
 def priors_for(case):
@@ -93,10 +101,11 @@ def plain_parameters(density, variables):
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["formula"] for case in CASES])
-def test_the_posterior_is_that_of_a_plain_program(cache, tmp_path, case):
+def test_the_posterior_is_that_of_a_plain_program(cache, tmp_path, case, many_joint_directions):
     design = design_of(sample_data(), priors=priors_for(case), **case)
     density = PosteriorDensity.of(design)
     data = stan_data(density, find_modes(density)[0])
+    assert data["n_joint"] > 1 or "| k" not in case["formula"]
     tuned = Probe(ensure_program(cache), data, tmp_path / "tuned")
     plain = Probe(plain_program(cache), plain_data(design), tmp_path / "plain")
     ends = np.cumsum([data["P"], data["n_sd"] + data["n_cor"], data["n_effects"]])
@@ -124,4 +133,5 @@ def test_the_posterior_is_that_of_a_plain_program(cache, tmp_path, case):
             plain.log_density_of(plain_parameters(density, variables(raw))) + np.linalg.slogdet(jacobian)[1]
         )
         gaps.append(tuned.log_density(raw)[0][0] - expected)
+        assert_gradient_matches_differences(tuned, raw)
     assert np.ptp(gaps) < 1e-5

@@ -18,7 +18,7 @@ from ordfit.model.design.encoding import encode
 from ordfit.model.parameters import effect_names, flatten, parameter_names
 from tests.support import oracle
 from tests.support.requests import table
-from tests.support.stan import Probe, design_of
+from tests.support.stan import Probe, assert_gradient_matches_differences, design_of
 
 ROWS, ITEMS = 60, {"a": [1, 2, 3, 4], "b": [1, 3, 4], "c": [2]}
 RANDOM = np.random.default_rng(3)
@@ -146,7 +146,9 @@ def plain_log_density(case, design, values):
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_posterior_is_the_one_that_the_manual_defines(cache, tmp_path, monkeypatch, case):
+def test_the_posterior_is_the_one_that_the_manual_defines(
+    cache, tmp_path, monkeypatch, case, many_joint_directions
+):
     monkeypatch.setattr(output, "effect_precision", lambda _: np.float64)
     classes = {
         name.partition("[")[0] for name in parameter_names(design_of(DATA, **case | {"priors": {}}).model)
@@ -188,4 +190,5 @@ def test_the_posterior_is_the_one_that_the_manual_defines(cache, tmp_path, monke
         jacobian = [(free(reported(raw + step)) - free(here)) / 1e-7 for step in 1e-7 * np.eye(len(raw))]
         expected = plain_log_density(case, design, here) + np.linalg.slogdet(jacobian)[1]
         gaps.append(probe.log_density(raw)[0][0] - expected)
+        assert_gradient_matches_differences(probe, raw)
     assert np.ptp(gaps) < 1e-5

@@ -36,6 +36,14 @@ def plain_program(cache):
     return program
 
 
+def assert_gradient_matches_differences(probe, point):
+    """The program overwrites parts of its vectors, which a gradient could get wrong where no value does."""
+    steps = 1e-5 * np.eye(len(point))
+    values, gradients = probe.log_density(np.vstack([point, point + steps, point - steps]))
+    above, below = values[1:].reshape(2, -1)
+    np.testing.assert_allclose(gradients[0], (above - below) / 2e-5, rtol=1e-5, atol=1e-6)
+
+
 class Probe:
     """A program with its data."""
 

@@ -65,6 +65,7 @@ class RandomEffectsMode:
     regression: Floats  # (effects, theta): how far the effects fall as theta rises
     information: list[Floats]  # for each term, (levels, coefficients, coefficients)
     coupling: Sparse  # (effects, effects): the information between a level and those of earlier terms
+    effect_information: Sparse  # (effects, effects): the log-likelihood's, with nothing integrated out
 
 
 @dataclass(frozen=True)
@@ -220,7 +221,13 @@ class _Point(Iterate):
         ]
         coupling = design.coupling(joint.effect_information, shares)
         random = RandomEffectsMode(
-            design, covariances, self.position.effects, regression, information, coupling
+            design,
+            covariances,
+            self.position.effects,
+            regression,
+            information,
+            coupling,
+            joint.effect_information,
         )
         mode = Mode(self.theta, step, inverse.root, self.penalty.information, random)
         return np.concatenate([step, solved[:, 0] - regression @ step]), mode

@@ -1,18 +1,22 @@
 """The constants of the map from the sampler's coordinates onto the parameters, from Laplace's approximation.
 
-docs/sampler.md derives the five steps. Each function returns the Stan program's data for its own.
+docs/sampler.md derives the six steps. Each function returns the Stan program's data for its own.
 """
 
 from typing import Any
 
 import numpy as np
+from scipy import optimize, special
 from scipy.linalg import block_diag
 
 from ordfit.arrays import Floats
 from ordfit.inference.laplace.approximation import Mode, RandomEffectsMode
 from ordfit.inference.laplace.directions import independent_directions
+from ordfit.inference.laplace.random_effects import RandomDesign, Sparse
+from ordfit.inference.nuts.conditionals import Conditionals
+from ordfit.inference.nuts.joint_directions import JointDirections
 from ordfit.inference.posterior.density import PosteriorDensity
-from ordfit.inference.posterior.latent_scale import log_d_of_sets, set_shares
+from ordfit.inference.posterior.latent_scale import set_shares
 from ordfit.likelihood.coordinates import alpha_of_sets
 from ordfit.likelihood.threshold_sets import counts_by_set, submodels
 
@@ -22,7 +26,9 @@ StanData = dict[str, Any]
 _SKEW_ALLOWANCE = 1.5  # SDs and correlations range wider than the curvature at their mode suggests
 # An SD's bend is this share of it, plus the second number over its levels. With many levels its upper tail is
 # light, which suits a linear map; with few it is heavy, which suits an exponential one.
-_SD_BEND, _SD_BEND_LEVELS = 0.5, 20.0
+_SD_BEND, _SD_BEND_LEVELS = 0.4, 20.0
+# With fewer levels than this an SD's upper tail is heavy, and steepening the map below would make it heavier.
+_STEEPENING_LEVELS = 8.0
 # A gap's bend is its posterior SD. That of an empty category has a log-normal lower tail, and with no data an
 # upper one too. These factors make the map exponential over those ranges.
 _EMPTY_BEND, _PRIOR_BEND = 3.0, 100.0
@@ -54,10 +60,24 @@ def _inverse_softplus(value: Floats, bend: Floats) -> tuple[Floats, Floats]:
     return value + bend * np.log(slope), slope
 
 
+def _inverse_steepening(value: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The v at which v − weights × softplus(−v)² is `value`, and that function's slope there."""
+
+    def excess(v: Floats) -> Floats:
+        return v - weights * np.logaddexp(0, -v) ** 2 - value
+
+    def slope(v: Floats) -> Floats:
+        return 1 + 2 * weights * np.logaddexp(0, -v) * special.expit(-v)
+
+    root = np.atleast_1d(optimize.newton(excess, value, slope))
+    return root, slope(root)
+
+
 def _covariance_map(random: RandomEffectsMode | None) -> StanData:
     """Step 1."""
     if random is None:
-        return {name: [] for name in ("covariance_centre", "covariance_factor", "sd_bend", "sd_at_mode")}
+        names = ("covariance_centre", "covariance_factor", "sd_bend", "sd_steepening", "sd_at_mode")
+        return {name: [] for name in names}
     covariances = random.covariances
     is_sd = np.concatenate([np.arange(len(each.values)) < each.term.size for each in covariances])
     centre = np.concatenate([each.values for each in covariances])
@@ -66,13 +86,15 @@ def _covariance_map(random: RandomEffectsMode | None) -> StanData:
     levels = np.concatenate([np.full(each.term.size, each.term.levels) for each in covariances])
     bends = sds * (_SD_BEND + _SD_BEND_LEVELS / levels)
     linear, slope = _inverse_softplus(sds, bends)
-    centre[is_sd] = linear / bends
-    factor[is_sd] *= (sds / slope / bends)[:, None]
+    weights = 1 / (1 + (_STEEPENING_LEVELS / levels) ** 3)
+    centre[is_sd], steepness = _inverse_steepening(linear / bends, weights)
+    factor[is_sd] *= (sds / slope / bends / steepness)[:, None]
     sds_first = np.argsort(~is_sd, kind="stable")
     return {
         "covariance_centre": centre[sds_first],
         "covariance_factor": factor[sds_first] * _SKEW_ALLOWANCE,
         "sd_bend": bends,
+        "sd_steepening": weights,
         "sd_at_mode": sds,
     }
 
@@ -100,38 +122,65 @@ def _before_the_gaps(density: PosteriorDensity, mode: Mode) -> tuple[Floats, Flo
     return centre, stretch, bends, growth
 
 
-def _effect_map(random: RandomEffectsMode | None, centre: Floats, stretch: Floats) -> StanData:
-    """Step 4."""
-    if random is None:
-        empty: StanData = {
-            name: [] for name in ("information", "h_centre", "h_theta", "coupling_value", "coupling_column")
-        }
-        return empty | {"n_information": 0, "n_couplings": 0, "coupling_row_start": [1]}
-    # At the mode's SDs the effects solve (precision + coupling) r = h, and follow their regression.
-    pairs = zip(random.information, random.covariances, strict=True)
-    system = random.design.block_diagonal([own + each.precision for own, each in pairs]) + random.coupling
-    h_theta = system @ random.regression @ np.linalg.inv(stretch)
-    triangles = np.concatenate(
-        [own[:, *np.tril_indices(own.shape[1])].T.ravel() for own in random.information]
-    )
+def compressed_rows(name: str, matrix: Sparse) -> StanData:
+    """As Stan's `csr_matrix_times_vector` takes it."""
     return {
-        "n_information": len(triangles),
-        "information": triangles,
-        "h_centre": system @ random.effects + h_theta @ centre,
-        "h_theta": h_theta,
-        "n_couplings": random.coupling.nnz,
-        "coupling_value": random.coupling.data,
-        "coupling_column": random.coupling.indices + 1,
-        "coupling_row_start": random.coupling.indptr + 1,
+        f"{name}_value": matrix.data,
+        f"{name}_column": matrix.indices + 1,
+        f"{name}_row_start": matrix.indptr + 1,
     }
 
 
+def _effect_map(random: RandomEffectsMode | None, centre: Floats, stretch: Floats) -> StanData:
+    """Steps 4 and 5."""
+    if random is None:
+        counts = dict.fromkeys(("n_information", "n_couplings", "n_joint", "n_precisions"), 0)
+        joint = ("directions", "information", "centre", "by_theta", "by_effect", "by_precision")
+        names = ("information", "h_centre", "h_theta", *(f"joint_{name}" for name in joint))
+        return counts | {name: [] for name in names} | compressed_rows("coupling", Sparse((0, 0)))
+    # At the mode's SDs, the mean of the effects is `at_zero` − `regression` @ theta_linear.
+    regression = random.regression @ np.linalg.inv(stretch)
+    at_zero, conditionals = random.effects + regression @ centre, Conditionals.of(random)
+    triangles = np.concatenate(
+        [own[:, *np.tril_indices(own.shape[1])].T.ravel() for own in conditionals.information]
+    )
+    joint_directions = JointDirections.of(conditionals)
+    precision = np.concatenate(joint_directions.by_effect + joint_directions.shrinkage)
+    by_precision = _by_precision(random.design, joint_directions.directions)
+    return {
+        "n_information": len(triangles),
+        "information": triangles,
+        "h_centre": conditionals.system @ at_zero,
+        "h_theta": conditionals.system @ regression,
+        "n_couplings": conditionals.coupling.nnz,
+        **compressed_rows("coupling", conditionals.coupling),
+        "n_joint": joint_directions.directions.shape[1],
+        "joint_directions": joint_directions.directions,
+        "joint_information": joint_directions.information,
+        "joint_centre": precision @ at_zero,
+        "joint_by_theta": precision @ regression,
+        "joint_by_effect": np.concatenate(joint_directions.by_effect),
+        "n_precisions": by_precision.shape[1],
+        "joint_by_precision": by_precision,
+    }
+
+
+def _by_precision(design: RandomDesign, directions: Floats) -> Floats:
+    """(directions², entries): what V′ Σ⁻¹ V gains from each entry in the lower triangle of each Σ⁻¹."""
+    columns = []
+    for own in design.by_level(directions):
+        for a, b in zip(*np.tril_indices(own.shape[1]), strict=True):
+            product = own[:, a].T @ own[:, b]
+            columns.append((product if a == b else product + product.T).ravel())
+    return np.column_stack(columns)
+
+
 def _scaled_sets(density: PosteriorDensity, mode: Mode) -> StanData:
-    """Step 5. The effects of a term with more levels than there are sets mostly cancel within one."""
+    """Step 6. The effects of a term with more levels than there are sets mostly cancel within one."""
     structure, cells, random = density.structure, density.cells, mode.random
     terms = [term.random for term in density.terms if term.random.target == "discrimination"]
     terms = [term for term in terms if term.levels <= len(structure.sets)]
-    by_theta = log_d_of_sets(structure, cells) if structure.sets else np.zeros((0, len(mode.theta)))
+    by_theta = density.set_log_d
     if not len(cells) or not (by_theta.any() or terms):
         by_theta, terms = by_theta[:0], []
     parts = [(set_shares(structure, cells) @ term.matrix).toarray() for term in terms]

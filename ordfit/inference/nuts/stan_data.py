@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sized
 
 import msgspec
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag
 
 from ordfit.arrays import Floats, Ints
 from ordfit.families import family_of
 from ordfit.families.links import LINKS
 from ordfit.inference.laplace.approximation import Mode
-from ordfit.inference.nuts.change_of_variables import StanData, change_of_variables
+from ordfit.inference.laplace.random_effects import RandomTerm, Sparse
+from ordfit.inference.nuts.change_of_variables import StanData, change_of_variables, compressed_rows
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.theta_prior import LOG_GAP_SD
 from ordfit.likelihood.coordinates import threshold_basis
@@ -26,6 +28,7 @@ from ordfit.likelihood.values import GroupTarget
 _LINKS = [LINKS[name] for name in ("logit", "probit", "cloglog", "loglog", "cauchit")]  # as in links.stan
 _CHUNK_CELLS = 1024  # its intermediate vectors stay in the processor's cache, on the way out and back
 _JSON_BLOCK_NUMBERS = 65_536
+_JSON_BLOCK_ROWS = 512  # each becomes a list, and 700 new lists start Python's garbage collector
 
 
 def stan_data(density: PosteriorDensity, mode: Mode) -> StanData:
@@ -44,10 +47,12 @@ def to_json(data: StanData) -> bytes:
 
 
 def _json_value(array: Floats | Ints) -> object:
-    if array.size <= _JSON_BLOCK_NUMBERS:
+    if not array.ndim or not array.size:
         return array.tolist() if array.size else []
-    blocks = np.array_split(array, min(len(array), array.size // _JSON_BLOCK_NUMBERS))
-    return msgspec.Raw(b"[%b]" % b",".join(msgspec.json.encode(block.tolist())[1:-1] for block in blocks))
+    rows = max(1, _JSON_BLOCK_NUMBERS // array[0].size)
+    rows = min(rows, _JSON_BLOCK_ROWS) if array.ndim > 1 else rows
+    blocks = (array[start : start + rows].tolist() for start in range(0, len(array), rows))
+    return msgspec.Raw(b"[%b]" % b",".join(msgspec.json.encode(block)[1:-1] for block in blocks))
 
 
 def _observations(density: PosteriorDensity) -> StanData:
@@ -117,8 +122,6 @@ def _terms(density: PosteriorDensity) -> StanData:
     groups = sorted(
         (term.random for term in density.terms if not term.curve), key=lambda term: term.target != "location"
     )
-    columns = [column for term in groups for column in term.rows.z.T]
-    is_slope = np.array([(column != 1).any() for column in columns], dtype=bool)
 
     def smooth_columns(target: GroupTarget) -> Floats:
         own = [term.random.rows.z for term in density.terms if term.curve and term.random.target == target]
@@ -137,12 +140,31 @@ def _terms(density: PosteriorDensity) -> StanData:
         "n_disc_smooth": x_disc_smooth.shape[1],
         "x_smooth": x_smooth,
         "x_disc_smooth": x_disc_smooth,
-        "n_group_columns": len(columns),
-        "n_eta_columns": sum(term.size for term in groups if term.target == "location"),
-        "effect_of": [term.effects.start + effect + 1 for term in groups for effect in term.effect_of.T],
-        "n_slopes": int(is_slope.sum()),
-        "slope_of": np.where(is_slope, np.cumsum(is_slope), 0),
-        "x_slope": [column for column, slope in zip(columns, is_slope, strict=True) if slope],
+        **_group_values(groups, density.effects),
+    }
+
+
+def _group_values(groups: list[RandomTerm], effects: int) -> StanData:
+    """What each term adds to each cell: an effect, or a sum z′r that cells with that level and z share."""
+    has_slopes = [bool((term.rows.z != 1).any()) or term.size > 1 for term in groups]
+    value_of, sums = [], Sparse((0, effects))
+    for term, is_sum in zip(groups, has_slopes, strict=True):
+        if not is_sum:
+            value_of.append(term.effects.start + term.rows.level + 1)
+            continue
+        rows = np.column_stack([term.rows.level, term.rows.z])
+        _, distinct, row_of = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        value_of.append(sums.shape[0] + row_of + 1)
+        own = term.matrix[distinct] @ sparse.eye_array(term.size * term.levels, effects, k=term.effects.start)
+        sums = Sparse(sparse.vstack([sums, own]))
+    return {
+        "n_groups": len(groups),
+        "n_eta_groups": sum(term.target == "location" for term in groups),
+        "has_slopes": np.array(has_slopes, int),
+        "value_of": value_of,
+        "n_sums": sums.shape[0],
+        "n_summands": sums.nnz,
+        **compressed_rows("sum", sums),
     }
 
 
