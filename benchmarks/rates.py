@@ -26,7 +26,8 @@ _CLASSES = {
     r"simo_": "simplex",
     r"bs_|sds_": "smooth",
     r"sd_(\w+?)__disc_": r"sd_disc \1",
-    r"(sd|cor)_(\w+?)__": r"\1 \2",
+    r"sd_(\w+?)__": r"sd \1",
+    r"cor_(\w+?)__(.+?)__(.+)": r"cor[\1,\2,\3]",
     r".*\|(\w+)_sigma": r"sd \1",
     r"": "b",
 }
@@ -154,9 +155,11 @@ def _their_class(name: str) -> str:
 
 
 def _our_class(name: str) -> str:
-    """With the grouping factor, if it has one."""
+    """With the grouping factor, if it has one. A correlation stands alone, since brms has another order."""
     kind, first, *_ = re.split(r"[\[,]", name)
-    return f"{kind} {first}" if kind in ("sd", "sd_disc", "cor") else kind
+    if kind == "cor":
+        return name.replace("=", "")
+    return f"{kind} {first}" if kind in ("sd", "sd_disc") else kind
 
 
 def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:

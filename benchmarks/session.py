@@ -20,7 +20,7 @@ from benchmarks.peers import Rerun
 from benchmarks.workloads import Workload
 from ordfit.client.transport import in_chunks
 from tests.support.data import frame
-from tests.support.jobs import FINAL, WAIT
+from tests.support.jobs import FINAL, WAIT, fit
 from tests.support.service import client, serve
 
 JSON = {"Content-Type": "application/json"}
@@ -159,6 +159,7 @@ def running() -> Iterator[Session]:
     """A new `ordfit serve` that has compiled its program and fitted a model with each core."""
     with TemporaryDirectory() as directory, serve(Path(directory)) as served, client(served.url) as http:
         session = Session(http, psutil.Process(served.process.pid), served.data_dir)
-        for seed in range(4):
-            session.fit({"formula": "rating ~ contact + (1 | judge)"}, frame("wine"), seed)
+        body = job_body({"formula": "rating ~ contact + (1 | judge)"}, frame("wine"))
+        for _ in range(4):
+            fit(http, body)  # the first may wait for the compiler
         yield session

@@ -1,5 +1,6 @@
 """The models that are timed, with their peers and targets."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,6 +16,8 @@ from tests.support.data import frame
 
 # Every sampler gets these priors, so that the posteriors can be compared.
 PRIORS = {"threshold": "normal(0, 5)", "b": "normal(0, 2.5)"}
+# What the peers' scripts have. ordfit's default centres a random slope's column, and is easier to sample.
+SD_PRIOR = "student_t(3, 0, 2.5)"
 DRAWS = 1000  # in each chain
 REPEATS = 3  # seeds of a peer that samples, and calls of one that does not
 PEER_PATIENCE = 10  # the seconds after which a peer is not run again
@@ -32,6 +35,12 @@ class Workload:
 
     def request(self) -> dict[str, Any]:
         """A job's body, without its data."""
+        model = self._model()
+        if "priors" in model and re.search(r"\| \w+\)", self.formula):  # it has a group term
+            return model | {"priors": model["priors"] | {"sd": SD_PRIOR}}
+        return model
+
+    def _model(self) -> dict[str, Any]:
         priors = {} if self.options.get("method") == "ml" else {"priors": PRIORS}
         model = {"formula": self.formula, "family": "cumulative", "link": "logit", "levels": {}}
         return model | priors | self.options
@@ -47,7 +56,7 @@ class Workload:
         else:
             seeds = [1] if self.short else list(range(1, REPEATS + 1))
             effort = {"seeds": seeds, "draws": self.peer_draws, "short": self.short}
-        task = self.request() | effort | {"cores": cpu_budget().count, "patience": PEER_PATIENCE}
+        task = self._model() | effort | {"cores": cpu_budget().count, "patience": PEER_PATIENCE}
         return {peer: answer for peer in self.peers if (answer := peer_answer(peer, task, data, rerun))}
 
 
