@@ -26,13 +26,13 @@ _NEAR_CROSSING = 5.0  # posterior SDs: chains reach a gap that narrow, where the
 _ROWS_PER_PARAMETER, _ROWS_PER_EFFECT, _MANY_LEVELS = 20, 10, 100
 # On a standard normal, a step of size e turns the state by 2 asin(e / 2), and NUTS stops at half a turn.
 # These sizes get there in 3, 7, 15, 31 and 63 steps. A bit less takes twice as many, for no more ESS.
-_HALF_TURN_STEPS = (1.02, 0.47, 0.225, 0.112, 0.056)
+_HALF_TURN_STEPS = (1.02, 0.47, 0.225, 0.118, 0.059)
 _SHORT_STEP = 0.25  # safe with little data too: it is the number of dimensions that keeps the step this short
 _LEAST_ACCEPTANCE = 0.62
 _ENERGY_ERROR = 0.075  # its SD over step² √dimensions, over √8, as measured on a standard normal
-# A short warm-up ends with an acceptance rate about this far above its target. Short steps need no allowance,
-# since `_ENERGY_ERROR` understates their acceptance by about as much.
-_OVERSHOOT = 0.09
+# A short warm-up ends with an acceptance rate about this far above its target. For short steps it is less, and
+# `_ENERGY_ERROR` understates their acceptance by more, as measured with 5,000 effects.
+_OVERSHOOT, _SHORT_OVERSHOOT = 0.09, -0.03
 
 
 def tuning_for(density: PosteriorDensity, mode: Mode, requested: SamplerSettings, effort: int) -> Tuning:
@@ -80,5 +80,5 @@ def _half_turn(dimensions: int) -> tuple[float, float]:
         # The energy error is normal, with an SD that grows as step² √dimensions.
         acceptance = erfc(_ENERGY_ERROR * step**2 * sqrt(dimensions))
         if acceptance >= _LEAST_ACCEPTANCE:
-            return step, round(acceptance - (_OVERSHOOT if step > _SHORT_STEP else 0), 2)
+            return step, round(acceptance - (_OVERSHOOT if step > _SHORT_STEP else _SHORT_OVERSHOOT), 2)
     return 0.0, 1.0
