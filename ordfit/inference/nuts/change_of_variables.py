@@ -73,6 +73,13 @@ def _inverse_steepening(value: Floats, weights: Floats) -> tuple[Floats, Floats]
     return root, slope(root)
 
 
+def _reliabilities(random: RandomEffectsMode) -> Floats:
+    """(SDs,): the share of an effect's variance that the data explain. Near 1, the SD cannot be near 0."""
+    pairs = zip(random.covariances, random.information, strict=True)
+    left = [np.diag(each.conditional(own).mean(axis=0)) / each.sds**2 for each, own in pairs]
+    return 1 - np.concatenate(left)
+
+
 def _covariance_map(random: RandomEffectsMode | None) -> StanData:
     """Step 1."""
     if random is None:
@@ -86,7 +93,7 @@ def _covariance_map(random: RandomEffectsMode | None) -> StanData:
     levels = np.concatenate([np.full(each.term.size, each.term.levels) for each in covariances])
     bends = sds * (_SD_BEND + _SD_BEND_LEVELS / levels)
     linear, slope = _inverse_softplus(sds, bends)
-    weights = 1 / (1 + (_STEEPENING_LEVELS / levels) ** 3)
+    weights = (1 - _reliabilities(random) ** 2) / (1 + (_STEEPENING_LEVELS / levels) ** 3)
     centre[is_sd], steepness = _inverse_steepening(linear / bends, weights)
     factor[is_sd] *= (sds / slope / bends / steepness)[:, None]
     sds_first = np.argsort(~is_sd, kind="stable")
