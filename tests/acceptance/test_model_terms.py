@@ -82,6 +82,7 @@ def test_a_graded_response_model_recovers_its_items_under_the_default_priors(htt
     truth = dict(zip(["a", "b", "c", "d", "odd", "short"], np.exp([0, -0.5, 0.5, 0.2, 0, -0.2]), strict=True))
     job = sampled(http, questionnaire(120, truth) | {"disc": disc})
     assert job["result"]["diagnostics"]["converged"]
+    assert not any(run["multimodal"] for run in job["result"]["diagnostics"]["runs"])
     values = draws(http, job)
     for item, d in truth.items():
         log_d = values.get(f"r_disc[item={item},Intercept]", 0) + values.get(f"b_disc[item={item}]", 0)

@@ -30,8 +30,8 @@ _HALF_TURN_STEPS = (1.02, 0.47, 0.225, 0.118, 0.059)
 _SHORT_STEP = 0.25  # safe with little data too: it is the number of dimensions that keeps the step this short
 _LEAST_ACCEPTANCE = 0.62
 _ENERGY_ERROR = 0.075  # its SD over step² √dimensions, over √8, as measured on a standard normal
-# A short warm-up ends with an acceptance rate about this far above its target. For short steps it is less, and
-# `_ENERGY_ERROR` understates their acceptance by more, as measured with 5,000 effects.
+# A short warm-up ends with an acceptance rate about this far above its target. For short steps it is less,
+# and `_ENERGY_ERROR` understates their acceptance by more, as measured with 5,000 effects.
 _OVERSHOOT, _SHORT_OVERSHOOT = 0.09, -0.03
 
 

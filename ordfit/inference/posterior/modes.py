@@ -32,6 +32,7 @@ from ordfit.likelihood.coordinates import pack
 
 _MOST_STARTS = 60
 _SAME_MODE = 1.5  # in posterior SDs: a run that comes this near a known mode would end there
+_ONE_PEAK = 2.0  # two normal densities that are nearer than this, in the SDs of each, add up to one peak
 _WORTH_EXPLORING = np.log(1e-9)  # the mass, beside the heaviest's, of a mode from which to look for others
 _LEAST_SHARE = 0.005  # less mass than this hardly moves the end of a 95% interval,
 _LEAST_SHIFT = 0.1  # but far enough away it still moves a mean by this many SDs
@@ -58,7 +59,7 @@ def find_modes(
 
     def add_mode_above(start: JointParameters) -> None:
         start = replace(start, theta=density.made_monotonic(start.theta))
-        if mode := approximate(density, start, check, is_known):
+        if (mode := approximate(density, start, check, is_known)) and not shares_a_peak(mode):
             # The Jacobian moves the mode, and is no part of the density.
             log_mass = mode.log_mass - density.log_jacobian(mode.theta).value
             log_mass += sum(
@@ -77,6 +78,10 @@ def find_modes(
 
     def is_known(other: Mode) -> bool:
         return any(_sds_apart(other, mode) < _SAME_MODE for mode in modes)
+
+    def shares_a_peak(other: Mode) -> bool:
+        """Where Fisher scoring is slow, searches from either side of a mode both stop short of it."""
+        return any(max(_sds_apart(other, mode), _sds_apart(mode, other)) < _ONE_PEAK for mode in modes)
 
     add_mode_above(_first_start(density, check))
     if not modes:
