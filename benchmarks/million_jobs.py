@@ -15,8 +15,9 @@ from sqlalchemy import text
 
 from ordfit.local.servers import embedded_servers
 from ordfit.settings import Settings
-from ordfit.store import batches, jobs, keys, leases, metrics, retention
-from ordfit.store.database import Database
+from ordfit.store import keys, retention
+from ordfit.store.postgres.database import Database
+from ordfit.store.queue import batches, jobs, leases, metrics
 from ordfit.store.records import NewJob
 from ordfit.store.schema import migrate
 

@@ -11,8 +11,10 @@ import psutil
 
 from ordfit.local.servers import embedded_servers
 from ordfit.settings import Settings
-from ordfit.store import batches, endings, outbox, outbox_metrics, schema, webhook_endpoints
-from ordfit.store.database import AsyncDatabase, Database
+from ordfit.store import schema
+from ordfit.store.postgres.database import AsyncDatabase, Database
+from ordfit.store.queue import batches
+from ordfit.store.webhooks import endings, outbox, outbox_metrics, webhook_endpoints
 from ordfit.webhooks.attempt import Policy
 from ordfit.webhooks.sender import Sender
 from tests.support.store import sql, submit_batch

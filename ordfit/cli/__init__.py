@@ -62,7 +62,7 @@ def _explanation(error: Exception) -> str | None:
     """What to tell the user in place of a traceback, if the error is not a fault of ordfit's."""
     from ordfit.local.errors import StartError
     from ordfit.settings import BadSetting
-    from ordfit.store.database import Unavailable
+    from ordfit.store.postgres.database import Unavailable
 
     if isinstance(error, Unavailable):
         return error.explanation

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from ordfit.cli.server_commands import interactive_settings
 
 if TYPE_CHECKING:
-    from ordfit.store.database import Database
+    from ordfit.store.postgres.database import Database
 
 
 @contextmanager
 def open_database(data_dir: Path | None) -> Iterator["Database"]:
     from ordfit.local.stack import local_database
-    from ordfit.store.database import Database
+    from ordfit.store.postgres.database import Database
 
     with local_database(interactive_settings(data_dir=data_dir)) as url, closing(Database(url)) as database:
         yield database

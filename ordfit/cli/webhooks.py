@@ -13,8 +13,8 @@ from ordfit.cli.server_commands import DataDir
 from ordfit.local.errors import StartError
 
 if TYPE_CHECKING:
-    from ordfit.store.database import Database
-    from ordfit.store.webhook_endpoints import Endpoint
+    from ordfit.store.postgres.database import Database
+    from ordfit.store.webhooks.webhook_endpoints import Endpoint
 
 app = typer.Typer(
     help="Manage where the ends of jobs are sent, at ORDFIT_DATABASE_URL or else in the embedded database.",
@@ -35,7 +35,7 @@ def add(
     data_dir: DataDir = None,
 ) -> None:
     """Register an owner's endpoint, and print its signing secret, once."""
-    from ordfit.store import webhook_endpoints
+    from ordfit.store.webhooks import webhook_endpoints
     from ordfit.webhooks.signatures import new_secret, serialise_secret
 
     url, secret = _checked(url), new_secret()
@@ -50,7 +50,7 @@ def add(
 @app.command("list")
 def list_endpoints(data_dir: DataDir = None) -> None:
     """Show each endpoint, with its waiting, delivered and dropped messages."""
-    from ordfit.store import outbox_metrics, webhook_endpoints
+    from ordfit.store.webhooks import outbox_metrics, webhook_endpoints
     from ordfit.webhooks.urls import without_query
 
     with _store(data_dir) as database:
@@ -85,7 +85,7 @@ def update(
     data_dir: DataDir = None,
 ) -> None:
     """Change an endpoint. Its secret and its waiting messages stay."""
-    from ordfit.store import webhook_endpoints
+    from ordfit.store.webhooks import webhook_endpoints
 
     if url is None and batch_jobs is None:
         raise typer.BadParameter("Give --url, --batch-jobs or --no-batch-jobs.")
@@ -104,7 +104,7 @@ def rotate(
     data_dir: DataDir = None,
 ) -> None:
     """Replace an endpoint's secret, and print the new one, once."""
-    from ordfit.store import webhook_endpoints
+    from ordfit.store.webhooks import webhook_endpoints
     from ordfit.webhooks.signatures import new_secret, serialise_secret
 
     secret = new_secret()
@@ -118,7 +118,7 @@ def rotate(
 @app.command()
 def remove(owner: Owner, data_dir: DataDir = None) -> None:
     """Remove an endpoint, and discard its waiting messages."""
-    from ordfit.store import webhook_endpoints
+    from ordfit.store.webhooks import webhook_endpoints
 
     with _store(data_dir) as database:
         discarded = database.write(webhook_endpoints.remove, owner)
@@ -132,7 +132,7 @@ def show_outbox(
     data_dir: DataDir = None,
 ) -> None:
     """Show an owner's waiting messages, oldest first, and why each last failed."""
-    from ordfit.store import outbox, webhook_endpoints
+    from ordfit.store.webhooks import outbox, webhook_endpoints
     from ordfit.webhooks.messages import event_type, webhook_id
 
     with _store(data_dir) as database:
@@ -160,7 +160,7 @@ def show_outbox(
 @app.command()
 def retry(owner: Owner, data_dir: DataDir = None) -> None:
     """Send an owner's waiting messages now, and enable the endpoint if it was disabled."""
-    from ordfit.store import webhook_endpoints
+    from ordfit.store.webhooks import webhook_endpoints
 
     with _store(data_dir) as database:
         database.write(webhook_endpoints.retry, owner)
@@ -169,7 +169,7 @@ def retry(owner: Owner, data_dir: DataDir = None) -> None:
 
 @contextmanager
 def _store(data_dir: Path | None) -> Iterator["Database"]:
-    from ordfit.store.webhook_endpoints import EndpointError
+    from ordfit.store.webhooks.webhook_endpoints import EndpointError
 
     try:
         with open_database(data_dir) as database:

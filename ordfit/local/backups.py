@@ -8,7 +8,7 @@ from pathlib import Path
 from psycopg.conninfo import make_conninfo
 
 from ordfit.local.errors import StartError
-from ordfit.store.database import connection_parameters
+from ordfit.store.postgres.database import connection_parameters
 
 
 def dump(programs: Path, database_url: str, file: Path) -> None:

@@ -13,7 +13,7 @@ from ordfit.service.execution.fit_cache import JobFit
 from ordfit.service.http.bodies import Body, media_type, require_json
 from ordfit.service.http.negotiation import list_header
 from ordfit.service.state import ServiceState
-from ordfit.store import jobs
+from ordfit.store.queue import jobs
 
 MAX_WAIT_SECONDS = 60.0
 _WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)

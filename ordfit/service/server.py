@@ -16,7 +16,7 @@ from ordfit.service.app import create_app
 from ordfit.service.http.guards import is_loopback
 from ordfit.settings import Settings
 from ordfit.store import keys
-from ordfit.store.database import Database, Unavailable
+from ordfit.store.postgres.database import Database, Unavailable
 
 _OPEN_FILES = 10_240  # the most that macOS always grants
 # After each system call, the event loop waits this long for a busy thread to release the GIL.

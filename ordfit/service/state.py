@@ -12,10 +12,10 @@ from ordfit.service.http.bodies import BodySpool
 from ordfit.service.http.guards import is_loopback
 from ordfit.service.http.quotas import OwnerQuota
 from ordfit.settings import Settings
-from ordfit.store.database import AsyncDatabase
+from ordfit.store.postgres.database import AsyncDatabase
+from ordfit.store.queue.wakeups import Waker
+from ordfit.store.queue.watcher import Watcher
 from ordfit.store.readiness import SubmissionTrial
-from ordfit.store.wakeups import Waker
-from ordfit.store.watcher import Watcher
 
 _TOO_MANY_WAITERS = (
     "Your event streams and requests with `Prefer: wait` are at the limit `waiting_requests` of {:,}. "

@@ -4,9 +4,9 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, select
 
-from ordfit.store import blobs
-from ordfit.store.idempotency import Idempotency, insert_once
-from ordfit.store.pagination import paged
+from ordfit.store.postgres import blobs
+from ordfit.store.postgres.idempotency import Idempotency, insert_once
+from ordfit.store.postgres.pagination import paged
 from ordfit.store.records import DatasetRow, Page, new_ids
 from ordfit.store.tables import dataset_blocks, datasets
 

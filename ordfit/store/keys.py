@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from ordfit.store.idempotency import digest
+from ordfit.store.postgres.idempotency import digest
 from ordfit.store.tables import keys, owners
 
 _OWNER_NAME = re.compile(r"\w[\w.@+-]{0,99}")

@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from ordfit.store import jobs
-from ordfit.store.database import AsyncDatabase
+from ordfit.store.postgres.database import AsyncDatabase
+from ordfit.store.queue import jobs
 from ordfit.store.records import NewJob
 from ordfit.store.tables import owners
 

@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
 
 
 def migrate(url: str) -> None:

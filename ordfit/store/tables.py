@@ -205,7 +205,7 @@ tallies = Table(
     Column("method", Text),
     Column("code", Text),
     Column("bound", Double),  # of the duration's bucket
-    Column("shard", Integer),  # see `metrics`
+    Column("shard", Integer),  # see queue/metrics.py
     Column("jobs", BigInteger, nullable=False),
     Column("seconds", Double, nullable=False),
     PrimaryKeyConstraint("outcome", "method", "code", "bound", "shard"),

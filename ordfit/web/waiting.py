@@ -1,6 +1,6 @@
 """Why a job is not getting on, in words."""
 
-from ordfit.store.job_overview import Queue
+from ordfit.store.queue.job_overview import Queue
 from ordfit.store.records import BatchRow, JobRow
 from ordfit.wording import counted
 

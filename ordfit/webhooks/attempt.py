@@ -12,7 +12,7 @@ from importlib.metadata import version
 
 import httpx
 
-from ordfit.store.outbox import Delivery, FailedDelivery
+from ordfit.store.webhooks.outbox import Delivery, FailedDelivery
 from ordfit.webhooks import messages
 from ordfit.webhooks.signatures import signed_headers
 

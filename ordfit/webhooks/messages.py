@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ordfit.store.outbox import Message
+from ordfit.store.webhooks.outbox import Message
 
 
 def webhook_id(message: Message) -> str:

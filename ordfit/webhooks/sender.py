@@ -11,9 +11,9 @@ from functools import cache
 
 import httpx
 
-from ordfit.store import outbox
-from ordfit.store.database import AsyncDatabase, Unavailable
-from ordfit.store.outbox import Delivery, FailedDelivery, Message
+from ordfit.store.postgres.database import AsyncDatabase, Unavailable
+from ordfit.store.webhooks import outbox
+from ordfit.store.webhooks.outbox import Delivery, FailedDelivery, Message
 from ordfit.webhooks.attempt import Policy, deliver
 from ordfit.webhooks.messages import webhook_id
 

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from ordfit import logs
 from ordfit.settings import Settings
-from ordfit.store import wakeups
+from ordfit.store.queue import wakeups
 from ordfit.worker.consumer import ReconnectingConsumer
 from ordfit.worker.job_kind import JobKinds
 from ordfit.worker.job_loop import JobLoop

@@ -17,10 +17,10 @@ from sqlalchemy import Connection
 
 from ordfit.errors import InvalidInput
 from ordfit.settings import Settings
-from ordfit.store import leases, parts
-from ordfit.store.database import Database, Unavailable
-from ordfit.store.leases import Lease, LeaseLost
-from ordfit.store.outages import DiskFull
+from ordfit.store.postgres.database import Database, Unavailable
+from ordfit.store.postgres.outages import DiskFull
+from ordfit.store.queue import leases, parts
+from ordfit.store.queue.leases import Lease, LeaseLost
 from ordfit.store.records import Failure
 from ordfit.worker.cores import Cores, Seat
 from ordfit.worker.job_kind import JobKind, JobRun, PermanentJobError

@@ -19,7 +19,7 @@ from typing import Generic, TypeVar
 from ordfit.arrays import Map
 from ordfit.inference.run import Stopped
 from ordfit.local.locks import acquire, try_lock
-from ordfit.store.leases import Lane
+from ordfit.store.queue.leases import Lane
 from ordfit.worker.workdir import Workdir
 
 Item = TypeVar("Item")

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from ordfit.inference.run import Run
 from ordfit.settings import Settings
-from ordfit.store.leases import Blobs
+from ordfit.store.queue.leases import Blobs
 
 
 @dataclass(frozen=True)

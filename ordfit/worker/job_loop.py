@@ -17,11 +17,11 @@ from billiard.pool import EX_RECYCLE
 from ordfit import logs
 from ordfit.local.locks import try_lock
 from ordfit.settings import Settings
-from ordfit.store import leases
-from ordfit.store.database import Database, Unavailable
-from ordfit.store.leases import LANES, Lease, LeaseLost
+from ordfit.store.postgres.database import Database, Unavailable
+from ordfit.store.queue import leases
+from ordfit.store.queue.leases import LANES, Lease, LeaseLost
+from ordfit.store.queue.wakeups import Waker
 from ordfit.store.records import Failure
-from ordfit.store.wakeups import Waker
 from ordfit.worker.attempt import GRACE_SECONDS, HEARTBEAT_SECONDS, Attempt, WorkerContext
 from ordfit.worker.cores import Cores, Seat
 from ordfit.worker.job_kind import JobKinds

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from ordfit.store.database import Database
-from ordfit.store.outages import DiskFull, Unavailable, log_outage
+from ordfit.store.postgres.database import Database
+from ordfit.store.postgres.outages import DiskFull, Unavailable, log_outage
 from ordfit.store.readiness import try_submission
 
 log = logging.getLogger(__name__)

@@ -13,9 +13,10 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from ordfit.settings import Settings
-from ordfit.store import leases, retention, workers
-from ordfit.store.database import Database, Unavailable
-from ordfit.store.leases import Lease, LeaseLost
+from ordfit.store import retention
+from ordfit.store.postgres.database import Database, Unavailable
+from ordfit.store.queue import leases, workers
+from ordfit.store.queue.leases import Lease, LeaseLost
 from ordfit.store.records import Failure
 from ordfit.worker.job_kind import JobKinds
 from ordfit.worker.workdir import Workdir

@@ -18,7 +18,7 @@ from typing import Self
 import psutil
 
 from ordfit.local.locks import acquire, try_lock
-from ordfit.store.leases import LANES, Lane
+from ordfit.store.queue.leases import LANES, Lane
 
 _PREFIX = "ordfit-worker-"
 _WORKER_ID_BYTES = 6

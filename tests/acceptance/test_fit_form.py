@@ -12,7 +12,7 @@ from uuid import UUID
 import pytest
 
 from ordfit.results.storage.design_format import decode_design
-from ordfit.store import parts
+from ordfit.store.queue import parts
 from tests.support.browser import WIDTHS, assert_fits, visiting
 from tests.support.plots import SCRIPT
 

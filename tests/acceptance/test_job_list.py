@@ -7,8 +7,9 @@ import pytest
 from bs4 import BeautifulSoup
 from sqlalchemy import true
 
-from ordfit.store import batches, jobs, keys, leases, workers
-from ordfit.store.job_overview import PAGE_SIZE
+from ordfit.store import keys
+from ordfit.store.queue import batches, jobs, leases, workers
+from ordfit.store.queue.job_overview import PAGE_SIZE
 from ordfit.store.records import Failure, NewJob
 from tests.support.api import problem
 from tests.support.browser import WIDTHS, visiting

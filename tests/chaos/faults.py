@@ -13,7 +13,7 @@ import psutil
 from redis import Redis
 
 from ordfit.local.toolchain import STAN
-from ordfit.store.wakeups import QUEUE, Waker
+from ordfit.store.queue.wakeups import QUEUE, Waker
 from tests.chaos.callers import CHEAP, Callers, Ticket
 from tests.chaos.cluster import Cluster, Role
 from tests.support.jobs import FINAL

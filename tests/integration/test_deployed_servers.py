@@ -9,12 +9,13 @@ import pytest
 from ordfit.local import backups, redis
 from ordfit.local.servers import ensure_programs
 from ordfit.settings import Settings
-from ordfit.store import jobs, keys, schema, watcher
-from ordfit.store.database import AsyncDatabase, Database
-from ordfit.store.outages import DiskFull, Unavailable
+from ordfit.store import keys, schema
+from ordfit.store.postgres.database import AsyncDatabase, Database
+from ordfit.store.postgres.outages import DiskFull, Unavailable
+from ordfit.store.queue import jobs, watcher
+from ordfit.store.queue.wakeups import Waker
+from ordfit.store.queue.watcher import Watcher
 from ordfit.store.readiness import try_submission
-from ordfit.store.wakeups import Waker
-from ordfit.store.watcher import Watcher
 from tests.chaos.cluster import running_servers
 from tests.support.postgres import PASSWORD, PGBOUNCER, accepts, free_port, full_disk
 from tests.support.relay import Relay

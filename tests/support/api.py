@@ -11,7 +11,7 @@ import httpx
 
 from ordfit.local.processes import Child, Command
 from ordfit.store import keys, schema
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
 from tests.support.service import ORDFIT, client, environment
 
 

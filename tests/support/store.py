@@ -2,7 +2,7 @@
 
 from sqlalchemy import text
 
-from ordfit.store import batches, jobs, leases
+from ordfit.store.queue import batches, jobs, leases
 from ordfit.store.records import NewJob
 
 ROOMY = 1_000_000

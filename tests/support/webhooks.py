@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
 from tests.support.service import ordfit
 from tests.support.store import sql
 

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import pytest
 
-from ordfit.store.outbox import Delivery, Message
+from ordfit.store.webhooks.outbox import Delivery, Message
 from ordfit.webhooks import messages, urls
 from ordfit.webhooks.attempt import Policy, retry_after
 from ordfit.webhooks.signatures import serialise_secret, signed_headers

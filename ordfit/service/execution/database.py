@@ -3,7 +3,7 @@
 from functools import cache
 
 from ordfit.settings import Settings
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
 
 
 def blocking_database(settings: Settings) -> Database:

@@ -9,7 +9,7 @@ from ordfit.results.fit import StoredFit
 from ordfit.service.execution.database import blocking_database
 from ordfit.service.http.problems import Problem
 from ordfit.settings import Settings
-from ordfit.store import parts
+from ordfit.store.queue import parts
 from ordfit.store.records import FIT, JobRow, Kind
 
 MAX_FITS = 256  # so that adding up their sizes stays cheap

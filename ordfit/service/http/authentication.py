@@ -12,7 +12,7 @@ from ordfit.service.http.guards import proxy_mark
 from ordfit.service.http.negotiation import list_header, prefers_html
 from ordfit.service.http.problems import Problem
 from ordfit.store import keys
-from ordfit.store.database import AsyncDatabase
+from ordfit.store.postgres.database import AsyncDatabase
 from ordfit.store.records import LOCAL_OWNER
 
 # Long enough to save a busy caller nearly every query, and short enough that revoking a key seems instant.

@@ -13,7 +13,7 @@ from prometheus_client.utils import floatToGoString
 
 from ordfit.model.methods import METHODS
 from ordfit.service.http.webhook_metrics import webhook_metrics
-from ordfit.store.metrics import DURATION_BUCKETS, OutcomeCount, QueueMetrics
+from ordfit.store.queue.metrics import DURATION_BUCKETS, OutcomeCount, QueueMetrics
 
 MEDIA_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
 # A counter must be seen at zero first, or Prometheus's `increase()` misses its first event. So each has a

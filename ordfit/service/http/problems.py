@@ -15,9 +15,9 @@ from starlette.responses import Response
 
 from ordfit.errors import Fault, FitError, InvalidInput
 from ordfit.results.fit import FitGone
-from ordfit.store.idempotency import KeyReused
-from ordfit.store.jobs import QueueFull
-from ordfit.store.outages import Unavailable, log_outage
+from ordfit.store.postgres.idempotency import KeyReused
+from ordfit.store.postgres.outages import Unavailable, log_outage
+from ordfit.store.queue.jobs import QueueFull
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ordfit.store.outbox_metrics import OutboxMetrics
+from ordfit.store.webhooks.outbox_metrics import OutboxMetrics
 
 
 def webhook_metrics(outboxes: Sequence[OutboxMetrics]) -> Iterator[Metric]:

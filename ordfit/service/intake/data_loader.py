@@ -23,8 +23,8 @@ from ordfit.service.http.problems import Problem
 from ordfit.service.intake.costs import checked_fit_cost, scheduled
 from ordfit.settings import Settings
 from ordfit.store import datasets
-from ordfit.store.database import Database
-from ordfit.store.idempotency import Idempotency
+from ordfit.store.postgres.database import Database
+from ordfit.store.postgres.idempotency import Idempotency
 from ordfit.store.records import DatasetRow, Failure, NewJob
 
 MAX_NAME_LENGTH = 200  # as `Tag` allows

@@ -29,7 +29,7 @@ from ordfit.service.execution.executors import parallel_map
 from ordfit.service.http.openapi import request_body
 from ordfit.service.http.queries import only_query
 from ordfit.service.intake.data_loader import DataLoader
-from ordfit.store import jobs
+from ordfit.store.queue import jobs
 
 router = APIRouter(prefix="/v1", tags=["analysis"])
 

@@ -23,8 +23,9 @@ from ordfit.service.routes import examples
 from ordfit.service.views.batch_table import BatchResults, batch_table
 from ordfit.service.views.jobs import Batch, BatchPage, batch_json, batch_path
 from ordfit.settings import Settings
-from ordfit.store import batches, records
-from ordfit.store.database import Database, Unavailable
+from ordfit.store import records
+from ordfit.store.postgres.database import Database, Unavailable
+from ordfit.store.queue import batches
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
 

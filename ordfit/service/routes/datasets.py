@@ -20,7 +20,7 @@ from ordfit.service.http.responses import json_response
 from ordfit.service.intake.data_loader import MAX_NAME_LENGTH, DataLoader
 from ordfit.service.views.datasets import Dataset, DatasetPage, dataset_json, describe
 from ordfit.store import datasets, records
-from ordfit.store.idempotency import Idempotency
+from ordfit.store.postgres.idempotency import Idempotency
 
 router = APIRouter(prefix="/v1/datasets", tags=["data sets"])
 

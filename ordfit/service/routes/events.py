@@ -9,9 +9,9 @@ from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 
 from ordfit.service.dependencies import Context, waiter
 from ordfit.service.views.jobs import batch_json, job_json
-from ordfit.store import batches, jobs
-from ordfit.store.database import Unavailable
-from ordfit.store.watcher import Watched
+from ordfit.store.postgres.database import Unavailable
+from ordfit.store.queue import batches, jobs
+from ordfit.store.queue.watcher import Watched
 
 KEEPALIVE_SECONDS = 10.0  # so that proxies do not close a stream with no news
 _RECONNECT_MILLISECONDS = 1000

@@ -17,7 +17,8 @@ from ordfit.service.intake.data_loader import DataLoader, new_job
 from ordfit.service.routes import examples
 from ordfit.service.routes.queueing import QUEUES_A_JOB, accepted_job, submit_once
 from ordfit.service.views.jobs import Job, JobPage, JobSummary, job_json
-from ordfit.store import jobs, records
+from ordfit.store import records
+from ordfit.store.queue import jobs
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 

@@ -11,8 +11,9 @@ from ordfit.service.dependencies import state_of
 from ordfit.service.http.metrics import MEDIA_TYPE, exposition
 from ordfit.service.http.problems import RETRY_SOON, Problem
 from ordfit.service.state import ServiceState
-from ordfit.store import metrics, schema, workers
-from ordfit.store.database import Unavailable
+from ordfit.store import schema
+from ordfit.store.postgres.database import Unavailable
+from ordfit.store.queue import metrics, workers
 
 probes = APIRouter(tags=["operations"])
 """These reveal nothing about anyone's jobs, and need no key."""

@@ -27,8 +27,8 @@ from ordfit.service.http.problems import not_found, or_not_found, problem_of
 from ordfit.service.routes.examples import TRIAL
 from ordfit.service.views import job_rows
 from ordfit.service.views.jobs import JobSummary
-from ordfit.store import batches, jobs
-from ordfit.store.job_overview import Filter, State
+from ordfit.store.queue import batches, jobs
+from ordfit.store.queue.job_overview import Filter, State
 from ordfit.store.records import POWER, Kind
 from ordfit.web import rendering
 from ordfit.web.form_fields import model_fields, reading_fields

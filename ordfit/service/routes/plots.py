@@ -24,7 +24,7 @@ from ordfit.service.execution.fit_cache import finished
 from ordfit.service.http.openapi import request_body
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.routes.scores import held_out_scores
-from ordfit.store import jobs
+from ordfit.store.queue import jobs
 from ordfit.store.records import POWER
 from ordfit.wording import listing, quote
 

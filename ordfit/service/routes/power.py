@@ -17,7 +17,7 @@ from ordfit.service.http.problems import or_not_found
 from ordfit.service.intake.costs import checked_power_cost, scheduled
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.routes.queueing import QUEUES_A_JOB, accepted_job, submit_once
-from ordfit.store import jobs
+from ordfit.store.queue import jobs
 from ordfit.store.records import FIT, POWER, NewJob
 
 router = APIRouter(prefix="/v1/power", tags=["analysis"])

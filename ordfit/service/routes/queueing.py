@@ -12,8 +12,8 @@ from ordfit.service.http.queries import only_query
 from ordfit.service.http.responses import accepted_response
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.views.jobs import Job, job_json, job_path
-from ordfit.store import jobs
-from ordfit.store.database import Unavailable
+from ordfit.store.postgres.database import Unavailable
+from ordfit.store.queue import jobs
 from ordfit.store.records import JobRow, NewJob
 
 QUEUES_A_JOB: dict[str, Any] = {

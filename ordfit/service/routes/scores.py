@@ -27,8 +27,8 @@ from ordfit.service.intake.costs import checked_scoring_cost, scheduled
 from ordfit.service.intake.data_loader import DataLoader
 from ordfit.service.routes.queueing import QUEUES_A_JOB, accepted_job, submit_once
 from ordfit.service.views.scored_rows import as_file
-from ordfit.store import jobs, parts
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
+from ordfit.store.queue import jobs, parts
 from ordfit.store.records import SCORING, NewJob
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["analysis"])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from uuid import UUID
 
-from ordfit.store import job_overview, jobs
-from ordfit.store.database import Database
-from ordfit.store.job_overview import BatchEntry, Entry, Filter, Overview
+from ordfit.store.postgres.database import Database
+from ordfit.store.queue import job_overview, jobs
+from ordfit.store.queue.job_overview import BatchEntry, Entry, Filter, Overview
 from ordfit.store.records import JobRow
 from ordfit.web.outline import Outline, outline
 from ordfit.web.waiting import reason_for_wait

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
 from ordfit.store.schema import migrate
 from ordfit.store.tables import metadata
 

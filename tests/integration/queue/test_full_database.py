@@ -4,8 +4,8 @@ import threading
 from contextlib import closing
 
 from ordfit.settings import Settings
-from ordfit.store import jobs
-from ordfit.store.database import Database
+from ordfit.store.postgres.database import Database
+from ordfit.store.queue import jobs
 from ordfit.worker import outages
 from ordfit.worker.attempt import Attempt, WorkerContext
 from ordfit.worker.cores import Cores
@@ -22,7 +22,7 @@ def test_the_job_fails_with_the_cause_and_its_process_waits_for_room(
     database, url, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setattr(outages, "MAX_OUTAGE_SECONDS", 0.3)
-    monkeypatch.setattr("ordfit.store.outages._logged_at", {})
+    monkeypatch.setattr("ordfit.store.postgres.outages._logged_at", {})
     workdir = Workdir.new(tmp_path, 1)
     workdir.create()
     job = submit(database)

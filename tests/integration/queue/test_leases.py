@@ -8,9 +8,10 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import event, text
 
-from ordfit.store import batches, jobs, leases, metrics, parts, retention
-from ordfit.store.database import Database
-from ordfit.store.leases import LeaseLost
+from ordfit.store import retention
+from ordfit.store.postgres.database import Database
+from ordfit.store.queue import batches, jobs, leases, metrics, parts
+from ordfit.store.queue.leases import LeaseLost
 from ordfit.store.records import Failure
 from tests.support.store import claim, new, sql, submit, submit_batch, succeed
 

@@ -8,10 +8,12 @@ import pytest
 
 from ordfit.local import backups
 from ordfit.local.servers import ensure_programs
-from ordfit.store import batches, jobs, leases, outbox, outbox_metrics, schema, webhook_endpoints
-from ordfit.store.database import Database
-from ordfit.store.outbox import FailedDelivery
+from ordfit.store import schema
+from ordfit.store.postgres.database import Database
+from ordfit.store.queue import batches, jobs, leases
 from ordfit.store.records import Failure
+from ordfit.store.webhooks import outbox, outbox_metrics, webhook_endpoints
+from ordfit.store.webhooks.outbox import FailedDelivery
 from ordfit.webhooks.messages import event_type
 from tests.support.data import TESTS
 from tests.support.store import ROOMY, claim, new, sql, submit, submit_batch, succeed

@@ -12,9 +12,11 @@ from alembic.runtime.migration import MigrationContext
 from ordfit.local import backups
 from ordfit.local.servers import ensure_programs
 from ordfit.settings import BadSetting
-from ordfit.store import batches, blobs, datasets, jobs, keys, metrics, parts, retention, schema, workers
-from ordfit.store.database import Database, Unavailable
-from ordfit.store.idempotency import Idempotency, KeyReused
+from ordfit.store import datasets, keys, retention, schema
+from ordfit.store.postgres import blobs
+from ordfit.store.postgres.database import Database, Unavailable
+from ordfit.store.postgres.idempotency import Idempotency, KeyReused
+from ordfit.store.queue import batches, jobs, metrics, parts, workers
 from ordfit.store.records import Failure
 from ordfit.store.tables import metadata
 from tests.support.data import TESTS

@@ -5,9 +5,9 @@ from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
-from ordfit.store import batches, jobs, leases
-from ordfit.store.database import AsyncDatabase
-from ordfit.store.watcher import Watcher
+from ordfit.store.postgres.database import AsyncDatabase
+from ordfit.store.queue import batches, jobs, leases
+from ordfit.store.queue.watcher import Watcher
 from tests.support.store import claim, drop_connections, submit, submit_batch, succeed
 
 FOR_EVER = 1e6  # so that only a notification can wake a follower

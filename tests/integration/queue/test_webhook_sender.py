@@ -13,8 +13,9 @@ from datetime import timedelta
 import pytest
 
 from ordfit.local.servers import ensure_programs
-from ordfit.store import batches, jobs, outbox, outbox_metrics, webhook_endpoints
-from ordfit.store.database import AsyncDatabase
+from ordfit.store.postgres.database import AsyncDatabase
+from ordfit.store.queue import batches, jobs
+from ordfit.store.webhooks import outbox, outbox_metrics, webhook_endpoints
 from ordfit.webhooks.attempt import Policy
 from ordfit.webhooks.sender import Sender
 from ordfit.webhooks.signatures import serialise_secret

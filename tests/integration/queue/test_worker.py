@@ -14,8 +14,8 @@ from redis import Redis
 from ordfit.local.locks import try_lock
 from ordfit.local.processes import Child, Command
 from ordfit.settings import Settings
-from ordfit.store import batches, jobs, parts, workers
-from ordfit.store.wakeups import QUEUE, Waker
+from ordfit.store.queue import batches, jobs, parts, workers
+from ordfit.store.queue.wakeups import QUEUE, Waker
 from ordfit.worker.reconciler import Reconciler
 from ordfit.worker.workdir import Workdir, is_alive
 from tests.support import waiting

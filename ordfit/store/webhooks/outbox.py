@@ -11,9 +11,9 @@ from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, func, select, text, tuple_
 
-from ordfit.store import outbox_metrics
-from ordfit.store.outbox_metrics import Outcome
 from ordfit.store.tables import outbox, webhook_endpoints
+from ordfit.store.webhooks import outbox_metrics
+from ordfit.store.webhooks.outbox_metrics import Outcome
 
 _MESSAGE = outbox.c["owner", "id", "job", "batch", "status", "created_at", "due_at", "attempt", "last_error"]
 _KEY = tuple_(outbox.c.owner, outbox.c.id)

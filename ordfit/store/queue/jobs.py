@@ -6,13 +6,14 @@ from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, null, select, text
 
-from ordfit.store import endings, metrics, parts
-from ordfit.store.endings import BatchEnding, Ending
-from ordfit.store.idempotency import Idempotency, digest, find_by_key, insert_once
-from ordfit.store.notifications import ENDED, notify
-from ordfit.store.pagination import paged
+from ordfit.store.postgres.idempotency import Idempotency, digest, find_by_key, insert_once
+from ordfit.store.postgres.notifications import ENDED, notify
+from ordfit.store.postgres.pagination import paged
+from ordfit.store.queue import metrics, parts
 from ordfit.store.records import FIT, UNFINISHED, Failure, JobRow, NewJob, Page, Status, new_ids
 from ordfit.store.tables import job_labels, jobs
+from ordfit.store.webhooks import endings
+from ordfit.store.webhooks.endings import BatchEnding, Ending
 
 _FIELDS = jobs.c[
     "id", "kind", "status", "phase", "fraction", "attempt", "method", "formula", "name", "tags", "batch",

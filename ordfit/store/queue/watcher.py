@@ -11,9 +11,9 @@ from uuid import UUID
 import psycopg
 from sqlalchemy import Connection
 
-from ordfit.store import batches, jobs
-from ordfit.store.database import SET_UP_SESSION, AsyncDatabase, Unavailable, connection_parameters
-from ordfit.store.notifications import CHANNEL, ENDED, UPDATED
+from ordfit.store.postgres.database import SET_UP_SESSION, AsyncDatabase, Unavailable, connection_parameters
+from ordfit.store.postgres.notifications import CHANNEL, ENDED, UPDATED
+from ordfit.store.queue import batches, jobs
 from ordfit.store.records import BatchRow, JobRow
 
 Watched = TypeVar("Watched", JobRow, BatchRow)

@@ -9,7 +9,8 @@ from typing import Literal
 
 from sqlalchemy import Connection, text
 
-from ordfit.store import outbox_metrics, workers
+from ordfit.store.queue import workers
+from ordfit.store.webhooks import outbox_metrics
 
 # "retried" is an attempt that was lost; "handed_back" one that a stopping worker gave up.
 Outcome = Literal["succeeded", "failed", "cancelled", "retried", "handed_back"]

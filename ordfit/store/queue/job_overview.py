@@ -8,8 +8,9 @@ from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, Select, Text, cast, func, null, or_, select, true
 
-from ordfit.store import batches, jobs, tables, workers
-from ordfit.store.pagination import paged
+from ordfit.store import tables
+from ordfit.store.postgres.pagination import paged
+from ordfit.store.queue import batches, jobs, workers
 from ordfit.store.records import UNFINISHED, BatchRow, JobRow, Kind, Status
 
 PAGE_SIZE = 50

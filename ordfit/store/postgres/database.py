@@ -13,8 +13,8 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from ordfit.settings import BadSetting
-from ordfit.store.outages import Unavailable as Unavailable
-from ordfit.store.outages import translating_outages
+from ordfit.store.postgres.outages import Unavailable as Unavailable
+from ordfit.store.postgres.outages import translating_outages
 
 P = ParamSpec("P")
 T = TypeVar("T")

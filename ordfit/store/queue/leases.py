@@ -19,10 +19,11 @@ from sqlalchemy import (
     text,
 )
 
-from ordfit.store import endings, metrics, parts
-from ordfit.store.notifications import ENDED, UPDATED, notify
+from ordfit.store.postgres.notifications import ENDED, UPDATED, notify
+from ordfit.store.queue import metrics, parts
 from ordfit.store.records import Failure
 from ordfit.store.tables import jobs
+from ordfit.store.webhooks import endings
 
 MAX_ATTEMPTS = 3
 

@@ -6,12 +6,14 @@ from uuid import UUID
 
 from sqlalchemy import Connection, bindparam, case, func, select, true
 
-from ordfit.store import endings, jobs, metrics, tables
-from ordfit.store.endings import Ending
-from ordfit.store.idempotency import Idempotency, find_by_key, insert_once
-from ordfit.store.pagination import paged
+from ordfit.store import tables
+from ordfit.store.postgres.idempotency import Idempotency, find_by_key, insert_once
+from ordfit.store.postgres.pagination import paged
+from ordfit.store.queue import jobs, metrics
 from ordfit.store.records import STATUSES, UNFINISHED, BatchRow, Failure, JobRow, NewJob, Page, new_ids
 from ordfit.store.tables import batches
+from ordfit.store.webhooks import endings
+from ordfit.store.webhooks.endings import Ending
 
 _member = tables.jobs.c
 _counts = (

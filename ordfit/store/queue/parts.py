@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Text, any_, bindparam, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from ordfit.store import blobs
+from ordfit.store.postgres import blobs
 from ordfit.store.tables import parts
 
 INPUT = "design"  # the part that a worker starts from, under the name that released databases use

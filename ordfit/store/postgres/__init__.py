@@ -1,0 +1,1 @@
+"""Connections, and the techniques that the queries share. Nothing here names a table."""

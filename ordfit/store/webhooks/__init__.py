@@ -1,0 +1,1 @@
+"""Each owner's endpoint, and the outbox of messages to it."""
