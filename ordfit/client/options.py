@@ -26,7 +26,7 @@ Separator = Literal["comma", "semicolon", "tab", "pipe", "space"]
 Decimal = Literal["point", "comma"]
 
 
-class Sampler(TypedDict, total=False):
+class SamplerOptions(TypedDict, total=False):
     algorithm: Literal["nuts", "auto"]
     chains: int
     draws: int
@@ -36,20 +36,20 @@ class Sampler(TypedDict, total=False):
     max_treedepth: int
 
 
-class Survey(TypedDict, total=False):
+class SurveyOptions(TypedDict, total=False):
     weights: str
     strata: str
     cluster: str
     fpc: str
 
 
-class CrossValidation(TypedDict, total=False):
+class CrossValidationOptions(TypedDict, total=False):
     folds: int
     seed: int
     by: str
 
 
-class Stack(TypedDict, total=False):
+class StackOptions(TypedDict, total=False):
     columns: Required[Sequence[str]]
     item: str
     respondent: str
@@ -62,8 +62,8 @@ class ModelOptions(TypedDict, total=False):
     levels: Mapping[str, Iterable[Label]]
     contrasts: Mapping[str, Coding]
     weights: str
-    survey: Survey
-    stack: Stack | Sequence[str]  # the columns alone will do
+    survey: SurveyOptions
+    stack: StackOptions | Sequence[str]  # the columns alone will do
     disc: str
     thresholds: Thresholds
     thresholds_by: str
@@ -74,13 +74,13 @@ class ModelOptions(TypedDict, total=False):
     priors: Mapping[str, str]
     center: bool
     prior_only: bool
-    sampler: Sampler
+    sampler: SamplerOptions
     seed: int  # short for the sampler's
     interval: float
     test_parallel: bool
     test_terms: TermTests
     quadrature: int
-    cross_validation: CrossValidation
+    cross_validation: CrossValidationOptions
     predict: Data
     name: str
     tags: Sequence[str]

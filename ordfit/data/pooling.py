@@ -13,7 +13,7 @@ from ordfit.data.labels import Label, Meaning, as_number, meaning
 from ordfit.data.missing_labels import is_non_answer
 from ordfit.data.ranks import in_rank_order
 
-Scale = Sequence[Label]  # lowest first
+AnswerScale = Sequence[Label]  # lowest first
 
 _MAX_POINTS = 101  # of a scale between two labelled ends
 
@@ -40,7 +40,7 @@ def pool(columns: Sequence[Column]) -> Column:
     return Column(values, tuple(labels), literal=literal, value_labels=pairs if agreed else ())
 
 
-def declared_scale(column: Column) -> Scale | None:
+def declared_scale(column: Column) -> AnswerScale | None:
     """Its categories, if they are known apart from which of them its rows show."""
     if column.ordered:
         return None if in_rank_order(replace(column, ordered=False)).ordered else column.labels
@@ -51,7 +51,7 @@ def declared_scale(column: Column) -> Scale | None:
     return sorted({*range(min(whole), max(whole) + 1), *column.levels()})
 
 
-def order_of_codes(columns: Iterable[Column]) -> Scale:
+def order_of_codes(columns: Iterable[Column]) -> AnswerScale:
     """The numbers and ranked labels of items that declare no scale, unless a rank has two labels."""
     ranks = {
         label: as_number(label if column.labels is None else column.other_spelling(label))
@@ -62,7 +62,7 @@ def order_of_codes(columns: Iterable[Column]) -> Scale:
     return [by_rank[rank] for rank in sorted(by_rank)] if len(by_rank) == len(ranks) else ()
 
 
-def merge_scales(scales: Sequence[Scale]) -> tuple[list[Label], bool] | None:
+def merge_scales(scales: Sequence[AnswerScale]) -> tuple[list[Label], bool] | None:
     """An order that agrees with every scale, and whether no other does; None if they contradict each other.
 
     Where they leave a choice, numbers go by value, and other labels by the first scale that has them.

@@ -16,7 +16,7 @@ from ordfit.errors import Fault, InvalidInput
 from ordfit.limits import Limits
 from ordfit.wording import child, listing, quote
 
-Layout = Literal["rows", "columns", "stored"]
+Orientation = Literal["rows", "columns", "stored"]
 
 
 class _StoredColumn(msgspec.Struct, frozen=True, array_like=True):
@@ -60,7 +60,7 @@ class Table:
         names: Iterable[str],
         rows: int,
         read: Callable[[str], Column],
-        layout: Layout = "stored",
+        layout: Orientation = "stored",
         origin: Ints | None = None,
         notes: tuple[str, ...] = (),
     ) -> None:
@@ -69,7 +69,7 @@ class Table:
         self._known = frozenset(self.names)
         self._rows = rows
         self._read = cache(read)
-        self._layout: Layout = layout
+        self._layout: Orientation = layout
         self._origin = origin  # each row's index in the caller's data, after `take`
 
     @classmethod
@@ -158,7 +158,7 @@ class Table:
         """The pointer to the first of these entries, and words for them all, such as "rows 3 and 7"."""
         origin = rows if self._origin is None else np.unique(self._origin[rows])
         first = int(origin[0])
-        keys: dict[Layout, tuple[str | int, ...]] = {"rows": (first, name), "columns": (name, first)}
+        keys: dict[Orientation, tuple[str | int, ...]] = {"rows": (first, name), "columns": (name, first)}
         words = f"{'row' if len(origin) == 1 else 'rows'} {listing((origin + 1).tolist())}"
         if pointer.endswith("/dataset"):
             words += " of the data (a header is not counted)"

@@ -9,7 +9,7 @@ from ordfit.likelihood.blocks import SLOPE_BLOCKS
 from ordfit.likelihood.values import Predictors
 from ordfit.model.spec import DesignColumn, Model
 
-Columns = tuple[DesignColumn, ...]
+DesignColumns = tuple[DesignColumn, ...]
 
 
 def drop_columns(
@@ -17,7 +17,9 @@ def drop_columns(
 ) -> tuple[Model, Predictors]:
     """`is_dropped` is given each column, its kind and its term, as `LeftOut` has them."""
 
-    def keep(columns: Columns, matrix: Floats, kind: str, term: int | None = None) -> tuple[Columns, Floats]:
+    def keep(
+        columns: DesignColumns, matrix: Floats, kind: str, term: int | None = None
+    ) -> tuple[DesignColumns, Floats]:
         kept = [j for j, column in enumerate(columns) if not is_dropped(column, kind, term)]
         return tuple(columns[j] for j in kept), matrix.T[kept].T
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ordfit.model.request import Request
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import FigureLayout
 from ordfit.plots.style import WIDTH
 
 Heading = Annotated[str, Field(max_length=300)]
@@ -20,5 +20,5 @@ class Appearance(Request, strict=False):
     width: int = Field(WIDTH, ge=360, le=1600, description="About this many pixels, or points in a PDF.")
 
     @property
-    def layout(self) -> Layout:
-        return Layout(self.width)
+    def layout(self) -> FigureLayout:
+        return FigureLayout(self.width)

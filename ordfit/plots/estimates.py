@@ -24,7 +24,7 @@ from ordfit.model.spec import DesignColumn
 from ordfit.model.terms.base import Component
 from ordfit.model.terms.categorical import Categorical, sum_coded
 from ordfit.model.terms.monotonic import Monotonic
-from ordfit.model.terms.scale import Scale
+from ordfit.model.terms.scale import Standardised
 from ordfit.number_formats import format_step
 from ordfit.plots.labels import column_titles, printable
 from ordfit.results.fit import StoredFit
@@ -277,7 +277,7 @@ def call_of(component: Component) -> str:
 
 
 def _is_plain_scale(component: Component) -> bool:
-    return isinstance(component, Scale) and component.is_innermost
+    return isinstance(component, Standardised) and component.is_innermost
 
 
 def _levels(column: DesignColumn) -> str:

@@ -19,11 +19,11 @@ from ordfit.plots.labels import LINE_BREAK, printable, wrap
 from ordfit.plots.layout import PADDING
 from ordfit.plots.style import CAPTION_LETTER, CONFIG, TITLE_LETTER
 
-__all__ = ["MEDIA_TYPES", "Figure", "Format", "Spec"]
+__all__ = ["MEDIA_TYPES", "Figure", "FigureFormat", "Spec"]
 
-Format = Literal["svg", "png", "pdf", "json"]
+FigureFormat = Literal["svg", "png", "pdf", "json"]
 
-MEDIA_TYPES: dict[Format, str] = {
+MEDIA_TYPES: dict[FigureFormat, str] = {
     "svg": "image/svg+xml",
     "png": "image/png",
     "pdf": "application/pdf",
@@ -70,7 +70,7 @@ class Figure:
         _register_fonts()
         return vl_convert.vegalite_to_svg(self.specification(titled), allowed_base_urls=[])
 
-    def render(self, format: Format) -> bytes:
+    def render(self, format: FigureFormat) -> bytes:
         match format:
             case "json":
                 return msgspec.json.encode(self.specification())

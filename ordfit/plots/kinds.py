@@ -33,7 +33,7 @@ KindName = Literal[
 
 
 @dataclass(frozen=True)
-class Kind:
+class PlotKind:
     draw: Callable[[StoredFit, PlotOptions, Limits], Figure]
     options: tuple[str, ...] = ()
     instead_for_ml: str | None = None  # set where the plot needs draws
@@ -42,23 +42,25 @@ class Kind:
 _COLUMNS = ("along", "by")
 _EFFECTS = (*_COLUMNS, "at", "average", "groups")
 
-KINDS: dict[KindName, Kind] = {
-    "observed": Kind(shares.observed, _COLUMNS),
-    "trace": Kind(draws.trace, ("parameters", "truth"), "Its `diagnostics` say whether it converged."),
-    "histogram": Kind(draws.histogram, ("parameters", "truth"), "Plot `intervals`, which takes `truth` too."),
-    "energy": Kind(diagnostics.energy, (), "Its `diagnostics` say whether it converged."),
-    "intervals": Kind(intervals.intervals, ("parameters", "group", "truth")),
-    "effects": Kind(effects.effects, _EFFECTS),
-    "bands": Kind(effects.bands, _EFFECTS),
-    "curves": Kind(effects.curves, (*_EFFECTS, "scale", "probs")),
-    "check": Kind(shares.check, _COLUMNS),
-    "ridge": Kind(ridge.ridge, (*_COLUMNS, "at", "groups"), "Plot `effects` for the probabilities."),
-    "latent": Kind(latent.latent, (*_COLUMNS, "at")),
-    "pareto_k": Kind(diagnostics.pareto_k, (), "Plot `check` to see how well it fits."),
-    "forest": Kind(odds_ratios.odds_ratios, ("parameters",)),
-    "shift": Kind(shift.shift, _COLUMNS),
-    "contrasts": Kind(contrasts.contrasts, (*_EFFECTS, "scale", "probs", "contrast", "measure")),
-    "calibration": Kind(calibration.calibration),
+KINDS: dict[KindName, PlotKind] = {
+    "observed": PlotKind(shares.observed, _COLUMNS),
+    "trace": PlotKind(draws.trace, ("parameters", "truth"), "Its `diagnostics` say whether it converged."),
+    "histogram": PlotKind(
+        draws.histogram, ("parameters", "truth"), "Plot `intervals`, which takes `truth` too."
+    ),
+    "energy": PlotKind(diagnostics.energy, (), "Its `diagnostics` say whether it converged."),
+    "intervals": PlotKind(intervals.intervals, ("parameters", "group", "truth")),
+    "effects": PlotKind(effects.effects, _EFFECTS),
+    "bands": PlotKind(effects.bands, _EFFECTS),
+    "curves": PlotKind(effects.curves, (*_EFFECTS, "scale", "probs")),
+    "check": PlotKind(shares.check, _COLUMNS),
+    "ridge": PlotKind(ridge.ridge, (*_COLUMNS, "at", "groups"), "Plot `effects` for the probabilities."),
+    "latent": PlotKind(latent.latent, (*_COLUMNS, "at")),
+    "pareto_k": PlotKind(diagnostics.pareto_k, (), "Plot `check` to see how well it fits."),
+    "forest": PlotKind(odds_ratios.odds_ratios, ("parameters",)),
+    "shift": PlotKind(shift.shift, _COLUMNS),
+    "contrasts": PlotKind(contrasts.contrasts, (*_EFFECTS, "scale", "probs", "contrast", "measure")),
+    "calibration": PlotKind(calibration.calibration),
 }
 
 

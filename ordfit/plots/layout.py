@@ -20,7 +20,7 @@ _LABELS_SHARE = 0.36  # of the width, which the labels of rows may take
 
 
 @dataclass(frozen=True)
-class Layout:
+class FigureLayout:
     width: int = WIDTH  # of the whole figure, in pixels
 
     @property

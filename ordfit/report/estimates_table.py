@@ -23,7 +23,7 @@ from ordfit.results.export.selection import select
 from ordfit.results.fit import StoredFit
 from ordfit.results.schema import Result, TermTest
 
-TableFormat = Literal["markdown", "latex", "html", "csv"]
+PaperFormat = Literal["markdown", "latex", "html", "csv"]
 
 _FIGURES = [
     "estimate",
@@ -38,7 +38,7 @@ _FIGURES = [
 
 
 class TableOptions(Request, strict=False):
-    format: TableFormat = Field("markdown", description="`csv` has the result's own figures, unrounded.")
+    format: PaperFormat = Field("markdown", description="`csv` has the result's own figures, unrounded.")
     parameters: tuple[str, ...] = Field((), description="Names or classes (`b`, `sd`); by default all.")
     digits: int | None = Field(
         None, ge=0, le=10, description="Decimal places. By default two, or more where an interval is narrow."

@@ -25,7 +25,7 @@ from ordfit.plots.charts.shares import check_figure
 from ordfit.plots.figure import Figure
 from ordfit.plots.kinds import KindName, plot
 from ordfit.plots.labels import column_name, column_titles
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import FigureLayout
 from ordfit.plots.options import PlotOptions
 from ordfit.report.findings import findings
 from ordfit.report.methods import methods, survey_design
@@ -150,7 +150,10 @@ def report(fit: StoredFit, job: ReportedJob, limits: Limits) -> str:
         methods=methods(fit, job.split),
         has_several_scales=has_several_scales(model),
         groups=[inset("intervals", group=name) for name in model.groupings[:_MOST_GROUPINGS]],
-        data=[inset("observed"), _Inset.of(check_figure(fit, checked, Layout())) if checked else _NO_CHECK],
+        data=[
+            inset("observed"),
+            _Inset.of(check_figure(fit, checked, FigureLayout())) if checked else _NO_CHECK,
+        ],
         sampling=list(sampling()),
     )
 

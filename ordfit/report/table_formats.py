@@ -5,7 +5,7 @@ import re
 from ordfit.plots.labels import letters
 from ordfit.report.estimates_table import (
     EstimatesTable,
-    TableFormat,
+    PaperFormat,
     TableOptions,
     estimates_frame,
     estimates_table,
@@ -14,7 +14,7 @@ from ordfit.report.rendering import render
 from ordfit.results.export.tabular import write_table
 from ordfit.results.fit import StoredFit
 
-MEDIA_TYPES: dict[TableFormat, str] = {
+MEDIA_TYPES: dict[PaperFormat, str] = {
     "markdown": "text/markdown",
     "latex": "text/x-tex",
     "html": "text/html",

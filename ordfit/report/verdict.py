@@ -19,12 +19,12 @@ from ordfit.results.summaries.convergence import MAX_EFFECT_RHAT, MAX_RHAT, MIN_
 from ordfit.results.summaries.warnings import FASTER_SAMPLER
 from ordfit.wording import counted, joined, quoted
 
-Level = Literal["good", "caution", "bad"]
+VerdictLevel = Literal["good", "caution", "bad"]
 
 FALSE_ALARMS = 0.05
 """How often chance alone may raise a concern about a true model, over all the tests together."""
 
-_HEADLINES: dict[Level, str] = {
+_HEADLINES: dict[VerdictLevel, str] = {
     "good": "The fit can be trusted, as far as its checks can tell",
     "caution": "The fit converged, but read it with care",
     "bad": "Do not rely on this fit: it has not converged",
@@ -60,7 +60,7 @@ _CONCERNS: dict[Assumption, str] = {
 
 @dataclass(frozen=True)
 class Verdict:
-    level: Level
+    level: VerdictLevel
     headline: str
     evidence: list[str]
     concerns: list[str]
@@ -97,7 +97,7 @@ def verdict(fit: StoredFit) -> Verdict:
     if not model.prior_only:
         evidence.append(_scope(found, result.model.observations, passed=not misfits))
 
-    level: Level = "bad" if not result.diagnostics.converged else "caution" if concerns else "good"
+    level: VerdictLevel = "bad" if not result.diagnostics.converged else "caution" if concerns else "good"
     headline = _HEADLINES[level]
     if model.prior_only and level != "bad":
         level, headline = "caution", _PRIOR_ALONE

@@ -36,7 +36,7 @@ _Rows = list[tuple[Table, Floats]]  # a chunk at a time, with each row's share o
 
 
 @dataclass(frozen=True)
-class Evaluated:
+class PointPredictions:
     predicted: Predicted  # on the request's scale
     unknown: NDArray[np.bool_]  # (points, group terms): those that each point was averaged over
     depends: Dependence
@@ -60,7 +60,7 @@ class Evaluated:
 class Evaluator:
     scaler: Scaler
     work: float  # about how many probabilities a point takes at each draw
-    at: Callable[[Sequence[Point]], Evaluated]
+    at: Callable[[Sequence[Point]], PointPredictions]
 
 
 def evaluator_of(
@@ -103,11 +103,11 @@ def _at_points(fit: StoredFit, request: EffectsRequest, grid: ReferenceGrid) -> 
     scaler = _scaler(fit, request, grid, request.draws)
     [work] = costs(fit.model.structure, _encoded(fit.model, table_of([grid.example]), request))
 
-    def at(points: Sequence[Point]) -> Evaluated:
+    def at(points: Sequence[Point]) -> PointPredictions:
         rows = _encoded(fit.model, table := table_of(points), request)
         mixtures = _mixtures(scaler, request, ([(rows[j : j + 1], np.ones(1))] for j in range(len(rows))))
         depends = Dependence.of(scaler, table, rows, request.groups)
-        return Evaluated(scaler.at_rows(rows), unknown_terms(rows), depends, mixtures)
+        return PointPredictions(scaler.at_rows(rows), unknown_terms(rows), depends, mixtures)
 
     return Evaluator(scaler, work, at)
 
@@ -127,7 +127,7 @@ def _over_rows(
     work = sum(averaging_work(model.structure, some, exact) for some, *_ in encoded(grid.example))
     scaler = _scaler(fit, request, grid, request.draws or affordable_draws(points * work))
 
-    def average(point: Point) -> Evaluated:
+    def average(point: Point) -> PointPredictions:
         unknown, depends = [], []
 
         def parts() -> Iterator[tuple[Predictors, Floats]]:
@@ -139,11 +139,11 @@ def _over_rows(
 
         predicted = scaler.averaged(parts(), parallel_map)
         total = Dependence.join(depends).summed(np.ones(len(depends)))
-        return Evaluated(
+        return PointPredictions(
             predicted, np.any(unknown, axis=0)[None], total, _mixtures(scaler, request, [parts()])
         )
 
-    return Evaluator(scaler, work, lambda some: Evaluated.join([average(point) for point in some]))
+    return Evaluator(scaler, work, lambda some: PointPredictions.join([average(point) for point in some]))
 
 
 def _chunks_of_rows(model: Model, count: int) -> Iterator[slice]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ordfit.analysis.effects import measures
 from ordfit.analysis.effects.contrasts import ContrastWording, Point, Scheme
-from ordfit.analysis.effects.evaluators import Evaluated, Evaluator, evaluator_of
+from ordfit.analysis.effects.evaluators import Evaluator, PointPredictions, evaluator_of
 from ordfit.analysis.effects.measures import MEASURES, PROBABILITY_SCALES, Measure
 from ordfit.analysis.effects.reference_grid import EffectsRequest, ReferenceGrid, reference_grid, table_of
 from ordfit.analysis.extrapolation import extrapolations
@@ -66,7 +66,7 @@ class Effects(Scaled):
 
 
 @dataclass(frozen=True)
-class _Block:
+class _ItemBlock:
     """Consecutive items, and the points whose predictions they need."""
 
     points: list[Point]
@@ -104,28 +104,28 @@ def effects(fit: StoredFit, request: EffectsRequest, limits: Limits, parallel_ma
     )
 
 
-def _blocks(grid: ReferenceGrid, most_points: int) -> Iterator[_Block]:
+def _blocks(grid: ReferenceGrid, most_points: int) -> Iterator[_ItemBlock]:
     """Pairwise contrasts share their sides, each of which is evaluated once if memory allows."""
     places: dict[tuple[object, ...], int] = {}
     points: list[Point] = []
     sides: list[list[int]] = []
     for (index, point), contrast in product(enumerate(grid.points), grid.contrasts):
         if sides and len(points) >= most_points:
-            yield _Block(points, np.array(sides))
+            yield _ItemBlock(points, np.array(sides))
             places, points, sides = {}, [], []
         sides.append([])
         for side in contrast.sides:
             sides[-1].append(places.setdefault((index, *side.values()), len(points)))
             if len(places) > len(points):
                 points.append(point | side)
-    yield _Block(points, np.array(sides))
+    yield _ItemBlock(points, np.array(sides))
 
 
-def _items(evaluator: Evaluator, request: EffectsRequest, block: _Block) -> Iterator[dict[str, Any]]:
+def _items(evaluator: Evaluator, request: EffectsRequest, block: _ItemBlock) -> Iterator[dict[str, Any]]:
     """The fields of each `Effect` but its `_labels`, with p-values as yet unadjusted."""
     scaler, model = evaluator.scaler, evaluator.scaler.uncertainty.model
     parts = chunks(len(block.points), scaler.values_per_row)
-    evaluated = Evaluated.join([evaluator.at(block.points[some]) for some in parts])
+    evaluated = PointPredictions.join([evaluator.at(block.points[some]) for some in parts])
     outside = extrapolations(model, table_of(block.points))
     for some in chunks(len(block.sides), scaler.values_per_row):
         sides = [evaluated[points] for points in block.sides[some].T]
@@ -138,17 +138,21 @@ def _items(evaluator: Evaluator, request: EffectsRequest, block: _Block) -> Iter
             yield item
 
 
-def _predictions(scaler: Scaler, evaluated: Evaluated, is_contrast: bool = False) -> list[dict[str, Any]]:
+def _predictions(
+    scaler: Scaler, evaluated: PointPredictions, is_contrast: bool = False
+) -> list[dict[str, Any]]:
     answers = Answers.of(scaler, evaluated.predicted, evaluated.unknown, "", is_contrast)
     items = answers.with_nulls(scaler, evaluated.depends).items(scaler.uncertainty.model)
     return [dict(vars(item)) for item in items]
 
 
-def _contrasts(scaler: Scaler, sides: Sequence[Evaluated], measure: Measure) -> list[dict[str, Any]]:
+def _contrasts(scaler: Scaler, sides: Sequence[PointPredictions], measure: Measure) -> list[dict[str, Any]]:
     predicted = [side.predicted for side in sides]
     unknown = reduce(np.logical_or, (side.unknown for side in sides))
     depends = Dependence.contrast([side.depends for side in sides])
-    items = _predictions(scaler, Evaluated(measures.change(predicted), unknown, depends), is_contrast=True)
+    items = _predictions(
+        scaler, PointPredictions(measures.change(predicted), unknown, depends), is_contrast=True
+    )
 
     found = measures.measured(scaler, predicted, measure, [side.mixtures for side in sides])
     has_prior = scaler.uncertainty.has_prior

@@ -84,7 +84,10 @@ def change(sides: Sequence[Predicted]) -> Predicted:
 
 @np.errstate(all="ignore")
 def measured(scaler: Scaler, sides: Sequence[Predicted], measure: Measure, mixtures: _Mixtures) -> Measured:
-    """`sides` are the scaler's predictions at each side of some contrasts. See `Evaluated` for `mixtures`."""
+    """`sides` are the scaler's predictions at each side of some contrasts.
+
+    `mixtures` are as in `PointPredictions`.
+    """
     uncertainty, is_discrete = scaler.uncertainty, scaler.scale == "quantile"
     if measure == "difference":
         changed = change(sides)

@@ -18,7 +18,7 @@ from ordfit.results.power import PowerAtSize
 
 MONTE_CARLO_LEVEL = 0.95
 
-Task = tuple[int, int]  # a size, and the number of a replicate
+ReplicateKey = tuple[int, int]  # a size, and the number of a replicate
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Replicate:
     converged: bool = True
 
 
-def tasks(plan: Plan) -> list[Task]:
+def tasks(plan: Plan) -> list[ReplicateKey]:
     """The sizes take turns, so that progress is even."""
     return [(size, number) for number in range(plan.replicates) for size in plan.sizes]
 
@@ -47,7 +47,7 @@ def power_by_size(plan: Plan, found: Sequence[Replicate]) -> list[PowerAtSize]:
     ]
 
 
-def replicate(study: Study, fitter: Fitter, run: Run, task: Task) -> Replicate:
+def replicate(study: Study, fitter: Fitter, run: Run, task: ReplicateKey) -> Replicate:
     """It depends on the seed and the task alone, and so not on which core runs it."""
     model, cells, table = study.replicate(task[0], np.random.default_rng([study.plan.seed, *task]))
     subsample, observations = Subsample.of(model, cells, table), float(cells.counts.sum())

@@ -15,7 +15,7 @@ _MOST_BALANCED = 6  # columns; later ones would divide the rows too finely to ma
 
 
 @dataclass(frozen=True)
-class Sample:
+class StudySample:
     model: Model  # whose groups have this sample's levels
     rows: Ints  # of the pattern
     predictors: Predictors
@@ -31,7 +31,7 @@ class Pattern:
     counts: Floats
     group: str | None  # the grouping whose levels a size counts; with none, it counts observations
 
-    def sample(self, size: int, random: np.random.Generator) -> Sample:
+    def sample(self, size: int, random: np.random.Generator) -> StudySample:
         if self.group is not None:
             return self._of_levels(size, random)
         strata = [
@@ -40,14 +40,14 @@ class Pattern:
         ]
         counts = apportion(self.counts, size, strata, random)
         rows = np.flatnonzero(counts)
-        return Sample(self.model, rows, self.predictors[rows], counts[rows].astype(np.float64))
+        return StudySample(self.model, rows, self.predictors[rows], counts[rows].astype(np.float64))
 
-    def covering(self, size: int, random: np.random.Generator) -> Sample:
+    def covering(self, size: int, random: np.random.Generator) -> StudySample:
         """Of at least this size, with every row of the pattern, however rare."""
         if self.group is not None:
             return self._of_levels(max(size, int(self._level.max()) + 1), random)
         counts = np.ceil(self.counts * size / self.counts.sum())
-        return Sample(self.model, np.arange(len(counts)), self.predictors, counts)
+        return StudySample(self.model, np.arange(len(counts)), self.predictors, counts)
 
     def rows_at(self, size: int) -> int:
         """About how many distinct rows a sample has."""
@@ -55,7 +55,7 @@ class Pattern:
             return min(size, len(self.counts))
         return -(-size * len(self.counts) // (int(self._level.max()) + 1))
 
-    def _of_levels(self, size: int, random: np.random.Generator) -> Sample:
+    def _of_levels(self, size: int, random: np.random.Generator) -> StudySample:
         """Each new level copies an old one's rows. Groups nested in it are new too, and others shared."""
         level = self._level
         sizes, first = np.bincount(level), representatives(level, level.max() + 1)
@@ -80,7 +80,7 @@ class Pattern:
             replace(self.model, groups=tuple(groups)),
             replace(predictors, groups=tuple(terms)),
         )
-        return Sample(model, rows, predictors, self.counts[rows])
+        return StudySample(model, rows, predictors, self.counts[rows])
 
     @cached_property
     def _level(self) -> Ints:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ordfit.analysis.hypotheses.parsing import Hypothesis
-from ordfit.analysis.power.samples import Pattern, Sample
+from ordfit.analysis.power.samples import Pattern, StudySample
 from ordfit.analysis.power.study import Plan
 from ordfit.analysis.simulation import draw_responses
 from ordfit.arrays import Floats
@@ -44,7 +44,7 @@ class SimulatedStudy:
     def replicate(self, size: int, random: np.random.Generator) -> tuple[Model, Cells, Table]:
         return self.drawn(self.pattern.sample(size, random), random)
 
-    def drawn(self, sample: Sample, random: np.random.Generator) -> tuple[Model, Cells, Table]:
+    def drawn(self, sample: StudySample, random: np.random.Generator) -> tuple[Model, Cells, Table]:
         """With new random effects and responses."""
         groups = (
             replace(own, effects=draw_effects(own.sd[0], own.cor[0], term.levels, random)[..., None])

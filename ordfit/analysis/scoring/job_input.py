@@ -10,7 +10,7 @@ from ordfit.analysis.scoring.whole_table import ScoringOptions
 from ordfit.data.table import Table
 
 
-class _Stored(msgspec.Struct, frozen=True):
+class _StoredInput(msgspec.Struct, frozen=True):
     version: Literal[1]
     fit: UUID
     options: str  # JSON
@@ -27,10 +27,10 @@ class ScoringInput:
 
     def to_bytes(self) -> bytes:
         options = self.options.model_dump_json(include=set(ScoringOptions.model_fields))
-        return msgspec.msgpack.encode(_Stored(1, self.fit, options, memoryview(self.table.to_bytes())))
+        return msgspec.msgpack.encode(_StoredInput(1, self.fit, options, memoryview(self.table.to_bytes())))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        stored = msgspec.msgpack.decode(data, type=_Stored)
+        stored = msgspec.msgpack.decode(data, type=_StoredInput)
         options = ScoringOptions.model_validate(msgspec.json.decode(stored.options))
         return cls(stored.fit, options, Table.from_bytes(stored.table))

@@ -2,12 +2,12 @@
 
 import re
 
-from ordfit.data.readers.options import READABLE, STATISTICAL_FORMATS, Format, ReadOptions, file_error
+from ordfit.data.readers.options import READABLE, STATISTICAL_FORMATS, FileFormat, ReadOptions, file_error
 from ordfit.data.table import Table
 from ordfit.limits import Limits
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\[\]]|\{\s*["}])')
-_OPTIONS: dict[Format, set[str]] = {
+_OPTIONS: dict[FileFormat, set[str]] = {
     "csv": set(ReadOptions.model_fields) - {"sheet"},
     "xlsx": set(ReadOptions.model_fields) - {"separator", "encoding"},
     "parquet": set(),
@@ -15,7 +15,7 @@ _OPTIONS: dict[Format, set[str]] = {
     **{format: {"encoding"} for format in STATISTICAL_FORMATS},
 }
 _SAS = bytes(12) + b"\xc2\xea\x81"
-_SIGNATURES: dict[Format, re.Pattern[bytes]] = {
+_SIGNATURES: dict[FileFormat, re.Pattern[bytes]] = {
     "xlsx": re.compile(rb"PK\x03\x04"),
     "sav": re.compile(rb"\$FL2"),
     "zsav": re.compile(rb"\$FL3"),
@@ -34,12 +34,12 @@ _OTHER_FORMATS = {
 }
 
 
-def format_of(content: bytes, options: ReadOptions, media_type: str = "") -> Format:
+def format_of(content: bytes, options: ReadOptions, media_type: str = "") -> FileFormat:
     """Only JSON's media type is trusted, since curl labels every raw body as a form."""
     for signature, what in _OTHER_FORMATS.items():
         if content.startswith(signature):
             raise file_error(f"The file is {what}. Save it as {READABLE}.")
-    found: Format = "csv"
+    found: FileFormat = "csv"
     if signed := [format for format, signature in _SIGNATURES.items() if signature.match(content)]:
         found = signed[0]
     elif content.startswith(b"PAR1\x15") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):

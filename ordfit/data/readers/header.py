@@ -11,7 +11,7 @@ HEAD_ROWS = 200
 _MAX_HEADER_ROW = 10_000
 _MAX_TITLE_ROWS = 10  # that are as wide as the table
 _MIN_FILLED_SHARE = 0.2  # of the later rows, for a column to count as in use
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 
 def head_rows(options: ReadOptions) -> int:
@@ -19,7 +19,7 @@ def head_rows(options: ReadOptions) -> int:
     return HEAD_ROWS + min(options.header_row or 0, _MAX_HEADER_ROW)
 
 
-def find_header(head: Rows, options: ReadOptions) -> int:
+def find_header(head: TextRows, options: ReadOptions) -> int:
     """The index of the first row that names every column in use, past any title or export details."""
     filled = list(map(filled_columns, head))
     rows = [index for index, columns in enumerate(filled) if columns]
@@ -64,7 +64,7 @@ def filled_columns(row: Sequence[str]) -> set[int]:
     return {column for column, cell in enumerate(row) if cell.strip()}
 
 
-def columns_in_use(head: Rows) -> list[int]:
+def columns_in_use(head: TextRows) -> list[int]:
     """Judged by the later half of the rows, which is past any header."""
     rows = [row for row in head if any(map(str.strip, row))]
     later = rows[len(rows) // 2 :]
@@ -82,14 +82,14 @@ def rows_above_data(header: int, options: ReadOptions) -> int:
     return options.first_row - 1
 
 
-def has_row_names(names: Sequence[str], body: Rows) -> bool:
+def has_row_names(names: Sequence[str], body: TextRows) -> bool:
     """Whether each row starts with its number, for which R's `write.table` has no field in the header."""
     rows = [row for row in body if row]
     numbered = all(len(row) == len(names) + 1 and row[0].isdigit() for row in rows)
     return numbered and len({row[0] for row in rows}) == len(rows) > 0
 
 
-def like_data(head: Rows, index: int, column: int) -> bool:
+def like_data(head: TextRows, index: int, column: int) -> bool:
     """Whether a cell is a number, or recurs further down its column."""
     cell = head[index][column]
     if as_number(cell.replace(",", ".")) is not None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ordfit.errors import Fault, InvalidInput
 from ordfit.limits import Limits
 
-Format = Literal["csv", "xlsx", "parquet", "json", "sav", "zsav", "dta", "sas7bdat", "xpt"]
+FileFormat = Literal["csv", "xlsx", "parquet", "json", "sav", "zsav", "dta", "sas7bdat", "xpt"]
 Separator = Literal["tab", "semicolon", "pipe", "comma", "space"]
 Decimal = Literal["point", "comma"]
 Encoding = Literal[
@@ -17,7 +17,7 @@ Encoding = Literal[
 ]  # fmt: skip
 RowNumber = Annotated[int, Field(ge=1, le=10**9)]
 
-STATISTICAL_FORMATS: dict[Format, str] = {
+STATISTICAL_FORMATS: dict[FileFormat, str] = {
     "sav": "SPSS",
     "zsav": "SPSS",
     "dta": "Stata",

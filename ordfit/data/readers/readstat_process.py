@@ -16,7 +16,7 @@ import msgspec
 import psutil
 import pyreadstat
 
-from ordfit.data.readers.options import STATISTICAL_FORMATS, Format, check_unpacked_size, file_error
+from ordfit.data.readers.options import STATISTICAL_FORMATS, FileFormat, check_unpacked_size, file_error
 from ordfit.data.readers.statistical import REFUSED, Task, damaged
 from ordfit.data.readers.statistical_columns import to_column
 from ordfit.data.readers.statistical_framing import WatchedFile, check_framing, check_last_row
@@ -24,7 +24,7 @@ from ordfit.data.table import Table, check_shape
 from ordfit.errors import InvalidInput
 from ordfit.limits import MB, Limits
 
-_READERS: dict[Format, Callable[..., Any]] = {
+_READERS: dict[FileFormat, Callable[..., Any]] = {
     "sav": pyreadstat.read_sav,
     "zsav": pyreadstat.read_sav,
     "dta": pyreadstat.read_dta,

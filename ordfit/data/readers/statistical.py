@@ -10,7 +10,7 @@ import sys
 
 import msgspec
 
-from ordfit.data.readers.options import STATISTICAL_FORMATS, Encoding, Format, ReadOptions, file_error
+from ordfit.data.readers.options import STATISTICAL_FORMATS, Encoding, FileFormat, ReadOptions, file_error
 from ordfit.data.table import Table
 from ordfit.errors import Fault, InvalidInput
 from ordfit.limits import Limits
@@ -23,12 +23,12 @@ _FATAL = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGXCPU")  # whic
 class Task(msgspec.Struct, frozen=True):
     """The process's argument. The file is its standard input."""
 
-    format: Format
+    format: FileFormat
     encoding: Encoding | None
     limits: dict[str, int | float]
 
 
-def read(content: bytes, format: Format, options: ReadOptions, limits: Limits) -> Table:
+def read(content: bytes, format: FileFormat, options: ReadOptions, limits: Limits) -> Table:
     task = msgspec.json.encode(Task(format, options.encoding, limits.model_dump()))
     command = [sys.executable, "-P", "-m", f"{__package__}.readstat_process", task.decode()]
     try:
@@ -45,7 +45,7 @@ def read(content: bytes, format: Format, options: ReadOptions, limits: Limits) -
     return Table.from_bytes(process.stdout)
 
 
-def damaged(format: Format) -> InvalidInput:
+def damaged(format: FileFormat) -> InvalidInput:
     program = STATISTICAL_FORMATS[format]
     detail = f"The file begins as a .{format} file does, but it is cut short or damaged."
     return file_error(f"{detail} Save it again from {program}, or send it as CSV.")

@@ -13,7 +13,7 @@ from ordfit.arrays import Floats
 from ordfit.data.column import Column
 from ordfit.data.labels import Label, as_number, as_title, is_label, meaning
 from ordfit.data.markers import blank, count_matches
-from ordfit.data.readers.options import STATISTICAL_FORMATS, Format
+from ordfit.data.readers.options import STATISTICAL_FORMATS, FileFormat
 from ordfit.data.value_labels import describe_code, with_value_labels
 from ordfit.wording import counted, joined, quote
 
@@ -29,7 +29,7 @@ _FEW_VALUES = 30
 Ranges = Sequence[Mapping[str, Any]]  # each with `lo` and `hi`, which are equal for a single value
 
 
-def to_column(name: str, entries: list[Any], metadata: Any, format: Format) -> Column:
+def to_column(name: str, entries: list[Any], metadata: Any, format: FileFormat) -> Column:
     """`entries` and `metadata` are pyreadstat's."""
     labels = metadata.variable_value_labels.get(name, {})
     ranges = metadata.missing_ranges.get(name, [])
@@ -120,7 +120,7 @@ def _labelled_text(column: Column, labels: Mapping[str, str]) -> Column:
     return replace(column, values=values, labels=tuple(texts[index] for index in order), ordered=True)
 
 
-def _absent_labels(name: str, metadata: Any, format: Format) -> str | None:
+def _absent_labels(name: str, metadata: Any, format: FileFormat) -> str | None:
     """In words, the set of value labels that a variable names and the file lacks."""
     if STATISTICAL_FORMATS[format] == "SAS":
         named = metadata.original_variable_types[name] or ""

@@ -3,7 +3,7 @@
 import io
 import re
 
-from ordfit.data.readers.options import Format, file_error
+from ordfit.data.readers.options import FileFormat, file_error
 from ordfit.data.readers.statistical import damaged
 
 # A transport file is a series of 80-byte records, padded with spaces (SAS technical paper TS-140).
@@ -23,7 +23,7 @@ class WatchedFile(io.BytesIO):
         return data
 
 
-def check_framing(content: bytes, format: Format) -> None:
+def check_framing(content: bytes, format: FileFormat) -> None:
     # Stata's value labels come last.
     if format == "dta" and content.startswith(b"<stata_dta>") and b"</stata_dta>" not in content[-100:]:
         raise damaged(format)
@@ -33,7 +33,7 @@ def check_framing(content: bytes, format: Format) -> None:
         raise file_error(f"The transport file holds {members:,} data sets. Export only the one to be fitted.")
 
 
-def check_last_row(content: bytes, format: Format, row_bytes: int) -> None:
+def check_last_row(content: bytes, format: FileFormat, row_bytes: int) -> None:
     """A transport file does not count its rows, so only a row that breaks off shows that it was cut short."""
     if format == "xpt" and (header := _ROWS.search(content)):
         spare = (len(content) - header.start() - _RECORD_BYTES) % row_bytes

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from ordfit.data.labels import fold, letters_and_digits
 from ordfit.data.readers.header import (
-    Rows,
+    TextRows,
     columns_in_use,
     filled_columns,
     find_header,
@@ -40,7 +40,7 @@ class Header:
     note: str | None = None  # on its further rows
 
 
-def read_header(head: Rows, options: ReadOptions) -> Header:
+def read_header(head: TextRows, options: ReadOptions) -> Header:
     """A caller who gives `header_row` gets the names in that row alone."""
     stated, used = options.header_row, columns_in_use(head)
     rows = [index for index, row in enumerate(head) if any(map(str.strip, row))]
@@ -67,7 +67,7 @@ def read_header(head: Rows, options: ReadOptions) -> Header:
     return Header(row, rows_above_data(row, options), head[row])
 
 
-def _qualtrics_rows(rows: Rows) -> int:
+def _qualtrics_rows(rows: TextRows) -> int:
     """How many of these two or three rows are a header of names, questions and import ids; or 0."""
     if len(rows) == 3 and any(map(_IMPORT_ID.match, rows[2])):
         return 3
@@ -75,7 +75,7 @@ def _qualtrics_rows(rows: Rows) -> int:
     return 0 if _QUALTRICS_COLUMNS.isdisjoint(pairs) else 2
 
 
-def _are_one_header(head: Rows, first: int, second: int, used: Sequence[int]) -> bool:
+def _are_one_header(head: TextRows, first: int, second: int, used: Sequence[int]) -> bool:
     """Whether a row of questions, each of which may span columns, lies on a row that names their parts."""
     upper, lower = filled_columns(head[first]), filled_columns(head[second])
     if len(upper) < 2 or not set(used[1:]) <= upper | lower:
@@ -98,7 +98,7 @@ def _are_one_header(head: Rows, first: int, second: int, used: Sequence[int]) ->
     return spans and needs_upper and not any(like_data(head, second, column) for column in lower & upper)
 
 
-def _is_data(head: Rows, row: int, used: Sequence[int]) -> bool:
+def _is_data(head: TextRows, row: int, used: Sequence[int]) -> bool:
     """No header begins below a row that fills the table's width with what look like data."""
     filled = filled_columns(head[row])
     return len(used) > 2 and filled >= set(used) and any(like_data(head, row, column) for column in filled)

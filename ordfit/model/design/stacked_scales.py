@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ordfit.data.column import Column
 from ordfit.data.labels import Label, Lookup, meaning
-from ordfit.data.pooling import Scale, declared_scale, merge_scales, order_of_codes
+from ordfit.data.pooling import AnswerScale, declared_scale, merge_scales, order_of_codes
 from ordfit.data.request_table import RequestTable
 from ordfit.data.scales import ask_for_order, suggest_order
 from ordfit.errors import Fault, InvalidInput
@@ -103,7 +103,9 @@ def _check_ordered(items: Mapping[str, Column], pooled: Column, response: str, i
     raise InvalidInput(Fault(child("/levels", response), detail))
 
 
-def _merged(scales: Mapping[str, Scale], by_code: Scale, response: str) -> tuple[list[Label], bool]:
+def _merged(
+    scales: Mapping[str, AnswerScale], by_code: AnswerScale, response: str
+) -> tuple[list[Label], bool]:
     if merged := merge_scales([*scales.values(), by_code]):
         return merged
     distinct = {tuple(map(meaning, scale)): name for name, scale in reversed([*scales.items()])}

@@ -10,7 +10,7 @@ from ordfit.model.terms.transform import Transform
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scale(Transform):
+class Standardised(Transform):
     function = "scale"
 
     mean: float = 0.0

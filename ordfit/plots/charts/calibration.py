@@ -5,7 +5,7 @@ from ordfit.limits import Limits
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.figure import Figure
 from ordfit.plots.labels import column_name, fitted
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import FigureLayout
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.style import ACCENT, RULE
 from ordfit.results.fit import StoredFit
@@ -26,7 +26,7 @@ def calibration(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     return calibration_figure(fit, fit.result.cv, options.layout)
 
 
-def calibration_figure(fit: StoredFit, scores: Scores, layout: Layout) -> Figure:
+def calibration_figure(fit: StoredFit, scores: Scores, layout: FigureLayout) -> Figure:
     if not scores.calibration:
         raise InvalidInput(Fault("/path/kind", " ".join(["No row could be scored.", *scores.notes])))
     shown = [scores.calibration[index] for index in vl.evenly_spaced(len(scores.calibration), _MOST_PANELS)]

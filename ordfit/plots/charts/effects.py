@@ -24,7 +24,7 @@ from ordfit.plots.captions import (
 from ordfit.plots.charts.stacked_bars import stacked_bars
 from ordfit.plots.figure import Figure, Spec
 from ordfit.plots.labels import LINE_BREAK, Headings, column_name, column_title, fitted
-from ordfit.plots.layout import Layout, panel_height
+from ordfit.plots.layout import FigureLayout, panel_height
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.predictor_grid import (
     PredictorGrid,
@@ -167,7 +167,7 @@ def _intervals_caption(model: Model, predicted: _Predicted) -> str:
 
 
 def _with_intervals(
-    fit: StoredFit, title: str, predicted: _Predicted, series: _Series, y: Spec, layout: Layout
+    fit: StoredFit, title: str, predicted: _Predicted, series: _Series, y: Spec, layout: FigureLayout
 ) -> Figure:
     along, by, colour = predicted.grid.along, predicted.grid.by, series.colour
     data, few = (
@@ -212,7 +212,9 @@ def _with_intervals(
     )
 
 
-def _side_by_side(along: PredictorValues, panels: int, entries: int, layout: Layout) -> tuple[int, list[str]]:
+def _side_by_side(
+    along: PredictorValues, panels: int, entries: int, layout: FigureLayout
+) -> tuple[int, list[str]]:
     """The columns of panels and the labels of `along`, if each value has room for all its intervals."""
     needed = _DODGED * len(along) * entries
     if along.name is None or needed > layout.data_width:

@@ -12,7 +12,7 @@ from ordfit.plots.estimates import Estimate
 from ordfit.plots.figure import Spec
 from ordfit.plots.guides import TITLE_ALONE
 from ordfit.plots.labels import fitted, line_count, longest_line, wrap
-from ordfit.plots.layout import Layout, letters_above
+from ordfit.plots.layout import FigureLayout, letters_above
 from ordfit.plots.rounding import Rounded
 from ordfit.plots.style import ACCENT, FAINT, LETTER, LINE, MUTED
 
@@ -52,7 +52,7 @@ class Forest:
     note: str
 
 
-def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: Layout) -> Forest:
+def forest(sections: Sequence[ForestSection], axis: ForestAxis, layout: FigureLayout) -> Forest:
     rows = [row for section in sections for row in section.rows]
     figures = [
         Rounded(row.estimate, is_ratio=axis.is_ratio, in_points=axis.in_points).with_interval

@@ -22,7 +22,7 @@ from ordfit.plots import vega_lite as vl
 from ordfit.plots.captions import crossing_note, estimates_name
 from ordfit.plots.figure import Figure, Spec
 from ordfit.plots.labels import column_name, fitted
-from ordfit.plots.layout import Layout, letters_above, row_height
+from ordfit.plots.layout import FigureLayout, letters_above, row_height
 from ordfit.plots.options import PlotOptions, refusal
 from ordfit.plots.predictor_grid import default_predictor, predictor_grid, require_finite
 from ordfit.plots.style import MUTED, RULE
@@ -171,7 +171,7 @@ class _LatentCurve:
 
 
 def _view(
-    fit: StoredFit, data: list[vl.Row], rows: list[str], title: str | None, panels: int, layout: Layout
+    fit: StoredFit, data: list[vl.Row], rows: list[str], title: str | None, panels: int, layout: FigureLayout
 ) -> Spec:
     model, columns = fit.model, layout.columns(panels, labels=rows)
     width = layout.width_beside(rows, columns)

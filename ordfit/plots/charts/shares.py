@@ -16,7 +16,7 @@ from ordfit.plots.captions import shares_name
 from ordfit.plots.charts.stacked_bars import stacked_bars
 from ordfit.plots.figure import Figure, Spec
 from ordfit.plots.labels import column_name, column_title, headings, with_count
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import FigureLayout
 from ordfit.plots.options import PlotOptions
 from ordfit.plots.predictor_grid import default_predictor
 from ordfit.plots.style import INK, LETTER, MUTED
@@ -51,7 +51,7 @@ def observed(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     data = vl.rows(by=bar, category=category, count=counts, share=shares, **extent)
     titles = shares_name(model).capitalize(), column_title(fit, by)
     margin = int(LETTER * len(f"{design.observations:,}"))
-    view, labels = stacked_bars(fit, data, "by", bars, titles, "share", Layout(options.width - margin))
+    view, labels = stacked_bars(fit, data, "by", bars, titles, "share", FigureLayout(options.width - margin))
     right = {"x": {"value": view["width"] + 8}, "y": view["layer"][0]["encoding"]["y"], "align": "left"}
     totals = vl.mark("text", text=vl.field("observations") | {"format": ",d"}, color=MUTED, **right)
     view["layer"].append(totals | {"data": {"values": vl.rows(by=bar, observations=sizes)}})
@@ -60,7 +60,7 @@ def observed(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     return Figure(title, caption, view, {"category": categories, "by": labels})
 
 
-def _totals(fit: StoredFit, counts: Floats, layout: Layout) -> Spec:
+def _totals(fit: StoredFit, counts: Floats, layout: FigureLayout) -> Spec:
     model = fit.model
     data = vl.rows(category=range(len(counts)), count=fit.result.model.counts, share=counts / counts.sum())
     response, width = column_title(fit, model.response), layout.data_width
@@ -77,7 +77,7 @@ def check(fit: StoredFit, options: PlotOptions, limits: Limits) -> Figure:
     return check_figure(fit, answer, options.layout)
 
 
-def check_figure(fit: StoredFit, answer: checks.Check, layout: Layout) -> Figure:
+def check_figure(fit: StoredFit, answer: checks.Check, layout: FigureLayout) -> Figure:
     model, by = fit.model, answer.by
     kept, note = largest(
         [item.observations for item in answer.items], _MOST_PANELS, column_name(fit, by or "")

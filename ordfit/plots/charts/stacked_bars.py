@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ordfit.plots import vega_lite as vl
 from ordfit.plots.figure import Spec
 from ordfit.plots.labels import fitted, line_count, longest_line
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import FigureLayout
 from ordfit.plots.style import LETTER, LINE
 from ordfit.results.fit import StoredFit
 
@@ -22,7 +22,7 @@ def stacked_bars(
     bars: Sequence[str],
     titles: tuple[str, str | None],
     size: str,
-    layout: Layout,
+    layout: FigureLayout,
 ) -> tuple[Spec, list[str]]:
     """With the labels of `bars`. Rows have `start`, `middle` and `end`, and their `size` is written on."""
     thickness = _THICK if len(bars) <= _FEW_BARS else _THIN

@@ -29,7 +29,7 @@ from ordfit.store.queue import batches
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
 
-Format = Literal["json", "csv", "parquet"]
+BatchFormat = Literal["json", "csv", "parquet"]
 
 
 @router.post(
@@ -86,7 +86,7 @@ async def delete_batch(batch_id: str, context: Context) -> None:
     response_model=BatchResults,
     responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
-async def read_batch_results(batch_id: str, context: Context, format: Format = "json") -> Response:
+async def read_batch_results(batch_id: str, context: Context, format: BatchFormat = "json") -> Response:
     """A row for each job and parameter. A job without a result has one row, with its status and any error."""
     id = parse_id(batch_id, "batch")
     content = await context.in_helper(_results, context.service.settings, context.owner, id, format)
@@ -108,7 +108,7 @@ def _submit(loader: DataLoader) -> records.BatchRow:
     return loader.database.write(submit, loader.owner, jobs, loader.limits.queued_jobs, idempotency)
 
 
-def _results(settings: Settings, owner: str, batch: UUID, format: Format) -> bytes:
+def _results(settings: Settings, owner: str, batch: UUID, format: BatchFormat) -> bytes:
     database = blocking_database(settings)
     table = batch_table(_pages(database, owner, batch))
     # Checked last, so that a batch that was deleted meanwhile gives a 404 and not half a table.

@@ -12,7 +12,7 @@ from ordfit.limits import Limits
 from ordfit.plots.appearance import Appearance
 from ordfit.plots.charts.calibration import calibration_figure
 from ordfit.plots.charts.power import power_figure
-from ordfit.plots.figure import MEDIA_TYPES, Format
+from ordfit.plots.figure import MEDIA_TYPES, FigureFormat
 from ordfit.plots.kinds import KindName, plot
 from ordfit.plots.options import PlotOptions
 from ordfit.report import rendering, table_formats
@@ -39,7 +39,7 @@ _HELD_OUT = {"data": {"treatment": ["placebo", "drug"], "relief": ["none", "full
 
 
 class FigureQuery(Appearance):
-    format: Format = Field("svg", description="`json` is the Vega-Lite specification, with its data.")
+    format: FigureFormat = Field("svg", description="`json` is the Vega-Lite specification, with its data.")
 
 
 class PlotQuery(FigureQuery, PlotOptions):

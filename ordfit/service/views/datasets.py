@@ -12,7 +12,7 @@ from pydantic import Field
 from ordfit.data.column import Column, ColumnType
 from ordfit.data.labels import Label
 from ordfit.data.non_answers import check_answers, find_suspects
-from ordfit.data.readers.options import Format
+from ordfit.data.readers.options import FileFormat
 from ordfit.data.request_table import MIXED, RequestTable
 from ordfit.data.scales import suggest_order
 from ordfit.data.table import Table
@@ -100,7 +100,7 @@ class Dataset(Record):
     id: UUID
     name: str | None
     created_at: datetime
-    format: Format
+    format: FileFormat
     rows: int
     columns: list[DatasetColumn]
     notes: list[str]
@@ -112,7 +112,7 @@ class DatasetPage(Record):
     next: UUID | None
 
 
-def describe(table: Table, format: Format) -> bytes:
+def describe(table: Table, format: FileFormat) -> bytes:
     """The fields of a `Dataset` that come from its table, as JSON to be stored."""
     columns = [DatasetColumn.of(table, name).model_dump() for name in table.names]
     notes = table.all_notes(_MAX_COLUMN_NOTES)

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, text, tuple_
 
 from ordfit.store.tables import outbox, webhook_endpoints
 from ordfit.store.webhooks import outbox_metrics
-from ordfit.store.webhooks.outbox_metrics import Outcome
+from ordfit.store.webhooks.outbox_metrics import MessageOutcome
 
 _MESSAGE = outbox.c["owner", "id", "job", "batch", "status", "created_at", "due_at", "attempt", "last_error"]
 _KEY = tuple_(outbox.c.owner, outbox.c.id)
@@ -83,7 +83,7 @@ def settle(
     connection: Connection, delivered: Sequence[Message], failed: Sequence[FailedDelivery], keep: timedelta
 ) -> list[Message]:
     """Record how attempts went. A failed message that is older than `keep` is dropped, and returned."""
-    counts: Counter[tuple[str, Outcome]] = Counter()
+    counts: Counter[tuple[str, MessageOutcome]] = Counter()
     if delivered:
         removed = _delete(connection, _KEY.in_([(message.owner, message.id) for message in delivered]))
         counts.update((message.owner, "delivered") for message in removed)

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from sqlalchemy import Connection, text
 
 # "failed" counts attempts. "expired" and "overflow" count the messages dropped for their age and number.
-Outcome = Literal["delivered", "failed", "expired", "overflow"]
+MessageOutcome = Literal["delivered", "failed", "expired", "overflow"]
 
 _SHARDS = 16  # rows for each count, so that senders seldom wait for one another's row lock
 
@@ -17,7 +17,8 @@ _ADD_COUNT = text(f"""
     ON CONFLICT (owner, outcome, shard) DO UPDATE SET total = outbox_tallies.total + excluded.total
 """)
 _TOTALS = ", ".join(
-    f"coalesce(sum(total) FILTER (WHERE outcome = '{outcome}'), 0)::bigint" for outcome in get_args(Outcome)
+    f"coalesce(sum(total) FILTER (WHERE outcome = '{outcome}'), 0)::bigint"
+    for outcome in get_args(MessageOutcome)
 )
 _READ = text(f"""
     SELECT known.owner,
@@ -52,7 +53,7 @@ def read(connection: Connection) -> tuple[OutboxMetrics, ...]:
     return tuple(OutboxMetrics(*row) for row in connection.execute(_READ))
 
 
-def count(connection: Connection, totals: Mapping[tuple[str, Outcome], int]) -> None:
+def count(connection: Connection, totals: Mapping[tuple[str, MessageOutcome], int]) -> None:
     """Add to the totals, which are keyed by owner and outcome."""
     for (owner, outcome), total in sorted(totals.items()):  # a fixed order of locks avoids deadlocks
         connection.execute(_ADD_COUNT, {"owner": owner, "outcome": outcome, "total": total})

@@ -7,7 +7,7 @@ from threading import Event
 
 from ordfit.analysis.power.curve import power_result
 from ordfit.analysis.power.job_input import decode_study
-from ordfit.analysis.power.replicates import Replicate, Task, power_by_size, replicate, tasks
+from ordfit.analysis.power.replicates import Replicate, ReplicateKey, power_by_size, replicate, tasks
 from ordfit.arrays import Answer, Item
 from ordfit.fitting import refit
 from ordfit.inference.run import Run
@@ -26,7 +26,9 @@ def run_power(stored: bytes, run: Run) -> JobOutput:
     return JobOutput(result.model_dump_json().encode(), list)
 
 
-def _replicator(stored: bytes, scratch: Path, cache: Path, stop: Event) -> Callable[[Task], Replicate]:
+def _replicator(
+    stored: bytes, scratch: Path, cache: Path, stop: Event
+) -> Callable[[ReplicateKey], Replicate]:
     return partial(replicate, decode_study(stored), refit, Run(scratch, cache, _in_order, _ignore, stop))
 
 

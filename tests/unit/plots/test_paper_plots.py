@@ -12,7 +12,7 @@ from ordfit.errors import InvalidInput
 from ordfit.plots.charts.calibration import calibration_figure
 from ordfit.plots.kinds import plot
 from ordfit.plots.labels import fitted, letters
-from ordfit.plots.layout import Layout
+from ordfit.plots.layout import FigureLayout
 from ordfit.plots.options import PlotOptions
 from tests.support.exact_fits import counts, exact
 from tests.support.fits import LIMITS, by_ml, table
@@ -155,7 +155,7 @@ def test_a_pdf_embeds_a_font_that_has_japanese(japanese):
 def test_calibrations_panels_name_the_category_whatever_the_responses_name():
     data = {"a > b": [1, 2, 3, 1, 2, 3, 3, 2] * 5, "x": list(range(40))}
     fit = by_ml({"formula": "`a > b` ~ x", "data": data})
-    drawn = calibration_figure(fit, score(fit, table(data), ScoresRequest(data=data), LIMITS), Layout())
+    drawn = calibration_figure(fit, score(fit, table(data), ScoresRequest(data=data), LIMITS), FigureLayout())
     assert [panel.partition("\n")[0] for panel in drawn.labels["panel"]] == ["Above 1", "Above 2"]
 
 
