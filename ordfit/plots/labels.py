@@ -38,9 +38,9 @@ def letters(text: str) -> int:
     return len(text) if text.isascii() else wcswidth(printable(text))
 
 
-def shorten(text: str, most: int = IN_A_SENTENCE) -> str:
+def shorten(text: str) -> str:
     """For a text that stands alone. `fitted` keeps several distinct."""
-    return printable(cut(text, most))
+    return printable(cut(text, IN_A_SENTENCE))
 
 
 def fitted(texts: Sequence[str], width: int, lines: int = _MOST_LINES) -> list[str]:
