@@ -1,8 +1,10 @@
 """A fit's predictions for some rows at each of its draws, a few rows at a time."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import Generic
 
 import numpy as np
 
@@ -31,60 +33,57 @@ def evaluate(uncertainty: Uncertainty, predictors: Predictors, scale: Scale) -> 
     return predict(uncertainty.model.structure, parameters, predictors, scale, uncertainty.takes_differences)
 
 
-def summarise_rows(
-    uncertainty: Uncertainty,
-    predictors: Predictors,
-    scale: Scale,
-    summarise: Summarise[Answer],
-    parallel_map: Map = map,
-) -> list[Answer]:
+@dataclass(frozen=True)
+class RowSummaries(Generic[Answer]):
     """Summaries of all the rows, in no order. Only the predictions that are being summarised are held."""
-    is_pending = np.ones(len(predictors), bool)
 
-    def directly(rows: Ints) -> Answer:
-        return summarise(rows, evaluate(uncertainty, predictors[rows], scale))
+    uncertainty: Uncertainty
+    predictors: Predictors
+    scale: Scale
+    summarise: Summarise[Answer]
 
-    def on_curve(curve: Curve, rows: Ints) -> list[Answer]:
-        rows, predicted = _along_curve(uncertainty, predictors, scale, curve, rows)
-        is_pending[rows] = False
-        return [summarise(rows, predicted)] if len(rows) else []
+    def at_every_draw(self, parallel_map: Map) -> list[Answer]:
+        uncertainty, predictors, scale = self.uncertainty, self.predictors, self.scale
+        is_pending = np.ones(len(predictors), bool)
 
-    answers: list[Answer] = []
-    values_each = uncertainty.model.structure.categories * uncertainty.size
-    # A curve's error is absolute, and the delta method needs every digit of a small probability.
-    for rows in [] if uncertainty.takes_differences else _sharing_a_curve(predictors):
-        parts = [rows[some] for some in chunks(len(rows), values_each, _CURVE_VALUES)]
-        if curve := _curve(uncertainty, predictors, parts):
-            answers += chain.from_iterable(parallel_map(partial(on_curve, curve), parts))
-    rest = np.flatnonzero(is_pending)
-    values = int(np.clip(uncertainty.model.structure.categories * _SHORTEST_PASS, CHUNK_VALUES, _MOST_VALUES))
-    return [
-        *answers,
-        *parallel_map(directly, [rest[some] for some in chunks(len(rest), values_each, values)]),
-    ]
+        def directly(rows: Ints) -> Answer:
+            return self.summarise(rows, evaluate(uncertainty, predictors[rows], scale))
 
+        def on_curve(curve: Curve, rows: Ints) -> list[Answer]:
+            rows, predicted = _along_curve(uncertainty, predictors, scale, curve, rows)
+            is_pending[rows] = False
+            return [self.summarise(rows, predicted)] if len(rows) else []
 
-def summarise_by_reduced_steps(
-    uncertainty: Uncertainty,
-    predictors: Predictors,
-    scale: Scale,
-    summarise: Summarise[Answer],
-    parallel_map: Map = map,
-) -> list[Answer]:
-    """As `summarise_rows`, by the delta method. Each row has steps of its own."""
-    structure = uncertainty.model.structure
+        answers: list[Answer] = []
+        categories = uncertainty.model.structure.categories
+        values_each = categories * uncertainty.size
+        # A curve's error is absolute, and the delta method needs every digit of a small probability.
+        for rows in [] if uncertainty.takes_differences else _sharing_a_curve(predictors):
+            parts = [rows[some] for some in chunks(len(rows), values_each, _CURVE_VALUES)]
+            if curve := _curve(uncertainty, predictors, parts):
+                answers += chain.from_iterable(parallel_map(partial(on_curve, curve), parts))
+        rest = np.flatnonzero(is_pending)
+        values = int(np.clip(categories * _SHORTEST_PASS, CHUNK_VALUES, _MOST_VALUES))
+        answers += parallel_map(directly, [rest[some] for some in chunks(len(rest), values_each, values)])
+        return answers
 
-    def summary(steps: ReducedSteps, rows: Ints) -> Answer:
-        with np.errstate(all="ignore"):
-            reduced = steps.separate_rows(*uncertainty.at_rows(predictors[rows]))
-        return summarise(rows, predict(structure, steps.parameters, reduced, scale, complement=True))
+    def by_reduced_steps(self, parallel_map: Map) -> list[Answer]:
+        """By the delta method, where each row has steps of its own."""
+        uncertainty, predictors = self.uncertainty, self.predictors
+        structure = uncertainty.model.structure
 
-    answers: list[Answer] = []
-    for one, own in rows_by_submodel(structure, predictors):
-        steps, rows = ReducedSteps.of(uncertainty.without_effects(), one), np.arange(len(predictors))[own]
-        parts = chunks(len(rows), max(structure.categories * len(steps.parameters), uncertainty.size))
-        answers += parallel_map(partial(summary, steps), [rows[some] for some in parts])
-    return answers
+        def summary(steps: ReducedSteps, rows: Ints) -> Answer:
+            with np.errstate(all="ignore"):
+                reduced = steps.separate_rows(*uncertainty.at_rows(predictors[rows]))
+            predicted = predict(structure, steps.parameters, reduced, self.scale, complement=True)
+            return self.summarise(rows, predicted)
+
+        answers: list[Answer] = []
+        for one, own in rows_by_submodel(structure, predictors):
+            steps, rows = ReducedSteps.of(uncertainty.without_effects(), one), np.arange(len(predictors))[own]
+            parts = chunks(len(rows), max(structure.categories * len(steps.parameters), uncertainty.size))
+            answers += parallel_map(partial(summary, steps), [rows[some] for some in parts])
+        return answers
 
 
 def _sharing_a_curve(predictors: Predictors) -> list[Ints]:

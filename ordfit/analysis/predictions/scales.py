@@ -13,12 +13,7 @@ from scipy.special import logit
 from ordfit.analysis.intervals import Estimates, logits
 from ordfit.analysis.predictions.averages import Averager, add
 from ordfit.analysis.predictions.delta_averages import DeltaAverager
-from ordfit.analysis.predictions.evaluation import (
-    Summarise,
-    evaluate,
-    summarise_by_reduced_steps,
-    summarise_rows,
-)
+from ordfit.analysis.predictions.evaluation import RowSummaries, Summarise, evaluate
 from ordfit.analysis.predictions.reduced_steps import can_reduce
 from ordfit.analysis.uncertainty import Uncertainty
 from ordfit.arrays import Answer, Floats, Ints, Map, chunks
@@ -182,12 +177,12 @@ class Scaler:
             parts = chunks(len(rows), self.values_per_row) if is_simulated else [slice(None)]
             return [summarise(rows[some], self.rescaled(predicted[some])) for some in parts]
 
-        uncertainty, scale = self.uncertainty, evaluated_on(self.scale)
+        summaries = RowSummaries(self.uncertainty, predictors, evaluated_on(self.scale), rescaled)
         # A simulation ties its noise to each column of the covariance's root, so it needs every step.
-        if uncertainty.takes_differences and can_reduce(predictors) and not is_simulated:
-            found = summarise_by_reduced_steps(uncertainty, predictors, scale, rescaled, parallel_map)
+        if self.uncertainty.takes_differences and can_reduce(predictors) and not is_simulated:
+            found = summaries.by_reduced_steps(parallel_map)
         else:
-            found = summarise_rows(uncertainty, predictors, scale, rescaled, parallel_map)
+            found = summaries.at_every_draw(parallel_map)
         return list(chain.from_iterable(found))
 
     @cached_property
