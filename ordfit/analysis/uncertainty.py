@@ -349,10 +349,8 @@ class NormalApproximation(Uncertainty):
 
     @cached_property
     def _parameters(self) -> Parameters:
-        [estimate], root = (
-            self._centred(self.stored_draws, self._mean_threshold),
-            self._centred(self._steps_root.T, 0).T,
-        )
+        [estimate] = self._centred(self.stored_draws, self._mean_threshold)
+        root = self._centred(self._steps_root.T, 0).T
         return unflatten(self.model, intervals.delta_steps(estimate, root))
 
 
@@ -400,10 +398,8 @@ class MixedApproximation(NormalApproximation):
             loadings = self.fit.loadings(term)[0] * scale[..., None]
             groups.append(GroupParameters(group.sd * scale, cor, effects, loadings))
         cells = self.fit.design.cells
-        cells, start = (
-            replace(cells, predictors=self.centre(cells.predictors)),
-            replace(drawn, groups=tuple(groups)),
-        )
+        cells = replace(cells, predictors=self.centre(cells.predictors))
+        start = replace(drawn, groups=tuple(groups))
         return metropolis_effects(self.model.structure, cells, start, conditional, random)
 
     @property

@@ -87,10 +87,8 @@ def plot(
         elif data is None:
             drawn = stack.enter_context(asking(client, job)).plot(kind or "intervals", **asked)
         else:
-            fit, dataset = (
-                stack.enter_context(asking(client, job)),
-                stack.enter_context(uploaded(client, data, {})),
-            )
+            fit = stack.enter_context(asking(client, job))
+            dataset = stack.enter_context(uploaded(client, data, {}))
             drawn = fit.scores(dataset, groups=asked.pop("groups", None)).plot(**asked)
         output = output or Path(f"{drawn.kind}.svg")
         drawn.save(output)

@@ -117,10 +117,8 @@ def model_fields(context: typer.Context, formula: str) -> dict[str, Any]:
     def under(prefix: str, *names: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): value for name, value in given(context, *names).items()}
 
-    validation, stack = (
-        under("cv_", "cv_folds", "cv_by", "cv_seed"),
-        under("stack_", "stack_item", "stack_respondent"),
-    )
+    validation = under("cv_", "cv_folds", "cv_by", "cv_seed")
+    stack = under("stack_", "stack_item", "stack_respondent")
     if columns := context.params.get("stack"):
         stack["columns"] = [*map(str, options.parse_labels(columns))]
     elif stack:

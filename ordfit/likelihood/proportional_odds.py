@@ -31,10 +31,8 @@ from ordfit.likelihood.values import Cells, Parameters
 _CHUNK_ENTRIES = 32_768  # of (points, cells), so that a chunk's temporaries stay in the cache
 _CHUNK_VALUES = 2**17  # of the design matrix, likewise
 _FEWEST_CELLS = 512  # matrix products over fewer run far below their speed
-_FEW_RUNS, _LONG_RUN = (
-    8,
-    100,
-)  # a run of one category takes as long to set up as the chain rule takes on these
+_FEW_RUNS = 8  # of one category, which are worth setting up however short they are
+_LONG_RUN = 100  # cells, on which the chain rule takes as long as a run takes to set up
 _LARGEST = 150.0  # of |η| and of the thresholds: the odds can then still be squared
 
 

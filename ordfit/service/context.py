@@ -65,10 +65,8 @@ class RequestContext:
 
     async def in_helper(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
         """For calls that hold the GIL, take much memory or may crash. Arguments and result are pickled."""
-        executors, call = (
-            self.service.executors,
-            partial(_logged, self.request_id, partial(function, *arguments)),
-        )
+        executors = self.service.executors
+        call = partial(_logged, self.request_id, partial(function, *arguments))
         return await executors.processes.run(self.owner, partial(executors.helpers.call, call))
 
     async def run(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ordfit.inference.metropolis.target import Target
+from ordfit.inference.metropolis.target import LogPosterior
 from ordfit.inference.nuts.program import ensure_program
 from ordfit.inference.nuts.stan_data import stan_data
 from ordfit.inference.posterior.density import PosteriorDensity
@@ -39,7 +39,7 @@ CASES = {
 def test_the_density_is_that_of_the_stan_program(cache, tmp_path, case):
     density = PosteriorDensity.of(design_of(DATA, **case))
     mode = find_modes(density)[0]
-    target, size, random = Target(density, mode), density.layout.size, np.random.default_rng(1)
+    target, size, random = LogPosterior(density, mode), density.layout.size, np.random.default_rng(1)
     points = target.coordinates.centre + 0.1 * random.normal(size=(8, size)) @ target.coordinates.root.T
 
     # With the identity as its change of variables, Stan moves in theta, and a monotonic effect's free form.

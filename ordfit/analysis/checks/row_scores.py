@@ -63,10 +63,8 @@ class Directions:
             for name in ("thresholds", "b", "b_cs", "b_disc")
         }
         mean, without_effects = Parameters(**means), replace(parameters, groups=())
-        d, distances = (
-            discrimination(mean, predictors)[:, 0],
-            threshold_distances(self._structure, mean, predictors)[..., 0],
-        )
+        d = discrimination(mean, predictors)[:, 0]
+        distances = threshold_distances(self._structure, mean, predictors)[..., 0]
         near = np.clip(distances, -_FARTHEST, _FARTHEST)
         tails = np.square([np.minimum(near, 0), np.maximum(near, 0)]) / _FARTHEST
         polynomials = -self._polynomials[:, :, None] * d

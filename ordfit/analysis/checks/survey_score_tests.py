@@ -58,14 +58,10 @@ def survey_score_tests(
         own = slice(df[:test].sum(), df[: test + 1].sum())
         # Sparse rows can show almost no variance by chance, so independent responses set its floor.
         covariance = max(by_design[own, own], independent[own, own], key=np.trace)
-        ratio, shape = (
-            total[own] @ total[own] / np.trace(covariance),
-            np.trace(covariance) ** 2 / (covariance**2).sum(),
-        )
-        statistic[test], p_value[test] = (
-            ratio * df[test],
-            special.fdtrc(shape, shape * design.model.design_df, ratio),
-        )
+        ratio = total[own] @ total[own] / np.trace(covariance)
+        shape = np.trace(covariance) ** 2 / (covariance**2).sum()
+        statistic[test] = ratio * df[test]
+        p_value[test] = special.fdtrc(shape, shape * design.model.design_df, ratio)
     return ScoreTests(statistic, df, p_value, np.empty((len(df), 0)), estimates_p_value=1.0)
 
 

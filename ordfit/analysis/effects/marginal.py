@@ -160,11 +160,9 @@ def _contrasts(scaler: Scaler, sides: Sequence[PointPredictions], measure: Measu
     if measure == "difference" and scaler.scale in PROBABILITY_SCALES and len(sides) == 2:
         names = [f"number_needed_to_treat{end}" for end in ("", "_lower", "_upper")]
         fields |= dict(zip(names, measures.number_needed_to_treat(found.figures), strict=True))
-    is_determined, has_interval, has_value = (
-        depends.is_determined,
-        depends.has_interval,
-        ~depends.is_at_an_end,
-    )
+    is_determined = depends.is_determined
+    has_interval = depends.has_interval
+    has_value = ~depends.is_at_an_end
     if MEASURES[measure].is_of_distributions:
         has_interval, has_value = (np.asarray(each.any(axis=0)) for each in (has_interval, has_value))
     has_value = is_determined & (has_value | (measure in ("difference", "superiority")))

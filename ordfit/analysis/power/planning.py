@@ -82,9 +82,8 @@ def study_from_fit(request: PowerFromFit, fit: StoredFit, limits: Limits) -> Sim
         return _resampled(design, model, estimates, request, notes, limits)
     pattern = _pattern(model, design.cells.predictors, design.table, design.cell_of_kept, design.row_counts)
     method = request.method or model.method
-    priors: dict[str, Prior] | None = (
-        None if method == model.method else {}
-    )  # the fit's own, or else the defaults
+    # The fit's own, or else the defaults.
+    priors: dict[str, Prior] | None = None if method == model.method else {}
     if request.sampler is not None:
         model = replace(model, sampler=SamplerSettings(0, **request.sampler.model_dump(exclude={"seed"})))
     model = replace(model, method=method)

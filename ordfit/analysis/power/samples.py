@@ -76,10 +76,8 @@ class Pattern:
             else:
                 groups.append(group)
                 terms.append(term)
-        model, predictors = (
-            replace(self.model, groups=tuple(groups)),
-            replace(predictors, groups=tuple(terms)),
-        )
+        model = replace(self.model, groups=tuple(groups))
+        predictors = replace(predictors, groups=tuple(terms))
         return StudySample(model, rows, predictors, self.counts[rows])
 
     @cached_property

@@ -65,11 +65,9 @@ def possible_categories(
         sizes = distances_by_set(structure, *_sizes(directions, rows[some]))
         for (one, own, u), (*_, size) in zip(moves, sizes, strict=True):
             is_moved = cancelled(u, size).any(axis=(0, 2))
-            moved, u, size = (
-                np.arange(some.start, some.stop)[own][is_moved],
-                u[:, is_moved],
-                size[:, is_moved],
-            )
+            moved = np.arange(some.start, some.stop)[own][is_moved]
+            u = u[:, is_moved]
+            size = size[:, is_moved]
             possible[moved] = False
             for place, category in enumerate(one.categories if len(moved) else ()):
                 y = np.full(len(moved), place)

@@ -32,11 +32,9 @@ def by_observations(y: Ints, counts: Floats, folds: int, random: np.random.Gener
     if len(large := np.flatnonzero(counts > dealt)):
         rest = random.multinomial((counts - dealt)[large].astype(np.int64), np.full(folds, 1 / folds))
         place, own = np.nonzero(rest)
-        row, fold, sizes = (
-            np.append(row, large[place]),
-            np.append(fold, own),
-            np.append(sizes, rest[place, own]),
-        )
+        row = np.append(row, large[place])
+        fold = np.append(fold, own)
+        sizes = np.append(sizes, rest[place, own])
     entry, entries = rank_rows([row, fold], len(row))
     first = representatives(entry, entries)
     return Folds(row[first], fold[first], totals(entry, sizes, entries))

@@ -41,10 +41,8 @@ class Sample:
         if self.cluster[0] == NO_CLUSTER:
             units, squares = self.counts.sum(), (deviations**2 / self.counts).sum()
         else:
-            units, squares = (
-                len(np.unique(self.cluster)),
-                np.square(np.bincount(self.cluster, deviations)).sum(),
-            )
+            units = len(np.unique(self.cluster))
+            squares = np.square(np.bincount(self.cluster, deviations)).sum()
         return float(self.weights @ values), float(
             np.sqrt(squares * units / (units - 1))
         ) if units > 1 else np.nan

@@ -30,10 +30,8 @@ def run_chains(pilot: Pilot, length: RunLength, random: np.random.Generator, par
         raise Unsuited("The importance weights of the proposals have a heavy tail.")
 
     # Each chain starts at a point resampled from the pilot, which is near enough a draw to need no warm-up.
-    starts, firsts = (
-        random.choice(len(pilot.weights), length.chains, p=pilot.weights),
-        slice(0, None, length.draws),
-    )
+    starts = random.choice(len(pilot.weights), length.chains, p=pilot.weights)
+    firsts = slice(0, None, length.draws)
     points, log_density, effects = proposed.points, proposed.log_density, proposed.effects
     points[firsts], log_density[firsts] = pilot.sample.points[starts], pilot.sample.log_density[starts]
     log_weights = (log_density - proposal.log_density(points)).reshape(length.chains, -1)

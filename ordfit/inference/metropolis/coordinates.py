@@ -24,7 +24,7 @@ _LARGEST_SD_POWER = 0.5  # with a larger one, too many proposals of a small SD w
 
 
 @dataclass(frozen=True)
-class Values:
+class PointValues:
     """The parameters at some points, in working coordinates."""
 
     theta: Floats  # (points, size)
@@ -34,8 +34,8 @@ class Values:
     def __len__(self) -> int:
         return len(self.theta)
 
-    def __getitem__(self, points: Ints) -> "Values":
-        return Values(self.theta[points], self.covariance[points], self.log_jacobian[points])
+    def __getitem__(self, points: Ints) -> "PointValues":
+        return PointValues(self.theta[points], self.covariance[points], self.log_jacobian[points])
 
 
 class Coordinates:
@@ -60,17 +60,16 @@ class Coordinates:
             self.centre = np.concatenate([self.centre, own])
             self.root = block_diag(self.root, np.linalg.cholesky(covariance.uncertainty))
 
-    def values(self, points: Floats) -> Values:
+    def values(self, points: Floats) -> PointValues:
         theta, powers, correlations = np.split(points, np.cumsum([len(self._theta), len(self._sds)]), axis=1)
         ratios = special.inv_boxcox(powers, self._sd_powers)  # of each SD to that at the mode
         theta, log_jacobian = theta.copy(), np.zeros(len(points))
         if len(self._sds):
             theta, log_jacobian = self._widened(theta, ratios)
-        log_jacobian += (_POWER - 1) * np.log(theta[:, self._gaps]).sum(axis=1) - np.log(
-            ratios
-        ) @ self._sd_powers
+        log_jacobian += (_POWER - 1) * np.log(theta[:, self._gaps]).sum(axis=1)
+        log_jacobian -= np.log(ratios) @ self._sd_powers
         theta[:, self._gaps] **= _POWER
-        return Values(theta, np.hstack([np.log(ratios * self._sds), correlations]), log_jacobian)
+        return PointValues(theta, np.hstack([np.log(ratios * self._sds), correlations]), log_jacobian)
 
     def has_infinite_sd(self, points: Floats) -> bool:
         """Whether any lies past the finite value to which a negative power takes an infinite SD."""

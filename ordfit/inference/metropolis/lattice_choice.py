@@ -4,7 +4,7 @@ import numpy as np
 
 from ordfit.arrays import Map
 from ordfit.inference.metropolis.proposal import Proposal
-from ordfit.inference.metropolis.target import Target
+from ordfit.inference.metropolis.target import LogPosterior
 
 _NOISE_POINTS, _MOST_NOISE = 16, 0.1  # the SD of the log of the estimated likelihood
 _TAIL_SDS, _TAIL_REPEATS = 3.5, 3
@@ -12,7 +12,7 @@ _MOST_TAIL_ERROR = 0.3  # of that logarithm, as a root mean square
 
 
 def refine_for_centre(
-    target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map
+    target: LogPosterior, proposal: Proposal, random: np.random.Generator, parallel_map: Map
 ) -> None:
     """Until estimates at the same points agree, so that their noise causes few rejections."""
     points = np.tile(proposal.draw(_NOISE_POINTS, random, heavy_tails=False), (2, 1))
@@ -26,7 +26,7 @@ def refine_for_centre(
 
 
 def refine_for_tails(
-    target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map
+    target: LogPosterior, proposal: Proposal, random: np.random.Generator, parallel_map: Map
 ) -> bool:
     """Until estimates at large SDs agree with the finest lattice's. False if even its own do not.
 

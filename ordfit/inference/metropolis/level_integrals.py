@@ -19,7 +19,7 @@ from scipy import sparse
 from ordfit.arrays import Floats, Map, chunks
 from ordfit.inference.laplace.approximation import Mode
 from ordfit.inference.laplace.covariance import covariance_matrices
-from ordfit.inference.metropolis.coordinates import Values
+from ordfit.inference.metropolis.coordinates import PointValues
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.user_units import effect_precision, user_effects
 from ordfit.likelihood.coordinates import unpack
@@ -81,7 +81,7 @@ class LevelIntegrals:
         return LATTICES[self._term.random.size - 1]
 
     def __call__(
-        self, values: Values, lattice: Lattice, seed: int, parallel_map: Map
+        self, values: PointValues, lattice: Lattice, seed: int, parallel_map: Map
     ) -> tuple[Floats, NDArray[np.floating]]:
         """The log-likelihood (points,), and the user's effects (levels, coefficients, points)."""
         term = self._term.random

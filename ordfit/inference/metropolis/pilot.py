@@ -9,7 +9,7 @@ from ordfit.inference.laplace.approximation import Mode
 from ordfit.inference.metropolis.lattice_choice import refine_for_centre, refine_for_tails
 from ordfit.inference.metropolis.level_integrals import LATTICES
 from ordfit.inference.metropolis.proposal import Proposal, effective_share
-from ordfit.inference.metropolis.target import Evaluated, Target
+from ordfit.inference.metropolis.target import Evaluated, LogPosterior
 from ordfit.inference.ml.starts import is_log_concave
 from ordfit.inference.posterior.density import PosteriorDensity
 
@@ -17,6 +17,7 @@ _MOST_PARAMETERS = 500  # the pilot's memory grows as their square, and hardly a
 _FIRST_PILOT = 48  # enough to see that Laplace's approximation needs no refit
 _CHEAP_PILOT, _CHEAP_LIKELIHOODS = 1000, 2_000_000  # small data can afford a larger pilot than is needed
 _MOST_REFITS = 6
+_LEAST_POSSIBLE_SHARE = 0.5  # of a pilot's points, at which the posterior is not 0
 _CLOSE_ENOUGH = 0.1  # an SD of the log weights at which 94% of proposals are accepted
 _GAIN = 0.7  # refits go on while each leaves less than this share of that SD
 _LEAST_EFFECTIVE_SHARE = 0.35  # with less, the chains would not reach the effective sample size required
@@ -37,7 +38,7 @@ class Unsuited(Exception):
 
 @dataclass(frozen=True)
 class Pilot:
-    target: Target
+    target: LogPosterior
     proposal: Proposal
     sample: Evaluated  # from the proposal's normal part
     weights: Floats  # its importance weights, which sum to 1
@@ -49,12 +50,12 @@ def run_pilot(
     """Raises Unsuited."""
     _check_model(density, modes)
     try:
-        return _checked_pilot(Target(density, modes[0]), random, parallel_map)
+        return _checked_pilot(LogPosterior(density, modes[0]), random, parallel_map)
     except np.linalg.LinAlgError as error:
         raise Unsuited(NOT_NORMAL) from error
 
 
-def _checked_pilot(target: Target, random: np.random.Generator, parallel_map: Map) -> Pilot:
+def _checked_pilot(target: LogPosterior, random: np.random.Generator, parallel_map: Map) -> Pilot:
     density, centre = target.density, target.coordinates.centre
     first = Proposal(centre, target.coordinates.root, len(centre) - density.layout.size)
     pilot = _fitted(target, first, random, parallel_map)
@@ -87,29 +88,31 @@ def _check_model(density: PosteriorDensity, modes: list[Mode]) -> None:
             raise Unsuited("The group term is in `disc`, or stands beside `thresholds_by` and `disc`.")
 
 
-def _fitted(target: Target, proposal: Proposal, random: np.random.Generator, parallel_map: Map) -> Pilot:
+def _fitted(
+    target: LogPosterior, proposal: Proposal, random: np.random.Generator, parallel_map: Map
+) -> Pilot:
     """The best of the proposals that it tries."""
     refine_for_centre(target, proposal, random, parallel_map)
     likelihoods = len(target.density.cells) * (target.lattices[0].nodes if target.lattices else 1)
     size = max(proposal.pilot_size, _FIRST_PILOT, min(_CHEAP_PILOT, _CHEAP_LIKELIHOODS // likelihoods))
     tried: list[Pilot] = []
-    spread = np.inf
+    last_sd = np.inf
     for count in (_FIRST_PILOT, *[size] * _MOST_REFITS):
         sample = target(proposal.draw(count, random, heavy_tails=False), random, parallel_map)
         log_weights = sample.log_density - proposal.log_density(sample.points, heavy_tails=False)
         is_possible = np.isfinite(log_weights)
-        if is_possible.mean() < 1 / 2:
+        if is_possible.mean() < _LEAST_POSSIBLE_SHARE:
             break
         weights = np.exp(log_weights - log_weights.max())
         pilot = Pilot(target, proposal, sample, weights / weights.sum())
-        own = float(log_weights[is_possible].std())
-        if own < _CLOSE_ENOUGH * np.sqrt(1 + bool(target.lattices)):
+        sd = float(log_weights[is_possible].std())
+        if sd < _CLOSE_ENOUGH * np.sqrt(1 + bool(target.lattices)):
             return pilot
         if count == size:
             tried = [max([*tried, pilot], key=lambda one: effective_share(one.weights))]
-            if own > _GAIN * spread:
+            if sd > _GAIN * last_sd:
                 break
-            proposal, spread = proposal.refitted(sample.points, log_weights), own
+            proposal, last_sd = proposal.refitted(sample.points, log_weights), sd
     if not tried:
         raise Unsuited(NOT_NORMAL)
     return tried[0]
@@ -122,9 +125,8 @@ def _check_tails(pilot: Pilot, random: np.random.Generator, parallel_map: Map) -
     points = np.vstack([proposal.centre, proposal.centre + steps])
     at_centre, *probed = pilot.target(points, random, parallel_map).log_density
     falls = at_centre - np.reshape(probed, (len(_PROBE_SDS), -1)).max(axis=1)
-    if not (falls >= _LEAST_FALLS).all() or pilot.target.coordinates.has_infinite_sd(
-        points[: 1 + len(lines)]
-    ):
+    nearest = points[: 1 + len(lines)]
+    if not (falls >= _LEAST_FALLS).all() or pilot.target.coordinates.has_infinite_sd(nearest):
         raise Unsuited("The posterior has a long tail.")
 
 

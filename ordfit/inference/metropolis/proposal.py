@@ -35,11 +35,7 @@ class Proposal:
 
     def log_density(self, points: Floats, heavy_tails: bool = True) -> Floats:
         """Up to a constant."""
-        squares, nu, size = (
-            np.square(self._standardised(points)).sum(axis=1),
-            _DEGREES_OF_FREEDOM,
-            len(self.centre),
-        )
+        squares = np.square(self._standardised(points)).sum(axis=1)
         if not heavy_tails:
             return -squares / 2
         nu, size = _DEGREES_OF_FREEDOM, len(self.centre)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Map, chunks
 from ordfit.inference.laplace.approximation import Mode
-from ordfit.inference.metropolis.coordinates import Coordinates, Values
+from ordfit.inference.metropolis.coordinates import Coordinates, PointValues
 from ordfit.inference.metropolis.level_integrals import Lattice, LevelIntegrals
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.likelihood.coordinates import unpack
@@ -24,7 +24,7 @@ class Evaluated:
     effects: NDArray[np.floating] | None  # (levels, coefficients, points): a draw of them at each
 
 
-class Target:
+class LogPosterior:
     """With a group term it is an unbiased estimate, by the first of `lattices`, which get ever finer."""
 
     def __init__(self, density: PosteriorDensity, mode: Mode) -> None:
@@ -42,9 +42,8 @@ class Target:
         is_possible = np.isfinite(log_prior) & density.ordering.are_in_order(values.theta)
         for term in density.terms:
             log_sds, correlations = np.split(np.abs(values.covariance), [term.random.size], axis=1)
-            is_possible &= (log_sds < _LARGEST_LOG_SD).all(axis=1) & (correlations < _LARGEST_ATANH).all(
-                axis=1
-            )
+            is_possible &= (log_sds < _LARGEST_LOG_SD).all(axis=1)
+            is_possible &= (correlations < _LARGEST_ATANH).all(axis=1)
         # An impossible point would take the likelihood's slow path at every cell, so another stands in.
         values = values[np.where(is_possible, np.arange(len(points)), is_possible.argmax())]
         if not is_possible.any():
@@ -58,7 +57,7 @@ class Target:
         total = np.where(is_possible, log_prior + likelihood, -np.inf)
         return Evaluated(points, np.fmax(total, -np.inf), effects)
 
-    def _log_prior(self, values: Values) -> Floats:
+    def _log_prior(self, values: PointValues) -> Floats:
         """Of theta and `covariance`."""
         density = self.density
         total = np.concatenate(

@@ -172,10 +172,8 @@ class MarginalRegion:
             "fun": lambda moves: constraint(moves.tobytes())[0],
             "jac": lambda moves: constraint(moves.tobytes())[1],
         }
-        start, box = (
-            axes[heights.argmax()] / 2,
-            optimize.LinearConstraint(self.maximum.root, -self._reach, self._reach),
-        )
+        start = axes[heights.argmax()] / 2
+        box = optimize.LinearConstraint(self.maximum.root, -self._reach, self._reach)
         moves = optimize.minimize(
             loss, start, jac=True, method="SLSQP", constraints=[inside, box], options=_SLSQP_OPTIONS
         ).x

@@ -70,11 +70,9 @@ class Rows:
 
     def by_theta(self, gradient: Floats) -> Floats:
         """From a row gradient (parts, cells) to the gradient of their sum."""
-        predictors, basis, own = (
-            self.cells.predictors,
-            threshold_basis(self.structure),
-            gradient[: self.width],
-        )
+        predictors = self.cells.predictors
+        basis = threshold_basis(self.structure)
+        own = gradient[: self.width]
 
         total = np.empty(self.layout.size)
         total[self.layout.alpha] = _totals(self._thresholds, own, len(basis)) @ basis

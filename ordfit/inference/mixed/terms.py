@@ -17,7 +17,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.likelihood.blocks import Target
 from ordfit.likelihood.outliers import column_outlyingness, leverage_weights
 
-Covariance = Literal["correlated", "uncorrelated", "shared"]
+CovarianceKind = Literal["correlated", "uncorrelated", "shared"]
 """Of one level's effects: any at all, an SD for each, or one SD for them all."""
 
 _TARGETS: tuple[Target, ...] = ("location", "discrimination")  # in the order of the shifts
@@ -31,7 +31,7 @@ class EffectTerm:
     level: Ints  # (cells,)
     levels: int
     z: Floats  # (cells, coefficients)
-    covariance: Covariance
+    covariance: CovarianceKind
     target: Target = "location"
 
     @property

@@ -38,13 +38,7 @@ _VALUE_ROUNDING = 1e-12  # relative
 _DECREMENT_ROUNDING = 1e-18  # likewise
 _LEAST_INFORMATION = 1e-12  # of a threshold that lies far out in a tail for the cells on both its sides
 _RADIUS = 1.5  # in the link's units: a step that an exponential tail still makes whole
-_CONVEX_SHARES = (
-    0,
-    0.1,
-    0.3,
-    1,
-    2,
-)  # of each threshold's negative information, added in turn until none is left
+_CONVEX_SHARES = (0, 0.1, 0.3, 1, 2)  # of a threshold's negative information, added until none is left
 
 
 @dataclass(frozen=True)
@@ -110,9 +104,8 @@ class Concentrated:
             own = scores[:, some, None]
             found = (own * regression[self.sides[:, some]]).sum(axis=0)
             found[:, layout.b] -= own.sum(axis=0) * predictors.x[some]
-            found[:, layout.b_disc] += (own * point.unscaled[:, some, None]).sum(axis=0) * predictors.disc[
-                some
-            ]
+            by_log_d = (own * point.unscaled[:, some, None]).sum(axis=0)
+            found[:, layout.b_disc] += by_log_d * predictors.disc[some]
             return found
 
         return of_cells
@@ -217,11 +210,8 @@ class Concentrated:
 
         The chain rule is that of `likelihood.derivatives`.
         """
-        layout, listed, (x, z) = (
-            self._layout,
-            self.listed,
-            (self.cells.predictors.x, self.cells.predictors.disc),
-        )
+        layout, listed = self._layout, self.listed
+        x, z = self.cells.predictors.x, self.cells.predictors.disc
         location = -point.information_times(np.ones((2, 1)))
         disc = point.information_times(point.unscaled) - point.scores
         diagonal, beside = point.tridiagonal

@@ -115,10 +115,8 @@ def _of_values(logit: Maximum) -> _Problem:
     assert likelihood is not None
     solution = likelihood.solve(theta)
     assert solution is not None
-    ranks, signs = (
-        likelihood.ranks,
-        np.array([[-1], [1]]) * likelihood.at_sides(np.ones(len(solution.thresholds))),
-    )
+    ranks = likelihood.ranks
+    signs = np.array([[-1], [1]]) * likelihood.at_sides(np.ones(len(solution.thresholds)))
     found = signs * (likelihood.at_sides(solution.thresholds) - x @ theta[objective.layout.b])
     is_open = _is_open(found, objective.cells.counts)
     is_tied = np.bincount(ranks, ~is_open.any(axis=0))[1:-1] > 0

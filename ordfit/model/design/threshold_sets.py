@@ -74,10 +74,8 @@ def _check_responses(sets: Sequence[ThresholdSet], formulas: ModelFormulas, fitt
         own[list(one.categories)] = True
     if (stray := ~allowed[level, fitted.y]).any():
         first = stray.argmax()
-        category, label = (
-            fitted.categories[fitted.y[first]],
-            fitted.frame.variables[name].levels[level[first]],
-        )
+        category = fitted.categories[fitted.y[first]]
+        label = fitted.frame.variables[name].levels[level[first]]
         problem = f"has {quote(category)}, which `levels_by` does not list for {quote(name)} {quote(label)},"
         marked = (level == level[first]) & (fitted.y == fitted.y[first])
         fitted.frame.refuse(formulas.response, marked, problem, "Correct it, or add it to that list.")

@@ -106,10 +106,8 @@ class Smooth(Spline):
         # Every level has the same knots and centre, so the factor's own effect compares them at equal x.
         columns = []
         for code, level in enumerate(frame.variables[self.by].levels):
-            name, rows = (
-                f"{self.function}({argument.name}):{self.by}={spell(level)}",
-                frame.codes[self.by] == code,
-            )
+            name = f"{self.function}({argument.name}):{self.by}={spell(level)}"
+            rows = frame.codes[self.by] == code
             own = _uncorrelated(bends, at_rows[rows], counts[rows])
             columns += replace(whole, name=name, level=level)._columns(free, own)
         return columns

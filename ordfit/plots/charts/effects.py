@@ -170,10 +170,8 @@ def _with_intervals(
     fit: StoredFit, title: str, predicted: _Predicted, series: _Series, y: Spec, layout: FigureLayout
 ) -> Figure:
     along, by, colour = predicted.grid.along, predicted.grid.by, series.colour
-    data, few = (
-        predicted.rows(lower=predicted.lower, upper=predicted.upper),
-        len(series.labels) <= MOST_RIBBONS,
-    )
+    data = predicted.rows(lower=predicted.lower, upper=predicted.upper)
+    few = len(series.labels) <= MOST_RIBBONS
     low, high = vl.field("lower"), {"field": "upper"}
     ticks, has_own_panels = list[str](), False
     if along.continuous:

@@ -84,10 +84,8 @@ def _variables(
 ) -> tuple[list[_LatentVariable], Floats, str]:
     """With the discrimination at each row, and what to say of them."""
     structure, labels = fit.model.structure, fit.model.threshold_labels
-    family, uncertainty = (
-        family_of(structure),
-        uncertainty_of(fit, len(fit.draws), centred=False, known_levels=known_levels),
-    )
+    family = family_of(structure)
+    uncertainty = uncertainty_of(fit, len(fit.draws), centred=False, known_levels=known_levels)
     (parameters, predictors), mean = uncertainty.at_rows(predictors), uncertainty.point_estimate
     with np.errstate(all="ignore"):
         # η, τₖ − ηₖ and log d are linear in the parameters, so their means are their values at the mean.

@@ -33,11 +33,9 @@ def stacked_bars(
     else:
         width = layout.inner_width - _PERCENTAGE
         labels = fitted(bars, int(width / LETTER), 2)
-        y, space, align = (
-            vl.labels_above_rows(name, titles[1], thickness),
-            _SPACE + 3 + LINE * line_count(labels),
-            1,
-        )
+        y = vl.labels_above_rows(name, titles[1], thickness)
+        space = _SPACE + 3 + LINE * line_count(labels)
+        align = 1
     step = thickness + space
     y |= {"scale": {"paddingInner": space / step, "paddingOuter": space / step / 2, "align": align}}
     x = vl.percent_axis("start", titles[0], domain=[0, 1])

@@ -84,10 +84,8 @@ def _by_likelihood(design: Design, maxima: list[Maximum]) -> _Inference:
     model, z = design.model, _z(design.model)
     maxima, slope_ends = _profiled(model, maxima, z)
     top, size = maxima[0].result, maxima[0].objective.free_parameters
-    estimates, errors = (
-        _estimates(model, maxima[0]),
-        np.linalg.norm(_covariance_root(model, maxima[0]), axis=1),
-    )
+    estimates = _estimates(model, maxima[0])
+    errors = np.linalg.norm(_covariance_root(model, maxima[0]), axis=1)
     rivals = [one for one in maxima[1:] if one.result.value > top.value - z * z / 2]
     ends = _wald_intervals(model, [maxima[0], *rivals], top.value - z * z / 2)
     ends[:, [parameter.kind == "b" for parameter in model_parameters(model)]] = slope_ends

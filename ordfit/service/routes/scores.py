@@ -77,10 +77,8 @@ async def read_rows(job_id: str, query: Annotated[RowsQuery, Query()], context: 
     """A scoring job's table, in the order of its data."""
     job = finished(await context.read(jobs.get, job_id, "job"), SCORING)
     assert job.result is not None
-    database, result = (
-        blocking_database(context.service.settings),
-        ScoringResult.model_validate_json(job.result),
-    )
+    database = blocking_database(context.service.settings)
+    result = ScoringResult.model_validate_json(job.result)
     pieces = as_file(_blocks(database, job.id, result.blocks), query.format)
     headers = {"Content-Disposition": f'attachment; filename="scored-{job.id}.{query.format}"'}
     return StreamingResponse(_in_threads(context, pieces), 200, headers, MEDIA_TYPES[query.format])

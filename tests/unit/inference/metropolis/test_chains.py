@@ -10,7 +10,7 @@ from ordfit.inference.diagnostics.convergence import summarise
 from ordfit.inference.metropolis.chains import run_chains
 from ordfit.inference.metropolis.level_integrals import Lattice
 from ordfit.inference.metropolis.pilot import Unsuited, run_pilot
-from ordfit.inference.metropolis.target import Target
+from ordfit.inference.metropolis.target import LogPosterior
 from ordfit.inference.posterior.density import PosteriorDensity
 from ordfit.inference.posterior.draws import RunLength
 from ordfit.inference.posterior.modes import find_modes
@@ -91,7 +91,7 @@ def test_the_likelihood_of_two_coefficients_is_estimated_without_bias(bar):
     priors = {"threshold": "flat", "sd": "exponential(1)"} | ({"cor": "lkj(3)"} if bar == "|" else {})
     design = design_of({"y": y, "x": x, "g": g}, formula=f"y ~ 1 + (1 + x {bar} g)", priors=priors)
     density = PosteriorDensity.of(design)
-    target = Target(density, find_modes(density)[0])
+    target = LogPosterior(density, find_modes(density)[0])
     target.lattices = (Lattice(5, (1, 3), 1.2),)
 
     def reported(point):
@@ -153,7 +153,7 @@ def test_a_monotonic_effect_that_may_be_small_is_left_to_nuts():
 def test_a_correlation_that_rounds_to_one_is_impossible_and_no_error():
     data = binary_panel(8, 60) | {"x": np.random.default_rng(1).normal(size=480)}
     density = PosteriorDensity.of(design_of(data, formula="y ~ x + (1 + x | g)"))
-    target = Target(density, find_modes(density)[0])
+    target = LogPosterior(density, find_modes(density)[0])
     points = np.tile(target.coordinates.centre, (3, 1))
     points[1:, -1] = [25, -25]
     assert np.isfinite(target(points, np.random.default_rng(1), map).log_density).tolist() == [
