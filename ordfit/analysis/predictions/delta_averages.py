@@ -4,10 +4,14 @@ The sum at the estimate takes every row, and so do its derivatives by the slopes
 follow from each row's derivative by η. Only the derivatives by the other parameters need `ReducedSteps`. For
 those, rows that agree in everything but η give their shares to the nearest nodes of a lattice, by Lagrange
 interpolation. Its error is 0.005 × step⁶ times a sixth derivative, far below that of the finite differences.
+
+What moves all of a row's thresholds alike counts as a move of η the other way. Beside a far predictor value
+both moves are vast and all but cancel, so that neither would be a small step alone.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +25,7 @@ from ordfit.families.structure import Structure
 from ordfit.likelihood.distances import discrimination, eta
 from ordfit.likelihood.probabilities import Predicted, Scale, predict
 from ordfit.likelihood.quadrature import sharpness
-from ordfit.likelihood.threshold_sets import rows_by_set, submodels
+from ordfit.likelihood.threshold_sets import Submodel, rows_by_set, submodels
 from ordfit.likelihood.values import Parameters, Predictors
 
 _STEP = 0.02  # in the link's units
@@ -30,10 +34,39 @@ _LAGRANGE = np.linalg.inv(np.vander(_NODES, increasing=True))  # (powers, nodes)
 _FEWEST_SHARING = 1000  # rows, below which a lattice saves nothing
 
 
+@dataclass(frozen=True)
+class _CommonMoves:
+    """The mean move of one set's thresholds and of each `cs()` column's slopes, from the estimate."""
+
+    thresholds: Floats  # (steps,)
+    b_cs: Floats  # (steps, `cs()` columns)
+
+    @classmethod
+    def of(cls, stepped: Parameters, own: Submodel, scale: Scale) -> Self:
+        """None are counted on the latent scale, which has no thresholds."""
+        fitted, count = own.parameters(stepped), len(own.fitted)
+        shares = np.zeros(count) if scale == "latent" else np.ones(count) / max(count, 1)
+        return cls(
+            (fitted.thresholds - fitted.thresholds[0]) @ shares, (fitted.b_cs - fitted.b_cs[0]) @ shares
+        )
+
+    def taken_from(self, stepped: Parameters) -> Parameters:
+        thresholds = stepped.thresholds - self.thresholds[:, None]
+        return replace(stepped, thresholds=thresholds, b_cs=stepped.b_cs - self.b_cs[..., None])
+
+    def eta_gradient(self, weights: Floats, cs: Floats) -> Floats:
+        """What they add to `EtaGradient.of_sums`."""
+        return weights @ cs @ slopes(self.b_cs.T) - np.outer(weights.sum(axis=1), slopes(self.thresholds))
+
+
 class DeltaAverager:
     def __init__(self, structure: Structure, stepped: Parameters, scale: Scale) -> None:
         self._structure, self._estimate, self._scale = structure, stepped[:1], scale
-        self._steps = [ReducedSteps.of(stepped, one) for one in submodels(structure)]
+        self._common = [_CommonMoves.of(stepped, one, scale) for one in submodels(structure)]
+        self._steps = [
+            ReducedSteps.of(common.taken_from(stepped), one)
+            for common, one in zip(self._common, submodels(structure), strict=True)
+        ]
         self._eta_gradient, self._columns = EtaGradient(stepped), len(self._steps[0].rotation)
 
     @np.errstate(all="ignore")
@@ -57,7 +90,12 @@ class DeltaAverager:
         predicted = predict(self._structure, steps.along_eta, held, self._scale, complement=True)
 
         def summed(values: Floats) -> Floats:
-            gradient = self._eta_gradient.of_sums(slopes(values)[..., 0] * (d * shares), rows)
+            is_eta = self._scale == "latent" and values is predicted.value  # if vast, it rounds its step away
+            by_eta = np.ones(values.shape[:2]) if is_eta else slopes(values)[..., 0] * d
+            weights = by_eta * shares
+            gradient = self._eta_gradient.of_sums(weights, rows)
+            for number, own in rows_by_set(self._structure, rows):
+                gradient += self._common[number].eta_gradient(weights[:, own], rows.cs[own])
             return at_steps(values[..., 0] @ shares, gradient)[:, None]
 
         crossed = np.full((1, 1 + 2 * self._columns), predicted.crossed[:, 0].any())

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from ordfit.analysis.effects.marginal import effects
 from ordfit.analysis.effects.reference_grid import EffectsRequest
@@ -85,3 +85,40 @@ def test_many_rows_of_new_groups_keep_their_intervals_on_the_logit_scale():
     items = predict(fit, table({"x": np.linspace(-4, 4, 600).tolist()})).items
     p, se, lower = (np.array([getattr(item, name) for item in items]) for name in ("estimate", "se", "lower"))
     assert lower == pytest.approx(special.expit(special.logit(p) - special.ndtri(0.975) * se / (p * (1 - p))))
+
+
+def with_a_far_value(far):
+    random, rows = np.random.default_rng(1), 300
+    x, f, g = random.normal(size=rows), random.integers(2, size=rows), np.arange(rows) % 2
+    y = np.digitize(x + 0.8 * f + random.logistic(size=rows), [-1, 1])
+    x[0], y[0] = far, 2
+    return x, f, g, {"x": x.tolist(), "f": f.tolist(), "g": g.tolist(), "y": y.tolist()}
+
+
+@pytest.mark.parametrize("far", [1e4, 1e7, 1e9])
+@pytest.mark.parametrize(
+    ("model", "columns"),  # the columns are those of the parameters in the distance to the first threshold
+    [
+        ({"formula": "y ~ f + x"}, lambda x, f, g: [1, 0, -f, -x]),
+        ({"formula": "y ~ f + cs(x)", "family": "sratio"}, lambda x, f, g: [1, 0, -f, -x, 0]),
+        ({"formula": "y ~ f + x", "thresholds_by": "g"}, lambda x, f, g: [1 - g, 0, g, 0, -f, -x]),
+    ],
+)
+def test_a_far_value_leaves_an_average_contrast_its_error_in_closed_form(model, columns, far):
+    x, _, g, data = with_a_far_value(far)
+    fit = by_ml(model | {"data": data})
+
+    def gradient(f):
+        design = np.column_stack(np.broadcast_arrays(*columns(x, f, g)))
+        return stats.logistic.pdf(design @ fit.draws[0]) @ design / len(x)
+
+    [contrast] = effects(fit, EffectsRequest(average=True, contrast={"f": [0, 1]}), LIMITS).items
+    expected = np.linalg.norm((gradient(1) - gradient(0)) @ fit.covariance_root)
+    assert contrast.se[0] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_far_value_leaves_a_latent_contrast_the_error_of_its_slope():
+    fit = by_ml({"formula": "y ~ f + x", "disc": "f", "data": with_a_far_value(1e8)[-1]})
+    request = EffectsRequest(scale="latent", average=True, contrast={"f": [0, 1]})
+    [contrast] = effects(fit, request, LIMITS).items
+    assert contrast.se[0] == pytest.approx(fit.result.parameters[2].se, rel=1e-4)
