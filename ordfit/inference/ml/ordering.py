@@ -23,6 +23,7 @@ MEETING = 1e-9  # a gap between thresholds, on the link's scale, that is 0 but f
 
 _MOST_ROUNDS = 30  # of adding constraints
 _SLSQP_OPTIONS: Any = {"ftol": 1e-10, "maxiter": 300}
+_LARGEST_UNIT = 1.0  # of SLSQP's coordinates, in those of theta
 _IMPOSSIBLE = -1e10  # for a log-likelihood of −∞, which SLSQP cannot take
 
 Function = Callable[[Floats], tuple[float, Floats]]
@@ -74,7 +75,9 @@ def maximum_in_order(objective: Objective, near: Floats) -> tuple[Floats, float]
 
 def farthest_in_order(objective: Objective, inside: OptimiseResult, height: Function, level: float) -> Floats:
     """The theta of greatest height that does not cross and whose log-likelihood is at least `level`."""
-    log_likelihood, root = _log_likelihood(objective), inside.inverse.root
+    # Under separation some standard errors are vast, and SLSQP's tolerance in such units would be too.
+    axes, errors, _ = np.linalg.svd(inside.inverse.root)
+    log_likelihood, root = _log_likelihood(objective), axes * np.minimum(errors, _LARGEST_UNIT)
     base, slope = height(inside.theta)
     error = float(np.linalg.norm(slope @ root))
 

@@ -129,3 +129,28 @@ def test_it_goes_with_threshold_sets_and_with_an_empty_category(options):
     found, plain = (named(fitted("y ~ site", data, **options)) for data in (TRIAL["data"], OTHER_SITES))
     assert figures(found["b[site=s1]"]) == pytest.approx(figures(plain["b[site=s1]"]), abs=1e-6)
     assert found["b[site=s3]"].infinite == "+"
+
+
+def test_the_bounds_of_cs_slopes_that_are_kept_in_order_are_on_their_profiles():
+    random, rows = np.random.default_rng(1), 60
+    x, is_treated = random.normal(size=rows), np.arange(rows) < 15
+    y = np.where(is_treated, 0, np.digitize(x + random.logistic(size=rows), [-1, 0, 1]))
+    data = {"y": y.tolist(), "x": x.tolist(), "arm": np.where(is_treated, "b", "a").tolist()}
+    result = fitted("y ~ x + cs(arm)", data)
+
+    def deviance(cut, slope):
+        """The treated's later thresholds stay infinite, and their earlier ones rise to this one."""
+
+        def loss(free):
+            edges, eta = np.r_[-np.inf, free[:3], np.inf], free[3] * x
+            others = (special.expit(edges[y + 1] - eta) - special.expit(edges[y] - eta))[~is_treated]
+            return (
+                -np.log(others.clip(1e-300)).sum()
+                - special.log_expit(free[cut] - slope - eta[is_treated]).sum()
+            )
+
+        start = [one.estimate for one in result.parameters[:4]]
+        return 2 * (result.log_likelihood + optimize.minimize(loss, start).fun)
+
+    found = [deviance(cut, one.upper) for cut, one in enumerate(result.parameters[4:])]
+    assert found == pytest.approx([stats.chi2.ppf(0.95, 1)] * 3, abs=1e-4)
