@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import count, product
 from math import isfinite
 from typing import Annotated
@@ -230,5 +231,5 @@ def _written(value: float, decimals: int) -> str | None:
     """With these decimal places, unless they would change it, as they may if it had an exponent."""
     if not isfinite(value):
         return None
-    text = f"{value:.{decimals}f}"
+    text = f"{Decimal(repr(value)):.{decimals}f}"  # the float itself has further, binary digits
     return text if float(text) == value else repr(value)

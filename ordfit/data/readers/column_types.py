@@ -153,7 +153,7 @@ class TextColumn:
         first = min(len(text.drop_nulls()[0].partition(mark)[2]), _MOST_PLACES)
         if (text.str.slice(-first - 1, 1) == mark).all():
             return bytes([first])
-        places = text.str.len_bytes() - text.str.find(mark, literal=True) - 1
+        places = text.str.extract(f"[{mark}](.*)").str.len_chars()
         return places.fill_null(0).clip(0, _MOST_PLACES).cast(pl.UInt8).to_numpy().tobytes()
 
     def _answers(self) -> pl.Series:

@@ -148,6 +148,8 @@ def test_a_deleted_fit_fails_the_job_for_good(scored):
         ["1.10", "1.1", "1e-09", "", "1.100"],
         ["1.10", "1.11", "2.00", "", "0.50"],
         ["1,10", "1,9", "3", "4", "5"],
+        ["1.100000000000000000", "2.300000000000000000", "3", "4", "5"],
+        ["2.5", "−1.10", "3", "4", "5"],
     ],
 )
 def test_a_files_ids_keep_their_last_zeros(parts, fit, tmp_path, ids):
@@ -158,4 +160,5 @@ def test_a_files_ids_keep_their_last_zeros(parts, fit, tmp_path, ids):
     options = ScoringOptions(id_columns=["id"])
     stored = ScoringInput(uuid4(), options, columns_to_score(fit, data, options, "/dataset", LIMITS))
     [(_, block)] = run_scoring(stored.to_bytes(), job_run(tmp_path, parts=parts)).parts()
-    assert pl.read_parquet(block)["id"].to_list() == [one.replace(",", ".") or None for one in reversed(ids)]
+    expected = [one.replace(",", ".").replace("−", "-") or None for one in reversed(ids)]
+    assert pl.read_parquet(block)["id"].to_list() == expected
