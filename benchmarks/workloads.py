@@ -106,7 +106,8 @@ SAMPLING = (
 
 LARGEST = (
     Workload("n1m", TEN, partial(flat, 1_000_000), BAMBI, peer_draws=100),
-    Workload("panel50k", PANEL, partial(datasets.panel, 50_000), BAMBI, peer_draws=100),
+    # Bambi asks for 56 GB here: a dense matrix of rows by people.
+    Workload("panel50k", PANEL, partial(datasets.panel, 50_000), BRMS, peer_draws=100),
 )
 
 
